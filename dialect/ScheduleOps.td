@@ -1,0 +1,101 @@
+// Ops that GPU passes introduce while blocks are still whole. They are internal to the pipeline.
+
+#ifndef BLOCK_SCHEDULE_OPS_TD
+#define BLOCK_SCHEDULE_OPS_TD
+
+include "dialect/Base.td"
+
+def Block_ConvertOp : Block_Op<"convert", [Pure]> {
+  let summary = "Moves a block to another layout, in registers or in shared memory";
+  let description = [{
+    Elements keep their row-major order. Between two register layouts the shape may change too.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$source);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Block_MmaOp : Block_Op<"mma", [AllTypesMatch<["acc", "result"]>,
+                                   DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "A dot whose instruction is chosen";
+  let description = [{
+    `rhs` is in shared memory, and `lhs` there or in registers. An operand in shared memory may be
+    read with its last two axes exchanged. `warps` is how the warps divide the result's axes.
+
+    The result of an `async` op must pass through a `block.mma_wait` before anything reads it,
+    except as the accumulator of the same op in the next iteration.
+  }];
+  let arguments = (ins Block_MmaKind:$kind, Block_Block:$lhs, Block_Block:$rhs, Block_Block:$acc,
+                       DenseI64ArrayAttr:$warps, UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
+                       UnitAttr:$async);
+  let results = (outs Block_Block:$result);
+  let assemblyFormat = [{
+    (`async` $async^)? $kind $lhs (`transposed` $transpose_lhs^)? `,` $rhs
+    (`transposed` $transpose_rhs^)? `,` $acc `warps` $warps attr-dict `:` type($lhs) `,` type($rhs)
+    `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Block_MmaWaitOp : Block_Op<"mma_wait", [AllTypesMatch<["source", "result"]>,
+                                            MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits until at most `pending` asynchronous dots are unfinished";
+  let description = [{
+    `reads` are the operands of the dots that finish here, which must stay intact until then.
+  }];
+  let arguments = (ins Block_Block:$source, Variadic<Block_Block>:$reads, I64Attr:$pending);
+  let results = (outs Block_Block:$result);
+  let assemblyFormat = [{
+    $source `pending` $pending (`reads` $reads^ `:` `(` type($reads) `)`)? attr-dict `:` type($source)
+  }];
+}
+
+def Block_RingOp : Block_Op<"ring", [MemoryEffects<[MemAlloc]>]> {
+  let summary = "Creates a ring of `depth` tiles";
+  let description = [{
+    A `tma` or `async` ring is filled by the producer warps of a `block.specialize`, by TMA or by
+    `cp.async`, and synchronises itself with mbarriers. An `inline` ring is filled by `cp.async`
+    from the warps that read it, which must wait for the copies and meet at a barrier themselves.
+  }];
+  let arguments = (ins Block_RingKind:$kind, ConfinedAttr<I64Attr, [IntPositive]>:$depth);
+  let results = (outs Block_RingType:$result);
+  let assemblyFormat = "$kind `depth` $depth attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+class Block_RingUseOp<string mnemonic, list<Trait> traits = []>
+    : Block_Op<mnemonic, !listconcat([MemoryEffects<[MemRead, MemWrite]>], traits)>;
+
+def Block_PushOp : Block_RingUseOp<"push"> {
+  let summary = "Makes the load that defines `tile` a copy into the ring's next free slot";
+  let arguments = (ins Block_RingType:$ring, Block_Block:$tile);
+  let assemblyFormat = "$ring `,` $tile attr-dict `:` type($ring) `,` type($tile)";
+  let hasVerifier = 1;
+}
+
+def Block_PopOp : Block_RingUseOp<"pop", [TypesMatchWith<"the result is the ring's tile", "ring",
+    "result", "::llvm::cast<::mlir::block::RingType>($_self).getTile()">]> {
+  let summary = "Waits for the ring's next tile";
+  let arguments = (ins Block_RingType:$ring);
+  let results = (outs Block_Block:$result);
+  let assemblyFormat = "$ring attr-dict `:` type($ring)";
+}
+
+def Block_ReleaseOp : Block_RingUseOp<"release"> {
+  let summary = "Frees the slot of the oldest tile that was popped and not yet released";
+  let arguments = (ins Block_RingType:$ring);
+  let assemblyFormat = "$ring attr-dict `:` type($ring)";
+}
+
+def Block_SpecializeOp : Block_Op<"specialize", [RecursiveMemoryEffects, SingleBlock,
+                                                 NoRegionArguments]> {
+  let summary = "Runs two regions at once: one on the kernel's warps, one on four more";
+  let description = [{
+    It is the last op of its kernel. The regions communicate only through rings.
+  }];
+  let regions = (region SizedRegion<1>:$consumer, SizedRegion<1>:$producer);
+  let assemblyFormat = "`consumer` $consumer `producer` $producer attr-dict";
+}
+
+#endif // BLOCK_SCHEDULE_OPS_TD

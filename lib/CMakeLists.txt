@@ -1,0 +1,34 @@
+set(LLVM_TARGET_DEFINITIONS Transforms/Passes.td)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Transforms)
+mlir_tablegen(Transforms/Passes.h.inc -gen-pass-decls -name Block)
+add_public_tablegen_target(BlockPassesIncGen)
+
+function(blockdsl_objects name)
+  cmake_parse_arguments(ARG "" "PRECOMPILE" "FOLDERS" ${ARGN})
+  list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
+  file(GLOB files CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  add_library(${name} OBJECT ${files})
+  add_dependencies(${name} BlockDialectIncGen BlockPassesIncGen)
+  target_compile_options(${name} PRIVATE -fno-rtti -fno-exceptions -fvisibility=hidden
+                         $<$<BOOL:${BLOCKDSL_WERROR}>:-Werror>)
+  if(ARG_PRECOMPILE)
+    # Parsing MLIR's headers is most of the build, and optimising these passes hard gains nothing.
+    target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
+endfunction()
+
+blockdsl_objects(BlockCompiler
+  FOLDERS ${PROJECT_SOURCE_DIR}/dialect Analysis Transforms Transforms/* CAPI
+  PRECOMPILE ${PROJECT_SOURCE_DIR}/lib/Upstream.h)
+blockdsl_objects(BlockSupport FOLDERS Layout Runtime Runtime/*)
+
+add_library(BlockLibraries INTERFACE)
+target_link_libraries(BlockLibraries INTERFACE
+  MLIRAffineToStandard MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
+  MLIRFuncInlinerExtension MLIRFuncToLLVM MLIRGPUDialect MLIRGPUToNVVMTransforms MLIRIndexToLLVM
+  MLIRLinalgDialect MLIRLinalgTransforms MLIRMathToLLVM MLIRMathToLibm MLIRMathTransforms
+  MLIRMemRefToLLVM MLIRNVVMToLLVM MLIROptLib MLIRReconcileUnrealizedCasts MLIRSCFToControlFlow
+  MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVM MLIRNVVMTarget MLIRNVVMLibdevice
+  MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
+  MLIRNVVMToLLVMIRTranslation LLVMStatic)

@@ -1,0 +1,41 @@
+// Runs compiled kernels on the host: directly, or as an emulated GPU.
+
+#ifndef BLOCKDSL_RUNTIME_LAUNCH_H
+#define BLOCKDSL_RUNTIME_LAUNCH_H
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace blockdsl {
+
+/// A compiled kernel. Each argument lies in the low bytes of its slot. `grid` holds the program's
+/// three coordinates, then the grid's three extents.
+using Entry = void (*)(const uint64_t *arguments, const int32_t *grid);
+using Grid = std::array<int32_t, 3>;
+
+/// Runs every program of the grid on up to `workers` threads. Returns why the launch stopped, or
+/// nothing if it finished.
+std::string launchOnCpu(Entry entry, const uint64_t *arguments, Grid grid, int64_t stackBytes,
+                        int workers);
+
+/// The emulator's stand-in for a CUtensorMap: the arguments of `cuTensorMapEncodeTiled`.
+struct EmulatedTensorMap {
+  uint64_t address, elementBytes, swizzleBytes, rank;
+  uint64_t extents[5], strides[4], box[5];
+};
+
+/// Runs per-thread GPU code, a block at a time. `seed` decides the order of the warps.
+std::string launchEmulated(Entry entry, const uint64_t *arguments, Grid grid, int threads,
+                           int64_t sharedBytes, int clusterSize, uint64_t seed);
+
+/// The functions that compiled kernels call, by name.
+std::vector<std::pair<std::string, void *>> runtimeSymbols();
+
+} // namespace blockdsl
+#pragma GCC visibility pop
+
+#endif // BLOCKDSL_RUNTIME_LAUNCH_H

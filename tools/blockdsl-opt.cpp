@@ -1,0 +1,3 @@
+#include "lib/CAPI/Compiler.h"
+
+int main(int argc, char **argv) { return blockdslOptMain(argc, argv); }
