@@ -1,0 +1,1 @@
+"""Specialises, compiles, caches and launches kernels."""

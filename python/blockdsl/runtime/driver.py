@@ -1,0 +1,123 @@
+"""The CUDA driver. Importing this module loads `cuda.bindings`, so only GPU launches do."""
+
+import contextlib
+import ctypes
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cuda.bindings import driver as cuda
+
+from .tensor_maps import TensorMap
+
+TENSOR_MAP_BYTES = 128
+_ATTRIBUTE = cuda.CUdevice_attribute
+
+
+def check(name: str, status: int) -> None:
+    if status:
+        description = cuda.cuGetErrorString(cuda.CUresult(status))[1] or b"unknown error"
+        raise RuntimeError(f"{name} failed: {description.decode()} ({cuda.CUresult(status).name})")
+
+
+def call(name: str, *arguments: object) -> Any:
+    """The first result of the driver function `name`, if it has one."""
+    status, *results = getattr(cuda, name)(*arguments)
+    check(name, status)
+    return results[0] if results else None
+
+
+@functools.cache
+def initialize() -> None:
+    try:
+        call("cuInit", 0)
+    except RuntimeError as error:
+        raise RuntimeError(
+            f"a launch on GPU arrays needs NVIDIA's driver and a GPU: {error}"
+        ) from None
+
+
+def device_of(address: int) -> int:
+    """The number of the GPU that holds `address`."""
+    initialize()
+    attribute = cuda.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(call("cuPointerGetAttribute", attribute, address))
+
+
+@functools.cache
+def launch_function() -> Callable[..., int]:
+    """`cuLaunchKernelEx` through ctypes, which costs less for each call than its binding does."""
+    address = call("cuGetProcAddress", b"cuLaunchKernelEx", 12000, 0)
+    function: Callable[..., int] = ctypes.CFUNCTYPE(ctypes.c_int)(int(address))
+    function.argtypes = None  # type: ignore[attr-defined]
+    return function
+
+
+class Device:
+    """One GPU, used through its primary context, which torch and CuPy share."""
+
+    def __init__(self, index: int) -> None:
+        initialize()
+        self.index = index
+        self._handle = call("cuDeviceGet", index)
+        self._context = call("cuDevicePrimaryCtxRetain", self._handle)
+        self.capability = 10 * self._get(
+            _ATTRIBUTE.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+        ) + self._get(_ATTRIBUTE.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+        self.multiprocessors = self._get(_ATTRIBUTE.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        self.shared_bytes = self._get(
+            _ATTRIBUTE.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+        )
+
+    def _get(self, attribute: object) -> int:
+        return int(call("cuDeviceGetAttribute", attribute, self._handle))
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        call("cuCtxPushCurrent", self._context)
+        try:
+            yield
+        finally:
+            call("cuCtxPopCurrent")
+
+    def load(self, cubin: bytes, name: str, shared_bytes: int) -> int:
+        """The function's handle. It stays loaded, because a CUDA graph may outlive its kernel."""
+        limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        with self.current():
+            function = call("cuModuleGetFunction", call("cuModuleLoadData", cubin), name.encode())
+            call("cuFuncSetAttribute", function, limit, shared_bytes)
+        return int(function)
+
+    def resident_blocks(self, function: int, threads: int, shared_bytes: int) -> int:
+        """How many blocks of `function` the whole GPU runs at once."""
+        query = "cuOccupancyMaxActiveBlocksPerMultiprocessor"
+        with self.current():
+            blocks = call(query, cuda.CUfunction(function), threads, shared_bytes)
+        return int(blocks) * self.multiprocessors
+
+
+device = functools.cache(Device)
+
+
+@functools.lru_cache(maxsize=4096)
+def encode(gpu: Device, tensor_map: TensorMap) -> bytes | None:
+    """The bytes of a CUtensorMap, or None if the driver refuses to make it."""
+    rank = len(tensor_map.extents)
+    data_type = f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * tensor_map.element_bytes}"
+    swizzle = f"{tensor_map.swizzle_bytes}B" if tensor_map.swizzle_bytes else "NONE"
+    with gpu.current():
+        status, encoded = cuda.cuTensorMapEncodeTiled(
+            getattr(cuda.CUtensorMapDataType, data_type),
+            rank,
+            tensor_map.address,
+            [cuda.cuuint64_t(extent) for extent in tensor_map.extents],
+            # The driver wants an array even where it reads nothing from it.
+            [cuda.cuuint64_t(stride) for stride in tensor_map.strides or [0]],
+            [cuda.cuuint32_t(extent) for extent in tensor_map.box],
+            [cuda.cuuint32_t(1)] * rank,
+            cuda.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+            getattr(cuda.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
+            cuda.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+            cuda.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+    return None if status else ctypes.string_at(encoded.getPtr(), TENSOR_MAP_BYTES)

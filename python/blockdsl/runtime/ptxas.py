@@ -1,0 +1,71 @@
+"""Assembles PTX into a cubin with NVIDIA's ptxas, which needs no GPU."""
+
+import functools
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+# Earlier versions miscompile some wgmma loops.
+_OLDEST = (13, 1)
+_REMEDY = "install nvidia-cuda-nvcc>=13.1, or set BLOCKDSL_PTXAS to such a ptxas"
+
+
+@functools.cache
+def _installed() -> str:
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    program = find_nvidia_binary_utility("ptxas")
+    if program is None:
+        raise RuntimeError(f"cannot find ptxas: {_REMEDY}")
+    return str(program)
+
+
+@functools.cache
+def _checked_version(program: str) -> str:
+    try:
+        text = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    except OSError as error:
+        raise RuntimeError(f"cannot run {program} ({error.strerror}): {_REMEDY}") from None
+    release = re.search(r"release (\d+)\.(\d+)", text)
+    if release is None:
+        raise RuntimeError(f"{program} does not report a ptxas version: {_REMEDY}")
+    if (int(release[1]), int(release[2])) < _OLDEST:
+        raise RuntimeError(f"{program} is {release[0]}, which is too old: {_REMEDY}")
+    return text
+
+
+def _program() -> str:
+    return os.environ.get("BLOCKDSL_PTXAS") or _installed()
+
+
+def version() -> str:
+    """What identifies the ptxas in use. Raises RuntimeError if it is missing or too old."""
+    return _checked_version(_program())
+
+
+def assemble(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
+    """The cubin and ptxas's log."""
+    architecture = "sm_90a" if target == "sm_90" else target
+    with tempfile.TemporaryDirectory(prefix="blockdsl-") as scratch:
+        source, cubin = Path(scratch, "kernel.ptx"), Path(scratch, "kernel.cubin")
+        source.write_text(ptx, encoding="utf-8")
+        command = [_program(), f"-arch={architecture}", "-v", "-lineinfo", *flags]
+        result = subprocess.run(
+            [*command, source, "-o", cubin], capture_output=True, text=True, errors="replace"
+        )
+        log = result.stdout + result.stderr
+        if result.returncode:
+            raise RuntimeError(f"ptxas failed with status {result.returncode}:\n{log}")
+        return cubin.read_bytes(), log
+
+
+def registers(log: str) -> int:
+    """Registers per thread."""
+    return max(map(int, re.findall(r"Used (\d+) registers", log)), default=0)
+
+
+def spilled_bytes(log: str) -> int:
+    """Bytes per thread that are stored to make room in registers."""
+    return sum(map(int, re.findall(r"(\d+) bytes spill stores", log)))
