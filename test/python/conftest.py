@@ -1,0 +1,27 @@
+import pytest
+import torch
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """Keeps the tests out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BLOCKDSL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", "sm_80", "sm_90", "cuda"])
+def device(request, monkeypatch):
+    """The torch device for a test's tensors. The sm ids emulate that GPU on CPU tensors."""
+    if request.param.startswith("sm_"):
+        monkeypatch.setenv("BLOCKDSL_EMULATE", request.param)
+        return "cpu"
+    monkeypatch.delenv("BLOCKDSL_EMULATE", raising=False)
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param
