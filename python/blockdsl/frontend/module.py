@@ -1,0 +1,104 @@
+"""Builds the module of one specialisation of a kernel."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._mlir import ir
+from ..errors import CompilationError
+from ..language import _ir, _types
+from ..language._ir import Options
+from ..language._tensor import tensor
+from . import structure
+from .source import KernelSource
+from .translator import Translator
+
+__all__ = ["Argument", "Options", "build_module"]
+
+_IR_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A run-time argument, and what the launcher promises about it.
+
+    `dtype` is a scalar type or a `pointer_type`. A pointer's `divisibility` is in bytes.
+    """
+
+    dtype: _types.dtype
+    divisibility: int = 1
+    nonnegative: bool = False
+
+
+def build_module(
+    source: KernelSource, arguments: Mapping[str, Any], context: ir.Context, options: Options
+) -> ir.Module:
+    """The verified module for `source`, or a `CompilationError` without compiler frames.
+
+    `arguments` maps each parameter's name to an `Argument`, a compile-time value, or a tuple of
+    those. The module holds one function, whose arguments are the `Argument` leaves in the order of
+    `arguments`. An `int1` argument is an `i1`; a pointer to `int1` is a pointer to `i8`.
+    """
+    try:
+        place = source.position_of(source.tree)
+        location = ir.Location.file(place.filename, place.line, place.column, context)
+        with context, location:
+            module = ir.Module.create()
+            module.operation.attributes["block.version"] = _ir.i64_attribute(_IR_VERSION)
+            translator = Translator(options, module.body, location)
+            with translator.translating(source):
+                _build_function(translator, source, arguments)
+            _verify(module)
+        return module
+    except CompilationError as error:
+        failure = type(error)(error.message, error.positions)
+    raise failure
+
+
+def _build_function(
+    translator: Translator, source: KernelSource, arguments: Mapping[str, Any]
+) -> None:
+    values = structure.normalise(tuple(arguments.values()))
+    leaves = [leaf for leaf in structure.leaves(values) if isinstance(leaf, Argument)]
+    types = [_ir.ir_type(leaf.dtype) for leaf in leaves]
+    attributes = {
+        "sym_name": ir.StringAttr.get(_symbol_name(source.__name__)),
+        "function_type": ir.TypeAttr.get(ir.FunctionType.get(types, [])),
+    }
+    if leaves:
+        attributes["arg_attrs"] = ir.ArrayAttr.get([_promises(leaf) for leaf in leaves])
+    function = _ir.create("func.func", attributes=attributes, regions=1)
+    body = _ir.append_block(function.regions[0], types)
+    handles = iter(body.arguments)
+
+    def bind(leaf: Any) -> Any:
+        return tensor(next(handles), leaf.dtype) if isinstance(leaf, Argument) else leaf
+
+    with translator.inside(body):
+        bound = dict(zip(arguments, structure.map_leaves(bind, values), strict=True))
+        translator.run_function(source, bound)
+        _ir.create("func.return")
+
+
+def _symbol_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]|^_$", lambda match: f"_u{ord(match[0]):04x}", name)
+
+
+def _promises(argument: Argument) -> ir.DictAttr:
+    promises: dict[str, ir.Attribute] = {}
+    if argument.divisibility > 1:
+        promises["block.divisibility"] = _ir.i64_attribute(argument.divisibility)
+    if argument.nonnegative:
+        promises["block.nonnegative"] = ir.UnitAttr.get()
+    return ir.DictAttr.get(promises)
+
+
+def _verify(module: ir.Module) -> None:
+    try:
+        module.operation.verify()
+    except ir.MLIRError as error:
+        first = error.error_diagnostics[0]
+        raise CompilationError.from_location(first.location, first.message) from None

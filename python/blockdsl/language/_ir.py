@@ -1,0 +1,170 @@
+"""The state of the kernel being built, and the one place where ops are created."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._mlir import ir
+from .._mlir._mlir_libs import _site_initialize_0 as native
+from . import _types
+
+MAX_OPERATIONS = 100_000
+
+
+class LanguageError(Exception):
+    """A mistake in a kernel. The front end adds the source position."""
+
+
+class StaticAssertionError(LanguageError):
+    """A `static_assert` that failed."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the front end needs to know of a compilation.
+
+    `f32_precision` is the `input_precision` of a `dot` that names none.
+    """
+
+    target: str = "cpu"
+    num_warps: int = 4
+    num_stages: int = 3
+    debug: bool = False
+    enable_fp_fusion: bool = True
+    f32_precision: str = "tf32"
+
+
+class Builder:
+    """Where the next op goes, and the source location that it gets."""
+
+    def __init__(self, options: Options, block: ir.Block, location: ir.Location) -> None:
+        self.options = options
+        self.insertion_point = ir.InsertionPoint(block)
+        self.location = location
+        self.operations = 0
+        self.in_combiner = False
+        self.types: dict[tuple[str, tuple[int, ...]], ir.Type] = {}
+
+    def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Inlines a call. The front end extends this to `@jit` functions."""
+        return function(*args, **kwargs)
+
+    @contextlib.contextmanager
+    def inside(self, block: ir.Block) -> Iterator[None]:
+        """Appends ops to `block`."""
+        outer, self.insertion_point = self.insertion_point, ir.InsertionPoint(block)
+        try:
+            yield
+        finally:
+            self.insertion_point = outer
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        """Makes the functions of the language use this builder, in this thread."""
+        token = _active.set(self)
+        try:
+            yield
+        finally:
+            _active.reset(token)
+
+
+_active: contextvars.ContextVar[Builder] = contextvars.ContextVar("builder")
+
+
+def builder() -> Builder:
+    """The builder of the kernel being compiled."""
+    try:
+        return _active.get()
+    except LookupError:
+        raise RuntimeError("the kernel language can only be used inside a @jit function") from None
+
+
+def create(
+    name: str,
+    operands: Sequence[ir.Value] = (),
+    results: Sequence[ir.Type] = (),
+    attributes: dict[str, ir.Attribute] | None = None,
+    regions: int = 0,
+) -> ir.Operation:
+    """Appends an op. Its operands must have been checked: nothing is verified here."""
+    state = builder()
+    state.operations += 1
+    if state.operations > MAX_OPERATIONS:
+        raise LanguageError(
+            f"the kernel unrolls to more than {MAX_OPERATIONS} operations; "
+            "use `range` in place of `static_range`"
+        )
+    return ir.Operation.create(
+        name,
+        results=list(results),
+        operands=list(operands),
+        attributes=attributes,
+        regions=regions,
+        loc=state.location,
+        ip=state.insertion_point,
+    )
+
+
+def append_block(region: ir.Region, types: Sequence[ir.Type]) -> ir.Block:
+    """A new block of `region`, with arguments of `types`."""
+    return ir.Block.create_at_start(region, list(types), [builder().location] * len(types))
+
+
+def require_side_effects_allowed(what: str) -> None:
+    """Refuses `what` inside the function given to a reduction or a scan."""
+    if builder().in_combiner:
+        raise LanguageError(f"a combine function cannot use {what}; it must only compute")
+
+
+def i64_attribute(value: int) -> ir.Attribute:
+    return ir.IntegerAttr.get(ir_type_of_width(64), value)
+
+
+def enum_attribute(cases: Sequence[str], case: str) -> ir.Attribute:
+    """An enum of the block dialect, whose cases are numbered from zero."""
+    return ir.IntegerAttr.get(ir_type_of_width(32), cases.index(case))
+
+
+def ir_type_of_width(bits: int) -> ir.Type:
+    return ir.IntegerType.get_signless(bits)
+
+
+_FLOAT_TYPES = {
+    "fp8e4nv": ir.Float8E4M3FNType,
+    "fp8e5": ir.Float8E5M2Type,
+    "fp16": ir.F16Type,
+    "bf16": ir.BF16Type,
+    "fp32": ir.F32Type,
+    "fp64": ir.F64Type,
+}
+
+
+def stored_dtype(dtype: _types.dtype) -> _types.dtype:
+    """The type that stands for `dtype` in memory."""
+    if dtype.is_ptr():
+        return _types.int64
+    return _types.int8 if dtype.is_bool() or dtype.is_void() else dtype
+
+
+def ir_type(dtype: _types.dtype, shape: tuple[int, ...] = ()) -> ir.Type:
+    """The MLIR type of a scalar or a block."""
+    types = builder().types
+    key = dtype.name, shape
+    if key not in types:
+        types[key] = ir.RankedTensorType.get(shape, ir_type(dtype)) if shape else _element(dtype)
+    return types[key]
+
+
+def _element(dtype: _types.dtype) -> ir.Type:
+    if isinstance(dtype, _types.pointer_type):
+        return native.pointer_type(ir_type(stored_dtype(dtype.element_ty)))
+    if dtype.is_int():
+        return ir_type_of_width(dtype.int_bitwidth)
+    if dtype.name not in _FLOAT_TYPES:
+        hint = "; the 8-bit floats are tl.float8e4nv and tl.float8e5" if dtype.is_fp8() else ""
+        raise LanguageError(f"values of type {dtype!r} are not supported{hint}")
+    return _FLOAT_TYPES[dtype.name].get()
