@@ -15,6 +15,7 @@ namespace blockdsl {
 /// A compiled kernel. Each argument lies in the low bytes of its slot. `grid` holds the program's
 /// three coordinates, then the grid's three extents.
 using Entry = void (*)(const uint64_t *arguments, const int32_t *grid);
+constexpr char kEntryName[] = "blockdsl.entry";
 using Grid = std::array<int32_t, 3>;
 
 /// Runs every program of the grid on up to `workers` threads. Returns why the launch stopped, or

@@ -1,0 +1,198 @@
+// Hands a module in the LLVM dialect to LLVM, for PTX or for host code.
+
+#include "lib/CAPI/Compiler.h"
+#include "lib/Runtime/Launch.h"
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include <mutex>
+
+// NVIDIA's libdevice, which MLIR embeds.
+extern "C" const unsigned char _mlir_embedded_libdevice[];
+extern "C" const int _mlir_embedded_libdevice_size;
+
+using namespace llvm;
+
+static void initializeTargets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    InitializeNativeTarget();
+    InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+}
+
+static MlirLogicalResult deliver(Expected<std::string> product, MlirStringCallback out,
+                                 void *userData) {
+  bool made = bool(product);
+  std::string text = made ? std::move(*product) : toString(product.takeError());
+  out(wrap(StringRef(text)), userData);
+  return wrap(success(made));
+}
+
+/// Links in the libdevice functions that the module calls.
+static Error linkLibdevice(Module &module) {
+  SmallVector<std::string> called;
+  for (Function &function : module)
+    if (function.isDeclaration() && function.getName().starts_with("__nv_"))
+      called.push_back(function.getName().str());
+  if (called.empty())
+    return Error::success();
+  StringRef bitcode(reinterpret_cast<const char *>(_mlir_embedded_libdevice),
+                    _mlir_embedded_libdevice_size);
+  auto library = getLazyBitcodeModule(MemoryBufferRef(bitcode, "libdevice"), module.getContext());
+  if (!library)
+    return library.takeError();
+  for (const std::string &name : called) {
+    Function *function = (*library)->getFunction(name);
+    if (!function || function->getFunctionType() != module.getFunction(name)->getFunctionType())
+      return createStringError("libdevice has no function " + name + " of these types");
+  }
+  (*library)->setTargetTriple(module.getTargetTriple());
+  (*library)->setDataLayout(module.getDataLayout());
+  if (Linker::linkModules(module, std::move(*library), Linker::LinkOnlyNeeded))
+    return createStringError("cannot link libdevice");
+  for (Function &function : module)
+    if (!function.isDeclaration() && function.getCallingConv() != CallingConv::PTX_Kernel)
+      function.setLinkage(GlobalValue::InternalLinkage);
+  return Error::success();
+}
+
+static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine,
+                                     StringRef pipeline, CodeGenFileType product) {
+  LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<Module> module = mlir::translateModuleToLLVMIR(op, context);
+  if (!module)
+    return createStringError("the module is not in the LLVM dialect");
+  module->setTargetTriple(machine.getTargetTriple());
+  module->setDataLayout(machine.createDataLayout());
+  if (Error error = linkLibdevice(*module))
+    return error;
+
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.SLPVectorization = !machine.getTargetTriple().isNVPTX();
+  PassBuilder builder(&machine, tuning);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  ModulePassManager optimizer;
+  if (Error error = builder.parsePassPipeline(optimizer, pipeline))
+    return error;
+  optimizer.run(*module, modules);
+
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  legacy::PassManager generator;
+  if (machine.addPassesToEmitFile(generator, stream, nullptr, product))
+    return createStringError("LLVM cannot generate code for this target");
+  generator.run(*module);
+  return std::string(code);
+}
+
+static Expected<std::string> emitPtx(mlir::Operation *op) {
+  auto chip = op->getAttrOfType<mlir::StringAttr>("block.target");
+  if (!chip || !chip.getValue().starts_with("sm_"))
+    return createStringError("the module's target is not a GPU");
+  Triple triple("nvptx64-nvidia-cuda");
+  std::string error;
+  const Target *target = TargetRegistry::lookupTarget(triple, error);
+  std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
+      triple, chip == "sm_90" ? "sm_90a" : chip.getValue(), "+ptx86", {}, std::nullopt,
+      std::nullopt, CodeGenOptLevel::Aggressive));
+  return compile(op, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
+}
+
+static Expected<std::string> emitHostObject(mlir::Operation *op) {
+  auto builder = orc::JITTargetMachineBuilder::detectHost();
+  if (!builder)
+    return builder.takeError();
+  // An emulated thread spends its time in the runtime, so only the time to compile it matters.
+  bool emulated = op->hasAttr("block.threads");
+  builder->setCodeGenOptLevel(emulated ? CodeGenOptLevel::None : CodeGenOptLevel::Default);
+  builder->setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
+  auto machine = builder->createTargetMachine();
+  if (!machine)
+    return machine.takeError();
+  return compile(op, **machine, emulated ? "function(sroa)" : "default<O2>",
+                 CodeGenFileType::ObjectFile);
+}
+
+static Expected<void *> loadHostObject(StringRef object) {
+  // Kernels may run until the process ends, so the linker is never destroyed.
+  static std::mutex mutex;
+  static orc::LLJIT *linker;
+  static int64_t loaded;
+  std::lock_guard lock(mutex);
+  if (!linker) {
+    auto created = orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
+    if (!created)
+      return created.takeError();
+    orc::SymbolMap symbols;
+    for (auto &[name, address] : blockdsl::runtimeSymbols())
+      symbols[(*created)->mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                                    JITSymbolFlags::Exported};
+    if (Error error = (*created)->getProcessSymbolsJITDylib()->define(absoluteSymbols(symbols)))
+      return error;
+    linker = created->release();
+  }
+  auto library = linker->createJITDylib(std::to_string(loaded++));
+  if (!library)
+    return library.takeError();
+  if (Error error = linker->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)))
+    return error;
+  auto entry = linker->lookup(*library, blockdsl::kEntryName);
+  if (!entry)
+    return entry.takeError();
+  return entry->toPtr<void *>();
+}
+
+MlirLogicalResult blockdslEmitPtx(MlirOperation module, MlirStringCallback out, void *userData) {
+  initializeTargets();
+  return deliver(emitPtx(unwrap(module)), out, userData);
+}
+
+MlirLogicalResult blockdslEmitHostObject(MlirOperation module, MlirStringCallback out,
+                                         void *userData) {
+  initializeTargets();
+  return deliver(emitHostObject(unwrap(module)), out, userData);
+}
+
+MlirLogicalResult blockdslDescribeHost(MlirStringCallback out, void *userData) {
+  SmallVector<std::string> words;
+  for (auto &feature : sys::getHostCPUFeatures())
+    if (feature.second)
+      words.push_back(feature.first().str());
+  sort(words);
+  words.insert(words.begin(), {sys::getProcessTriple(), sys::getHostCPUName().str()});
+  return deliver(join(words, " "), out, userData);
+}
+
+void *blockdslLoadHostObject(MlirStringRef object, MlirStringCallback error, void *userData) {
+  initializeTargets();
+  Expected<void *> entry = loadHostObject(unwrap(object));
+  if (entry)
+    return *entry;
+  deliver(entry.takeError(), error, userData);
+  return nullptr;
+}

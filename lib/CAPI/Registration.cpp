@@ -1,0 +1,62 @@
+// Makes the dialects and passes known to Python and to blockdsl-opt.
+
+#include "lib/CAPI/Compiler.h"
+#include "lib/Transforms/Passes.h"
+#include "mlir/CAPI/IR.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/FuncToLLVM.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include <mutex>
+
+using namespace mlir;
+
+void blockdslRegister(MlirDialectRegistry wrapped) {
+  static std::once_flag passes;
+  std::call_once(passes, block::registerPassesAndPipelines);
+
+  DialectRegistry &registry = *unwrap(wrapped);
+  registry.insert<arith::ArithDialect, block::BlockDialect, func::FuncDialect, gpu::GPUDialect,
+                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+                  memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
+                  ub::UBDialect, vector::VectorDialect>();
+  func::registerInlinerExtension(registry);
+  arith::registerConvertArithToLLVMInterface(registry);
+  cf::registerConvertControlFlowToLLVMInterface(registry);
+  index::registerConvertIndexToLLVMInterface(registry);
+  registerConvertFuncToLLVMInterface(registry);
+  registerConvertMathToLLVMInterface(registry);
+  registerConvertMemRefToLLVMInterface(registry);
+  registerConvertNVVMToLLVMInterface(registry);
+  ub::registerConvertUBToLLVMInterface(registry);
+  vector::registerConvertVectorToLLVMInterface(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
+int blockdslOptMain(int argc, char **argv) {
+  DialectRegistry registry;
+  blockdslRegister(wrap(&registry));
+  return asMainReturnCode(MlirOptMain(argc, argv, "Runs blockdsl's passes\n", registry));
+}
+
+MlirType blockdslPointerTypeGet(MlirType wrapped) {
+  Type pointee = unwrap(wrapped);
+  MLIRContext *context = pointee.getContext();
+  context->loadDialect<block::BlockDialect>();
+  auto error = [&] { return emitError(UnknownLoc::get(context)); };
+  return wrap(block::PointerType::getChecked(error, context, pointee));
+}

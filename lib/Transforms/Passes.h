@@ -1,0 +1,17 @@
+// The passes, and the pipelines that they form.
+
+#ifndef BLOCKDSL_TRANSFORMS_PASSES_H
+#define BLOCKDSL_TRANSFORMS_PASSES_H
+
+#include "dialect/Block.h"
+
+namespace mlir::block {
+
+#define GEN_PASS_DECL
+#include "lib/Transforms/Passes.h.inc"
+
+void registerPassesAndPipelines();
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_TRANSFORMS_PASSES_H

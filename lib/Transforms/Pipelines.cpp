@@ -1,0 +1,2 @@
+#include "lib/Transforms/Passes.h"
+void mlir::block::registerPassesAndPipelines() {}
