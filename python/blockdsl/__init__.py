@@ -1,0 +1,40 @@
+"""A Triton-compatible kernel language for blocks of any shape, compiled through MLIR."""
+
+from typing import Any
+
+from . import language, testing
+from .errors import CheckError, CompilationError, OutOfResources, OverlappingStoreWarning
+from .frontend import constexpr_function
+from .runtime.autotuner import Config, autotune, heuristics
+from .runtime.jit import JITFunction, jit
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CheckError",
+    "CompilationError",
+    "Config",
+    "JITFunction",
+    "OutOfResources",
+    "OverlappingStoreWarning",
+    "autotune",
+    "cdiv",
+    "constexpr_function",
+    "heuristics",
+    "jit",
+    "language",
+    "next_power_of_2",
+    "testing",
+]
+
+
+@constexpr_function
+def cdiv(x: Any, y: Any) -> Any:
+    """`x / y`, rounded up."""
+    return (x + y - 1) // y
+
+
+@constexpr_function
+def next_power_of_2(n: int) -> int:
+    """The least power of two that is at least `n`, or 0 for 0."""
+    return 1 << (int(n) - 1).bit_length() if n > 0 else 0

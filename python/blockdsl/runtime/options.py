@@ -1,0 +1,94 @@
+"""The keywords of a launch that are not the kernel's parameters."""
+
+import dataclasses
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .. import frontend
+
+GPU_TARGETS = ("sm_80", "sm_86", "sm_89", "sm_90")
+TARGETS = ("cpu", *GPU_TARGETS)
+MAX_WARPS = 32
+MAX_STAGES = 64
+
+# Triton's options that cannot change a result.
+_HINTS = frozenset(
+    {
+        "extern_libs",
+        "kpack",
+        "launch_pdl",
+        "matrix_instr_nonkdim",
+        "maxnreg",
+        "num_ctas",
+        "sanitize_overflow",
+        "waves_per_eu",
+    }
+)
+_SETTINGS = ("num_warps", "num_stages", "debug", "enable_fp_fusion")
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(frontend.Options):
+    """Everything besides the source and the arguments that decides a kernel's code."""
+
+    tma: bool = True
+    emulated: bool = False
+
+    def for_target(self, target: str, emulated: bool = False) -> "Options":
+        if target not in TARGETS:
+            raise ValueError(f"unknown target {target!r}; the targets are {', '.join(TARGETS)}")
+        return dataclasses.replace(self, target=target, emulated=emulated)
+
+
+def parse_options(
+    keywords: Mapping[str, Any], constants: Mapping[str, Any], parameters: Iterable[str]
+) -> Options:
+    """A compile-time parameter called `num_warps` or `num_stages` sets that option too."""
+    for name in keywords:
+        if name not in _SETTINGS and name not in _HINTS:
+            raise TypeError(
+                f"'{name}' is neither a parameter of the kernel ({', '.join(parameters)}) "
+                f"nor an option ({', '.join(_SETTINGS)})"
+            )
+    given = {name: constants[name] for name in ("num_warps", "num_stages") if name in constants}
+    given = {name: value for name, value in (given | dict(keywords)).items() if value is not None}
+    return Options(
+        num_warps=_count("num_warps", given.get("num_warps", 4), 1, MAX_WARPS),
+        num_stages=max(_count("num_stages", given.get("num_stages", 3), 0, MAX_STAGES), 1),
+        debug=bool(given.get("debug", False)),
+        enable_fp_fusion=bool(given.get("enable_fp_fusion", True)),
+        f32_precision=os.environ.get("TRITON_F32_DEFAULT") or "tf32",
+    )
+
+
+def _count(name: str, value: Any, least: int, most: int) -> int:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= count <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, not {count}")
+    return int(count)
+
+
+def target_for(capability: int) -> str:
+    """The target whose cubins run on a GPU of this compute capability, given as 90 for 9.0."""
+    usable = [t for t in GPU_TARGETS if int(t[3]) == capability // 10 and int(t[3:]) <= capability]
+    if not usable:
+        raise RuntimeError(
+            f"this GPU is sm_{capability}, which runs none of the targets {', '.join(GPU_TARGETS)}"
+        )
+    return usable[-1]
+
+
+def host_options(options: Options, emulate: str | None) -> Options:
+    """The options of a launch on CPU arrays, given the value of BLOCKDSL_EMULATE."""
+    if not emulate:
+        return options.for_target("cpu")
+    if emulate not in GPU_TARGETS:
+        raise ValueError(
+            f"BLOCKDSL_EMULATE is {emulate!r}; it must be one of {', '.join(GPU_TARGETS)}, or unset"
+        )
+    return options.for_target(emulate, emulated=True)
