@@ -6,6 +6,7 @@ from . import language, testing
 from .errors import CheckError, CompilationError, OutOfResources, OverlappingStoreWarning
 from .frontend import constexpr_function
 from .runtime.autotuner import Config, autotune, heuristics
+from .runtime.export import export
 from .runtime.jit import JITFunction, jit
 
 __version__ = "0.1.0"
@@ -20,6 +21,7 @@ __all__ = [
     "autotune",
     "cdiv",
     "constexpr_function",
+    "export",
     "heuristics",
     "jit",
     "language",

@@ -42,7 +42,7 @@ class _Constant(NamedTuple):
     key: Hashable
 
 
-def constant_key(value: Any) -> Hashable:
+def constant_key(value: Any) -> Any:
     """Tells apart what `==` does not, such as 1, 1.0 and True, or 0.0 and -0.0."""
     kind = type(value)
     if kind is str or value is None:
@@ -55,7 +55,7 @@ def constant_key(value: Any) -> Hashable:
         return kind, *map(constant_key, value)
     if isinstance(value, KernelSource):
         return kind, value.digest()
-    if is_torch_tensor(kind) or (isinstance(value, numpy.ndarray)):
+    if is_torch_tensor(kind) or isinstance(value, numpy.ndarray):
         raise TypeError("an array cannot be a compile-time value; remove the tl.constexpr")
     return kind, fingerprint(value)
 

@@ -54,9 +54,11 @@ class Artifact:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
-        fields = record | {k: base64.b64decode(record[k]) for k in ("bytecode", "binary")}
+        fields: dict[str, Any] = dict(record)
+        fields |= {k: base64.b64decode(record[k]) for k in ("bytecode", "binary")}
         fields |= {k: [Note(*note) for note in record[k]] for k in ("warnings", "remarks")}
-        return cls(**fields | {"interface": Interface(**record["interface"])})
+        fields["interface"] = Interface(**record["interface"])
+        return cls(**fields)
 
 
 @dataclasses.dataclass(frozen=True)

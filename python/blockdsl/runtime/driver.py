@@ -8,7 +8,7 @@ from typing import Any
 
 from cuda.bindings import driver as cuda
 
-from .tensor_maps import TensorMap
+from .tensor_maps import TensorMap, driver_names
 
 TENSOR_MAP_BYTES = 128
 _ATTRIBUTE = cuda.CUdevice_attribute
@@ -103,11 +103,10 @@ device = functools.cache(Device)
 def encode(gpu: Device, tensor_map: TensorMap) -> bytes | None:
     """The bytes of a CUtensorMap, or None if the driver refuses to make it."""
     rank = len(tensor_map.extents)
-    data_type = f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * tensor_map.element_bytes}"
-    swizzle = f"{tensor_map.swizzle_bytes}B" if tensor_map.swizzle_bytes else "NONE"
+    element, swizzle = driver_names(tensor_map.element_bytes, tensor_map.swizzle_bytes)
     with gpu.current():
         status, encoded = cuda.cuTensorMapEncodeTiled(
-            getattr(cuda.CUtensorMapDataType, data_type),
+            getattr(cuda.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{element}"),
             rank,
             tensor_map.address,
             [cuda.cuuint64_t(extent) for extent in tensor_map.extents],

@@ -130,7 +130,16 @@ class JITFunction(KernelSource, KernelInterface):
 @overload
 def jit(fn: Callable[..., Any], /) -> JITFunction: ...
 @overload
-def jit(**options: Any) -> Callable[[Callable[..., Any]], JITFunction]: ...
+def jit(
+    *,
+    do_not_specialize: Iterable[int | str] | None = None,
+    do_not_specialize_on_alignment: Iterable[int | str] | None = None,
+    debug: bool | None = None,
+    noinline: bool | None = None,
+    repr: object = None,
+    launch_metadata: object = None,
+    version: object = None,
+) -> Callable[[Callable[..., Any]], JITFunction]: ...
 def jit(
     fn: Callable[..., Any] | None = None,
     *,

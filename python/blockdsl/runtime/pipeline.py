@@ -1,4 +1,4 @@
-"""Runs the C++ passes on a module of the block dialect, and turns their diagnostics into Python's."""
+"""Runs the C++ passes on a module of the block dialect, and reports their diagnostics."""
 
 import re
 import tempfile

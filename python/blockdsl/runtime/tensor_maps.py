@@ -55,3 +55,8 @@ def evaluate(recipe: Recipe, values: Mapping[int, int] | Sequence[int]) -> Tenso
     return TensorMap(
         recipe["element_bytes"], recipe["swizzle_bytes"], extents, box, address, strides
     )
+
+
+def driver_names(element_bytes: int, swizzle_bytes: int) -> tuple[str, str]:
+    """The last words of the driver's names for a map's data type and its swizzle."""
+    return f"UINT{8 * element_bytes}", f"{swizzle_bytes}B" if swizzle_bytes else "NONE"

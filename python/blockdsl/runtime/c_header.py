@@ -1,0 +1,200 @@
+"""Writes the C header of an exported kernel. Its launch function does what gpu.py does."""
+
+import re
+import string
+from collections.abc import Mapping, Sequence
+
+from ..frontend import Argument
+from ..language import _types
+from . import tensor_maps
+from .compiled import CompiledKernel
+from .grid import MAX_PROGRAMS
+
+C_TYPES = {
+    _types.int1: "bool",
+    _types.float32: "float",
+    _types.float64: "double",
+    **{_types.dtype(f"{u}int{n}"): f"{u}int{n}_t" for u in ("", "u") for n in (8, 16, 32, 64)},
+}
+
+_HEADER = string.Template("""\
+/* The kernel $symbol for $target, exported by blockdsl. Link with -lcuda. */
+
+#ifndef BLOCKDSL_${name}_H
+#define BLOCKDSL_${name}_H
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* The kernel, loaded into one context. */
+typedef struct {
+  CUmodule modules[$count];
+  CUfunction functions[$count];
+  int resident_blocks[$count];
+} ${name}_kernel;
+
+$cubins
+static inline void ${name}_unload(${name}_kernel *kernel) {
+  for (int i = 0; i < $count; ++i)
+    if (kernel->modules[i])
+      cuModuleUnload(kernel->modules[i]);
+  memset(kernel, 0, sizeof *kernel);
+}
+
+/* Loads the kernel into the current context. */
+static inline CUresult ${name}_load(${name}_kernel *kernel) {
+  const void *cubins[] = {$cubin_names};
+  const int threads[] = {$threads}, shared_bytes[] = {$shared_bytes};
+  CUdevice device;
+  int multiprocessors = 0;
+  memset(kernel, 0, sizeof *kernel);
+  CUresult status = cuCtxGetDevice(&device);
+  if (!status)
+    status = cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                                  device);
+  for (int i = 0; i < $count && !status; ++i) {
+    status = cuModuleLoadData(&kernel->modules[i], cubins[i]);
+    if (!status)
+      status = cuModuleGetFunction(&kernel->functions[i], kernel->modules[i], "$symbol");
+    if (!status)
+      status = cuFuncSetAttribute(kernel->functions[i],
+                                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes[i]);
+    if (!status)
+      status = cuOccupancyMaxActiveBlocksPerMultiprocessor(
+          &kernel->resident_blocks[i], kernel->functions[i], threads[i], (size_t)shared_bytes[i]);
+    kernel->resident_blocks[i] *= multiprocessors;
+  }
+  if (status)
+    ${name}_unload(kernel);
+  return status;
+}
+
+/* Launches one program for each point of the grid. Returns CUDA_ERROR_INVALID_VALUE if an argument
+ * breaks a promise of the exported signature. */
+static inline CUresult ${name}_launch(
+    const ${name}_kernel *kernel, CUstream stream,
+    unsigned grid_x, unsigned grid_y, unsigned grid_z$parameters) {
+$body}
+
+#endif
+""")
+
+_PERSISTENT = string.Template("""\
+  uint64_t programs = (uint64_t)grid_x * grid_y;
+  if (programs > $limit || (programs *= grid_z) > $limit)
+    return CUDA_ERROR_INVALID_VALUE;
+  unsigned needed = (unsigned)((programs + $cluster - 1) / $cluster);
+  unsigned resident = (unsigned)kernel->resident_blocks[$variant] / $cluster;
+  unsigned blocks = (needed < resident ? needed : resident) * $cluster;
+""")
+
+_ENCODE = string.Template("""\
+  if (encoded) {
+    const cuuint64_t address = $address;
+    const cuuint64_t extents[] = {$extents}, strides[] = {$strides};
+    const cuuint32_t box[] = {$box}, steps[] = {1, 1, 1, 1, 1};
+    encoded = address % $alignment == 0 && strides[0] < ${first_limit}ull;
+    for (int i = 0; i < $rank - 1; ++i)
+      encoded = encoded && strides[i] % $alignment == 0 && strides[i] && strides[i] < ${limit}ull;
+    encoded = encoded && !cuTensorMapEncodeTiled(
+        &maps[$number], CU_TENSOR_MAP_DATA_TYPE_$element, $rank, (void *)(uintptr_t)address,
+        extents, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_$swizzle,
+        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  }
+""")
+
+
+def write_header(
+    name: str, parameters: Mapping[str, Argument], variants: Sequence[CompiledKernel]
+) -> str:
+    """`variants` holds the kernel and, if that uses TMA, its variant that does not."""
+    names = [f"arg{i}_{re.sub('[^A-Za-z0-9_]', '_', text)}" for i, text in enumerate(parameters)]
+    arguments = dict(zip(names, parameters.values(), strict=True))
+    cubins = {f"{name}_cubin{i}": kernel.asm["cubin"] for i, kernel in enumerate(variants)}
+    return _HEADER.substitute(
+        name=name,
+        symbol=variants[0].name,
+        target=variants[0].metadata.target,
+        count=len(variants),
+        cubins="\n".join(_byte_array(*item) for item in cubins.items()),
+        cubin_names=", ".join(cubins),
+        threads=_list([kernel._interface.threads for kernel in variants]),
+        shared_bytes=_list([kernel._interface.shared_bytes for kernel in variants]),
+        parameters="".join(f",\n    {_c_type(a.dtype)} {n}" for n, a in arguments.items()),
+        body=_checks(arguments) + _launches(names, variants),
+    )
+
+
+def _c_type(dtype: _types.dtype) -> str:
+    return "CUdeviceptr" if dtype.is_ptr() else C_TYPES[dtype]
+
+
+def _list(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+def _byte_array(name: str, data: bytes) -> str:
+    rows = "".join(f"  {_list(data[i : i + 19])},\n" for i in range(0, len(data), 19))
+    return f"static const unsigned char {name}[] __attribute__((aligned(16))) = {{\n{rows}}};\n"
+
+
+def _checks(arguments: Mapping[str, Argument]) -> str:
+    broken = [f"{n} % {a.divisibility}" for n, a in arguments.items() if a.divisibility > 1]
+    broken += [f"{n} >> {a.dtype.int_bitwidth - 1}" for n, a in arguments.items() if a.nonnegative]
+    checks = "".join(f"  if ({test})\n    return CUDA_ERROR_INVALID_VALUE;\n" for test in broken)
+    return checks + "  if (!grid_x || !grid_y || !grid_z)\n    return CUDA_SUCCESS;\n"
+
+
+def _launches(names: list[str], variants: Sequence[CompiledKernel]) -> str:
+    last = _launch(len(variants) - 1, variants[-1], names)
+    recipes = variants[0]._interface.tensor_maps
+    if not recipes:
+        return last
+    text = f"  CUtensorMap maps[{len(recipes)}] __attribute__((aligned(64)));\n"
+    text += "  bool encoded = true;\n"
+    text += "".join(_encode(number, recipe, names) for number, recipe in enumerate(recipes))
+    first = re.sub("(?m)^ ", "   ", _launch(0, variants[0], names))
+    return f"{text}  if (encoded) {{\n{first}  }}\n{last}"
+
+
+def _launch(variant: int, kernel: CompiledKernel, names: list[str]) -> str:
+    interface = kernel._interface
+    text, grid, values = "", ["grid_x", "grid_y", "grid_z"], list(names)
+    if interface.persistent:
+        text = _PERSISTENT.substitute(
+            limit=MAX_PROGRAMS, cluster=interface.cluster, variant=variant
+        )
+        values, grid = values + grid, ["blocks", "1", "1"]
+    values += [f"maps[{number}]" for number in range(len(interface.tensor_maps))]
+    return (
+        f"{text}  void *parameters[] = {{{_list([f'&{value}' for value in values] or ['NULL'])}}};\n"
+        f"  return cuLaunchKernel(kernel->functions[{variant}], {_list(grid)},\n"
+        f"                        {interface.threads}, 1, 1, {interface.shared_bytes}, stream, "
+        "parameters, NULL);\n"
+    )
+
+
+def _encode(number: int, recipe: tensor_maps.Recipe, names: list[str]) -> str:
+    def expression(polynomial: tensor_maps.Polynomial) -> str:
+        terms = [
+            " * ".join([f"{term[0] % 2**64}ull", *(f"(uint64_t){names[n]}" for n in term[1:])])
+            for term in polynomial
+        ]
+        return " + ".join(terms) or "0"
+
+    element, swizzle = tensor_maps.driver_names(recipe["element_bytes"], recipe["swizzle_bytes"])
+    return _ENCODE.substitute(
+        number=number,
+        element=element,
+        swizzle=swizzle,
+        rank=len(recipe["extents"]),
+        address=expression(recipe["address"]),
+        extents=_list([f"{extent}ull" for extent in recipe["extents"]]),
+        strides=_list([expression(stride) for stride in recipe["strides"] or [[]]]),
+        box=_list(recipe["box"]),
+        alignment=tensor_maps.ALIGNMENT,
+        first_limit=tensor_maps.FIRST_STRIDE_LIMIT,
+        limit=tensor_maps.STRIDE_LIMIT,
+    )
