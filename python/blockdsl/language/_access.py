@@ -1,0 +1,74 @@
+"""What all memory accesses share, and the access to one strided tile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._mlir import ir
+from . import _ir, _types
+from ._arithmetic import clamp
+from ._ir import LanguageError
+from ._shapes import coordinates
+from ._tensor import Shape, describe, emit, tensor
+from ._types import int32, int64
+from ._values import as_scalar, cast, stretch
+
+
+def pointee(pointer: Any, what: str) -> _types.dtype:
+    """The element type behind the pointer operand of `what`."""
+    _ir.require_side_effects_allowed(what)
+    if not isinstance(pointer, tensor) or not isinstance(pointer.dtype, _types.pointer_type):
+        raise LanguageError(f"{what} takes a pointer, not {describe(pointer)}")
+    return pointer.dtype.element_ty
+
+
+def stored(value: Any, element: _types.dtype, shape: Shape, what: str) -> tensor:
+    """`value` converted to `element`, as the block that memory will hold."""
+    return stretch(cast(cast(value, element), _ir.stored_dtype(element)), shape, what)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Elements at `strides` from `address`, of which those below `limits` and in `mask` exist."""
+
+    address: tensor
+    shape: Shape
+    strides: Sequence[Any]
+    limits: Sequence[Any]
+    mask: tensor | None
+
+    def load(self, other: Any) -> tensor:
+        element = pointee(self.address, "a tile load")
+        padding = stored(as_scalar(cast(other, element), "`other`"), element, (), "`other`")
+        masks, rank = self._masks(), len(self.shape)
+        operands = [self.address, *self._geometry(), *masks, padding]
+        sizes = ir.DenseI32ArrayAttr.get([1, rank, rank, len(masks), 1])
+        tile = emit("block.load_tile", operands, padding.dtype, self.shape, operandSegmentSizes=sizes)
+        return cast(tile, element)
+
+    def store(self, value: Any) -> None:
+        block = stored(value, pointee(self.address, "a tile store"), self.shape, "the stored value")
+        masks, rank = self._masks(), len(self.shape)
+        operands = [self.address, block, *self._geometry(), *masks]
+        sizes = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 1, rank, rank, len(masks)])}
+        _ir.create("block.store_tile", [operand.handle for operand in operands], (), sizes)
+
+    def pointers(self) -> tuple[tensor, tensor]:
+        """The same access as a block of pointers and a mask."""
+        pointers, mask = self.address, True if self.mask is None else self.mask
+        for axis, (stride, limit) in enumerate(zip(self.strides, self.limits, strict=True)):
+            position = coordinates(self.shape, axis)
+            pointers, mask = pointers + cast(position, int64) * stride, (position < limit) & mask
+        return pointers, stretch(cast(mask, _types.int1), self.shape)
+
+    def _masks(self) -> list[tensor]:
+        return [] if self.mask is None else [stretch(self.mask, self.shape)]
+
+    def _geometry(self) -> list[tensor]:
+        limits = [
+            cast(limit if getattr(limit, "dtype", 0) == int32 else clamp(limit, 0, extent), int32)
+            for limit, extent in zip(self.limits, self.shape, strict=True)
+        ]
+        return [cast(stride, int64) for stride in self.strides] + limits

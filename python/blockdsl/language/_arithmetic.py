@@ -1,0 +1,346 @@
+"""The operators, and the elementwise functions that select or compare."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from .._mlir import ir
+from . import _ir, _rules
+from ._ir import LanguageError
+from ._tensor import describe, emit, known, method, static, tensor
+from ._types import dtype, float32, int1, uint32, uint64
+from ._values import (
+    bits_of,
+    cast,
+    coerce,
+    condition,
+    constant,
+    integer,
+    number,
+    offset_dtype,
+    stretch,
+    stretch_all,
+    to_tensor,
+    wrap,
+    zero,
+)
+
+
+class PropagateNan(enum.Enum):
+    """Whether `maximum`, `minimum` and `clamp` give NaN when one operand is NaN."""
+
+    NONE = 0
+    ALL = 0xFFFF
+
+
+def _divide_toward_zero(a: int, b: int) -> int:
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
+# Integer ops on known scalars give known scalars. The last letters of a name tell the signedness.
+_FOLDS: dict[str, Callable[[int, int], int | None]] = {
+    "addi": operator.add,
+    "subi": operator.sub,
+    "muli": operator.mul,
+    "andi": operator.and_,
+    "ori": operator.or_,
+    "xori": operator.xor,
+    "shli": lambda a, b: a << b if 0 <= b < 64 else None,
+    "shrsi": lambda a, b: a >> b if b >= 0 else None,
+    "shrui": lambda a, b: a >> b if a >= 0 and b >= 0 else None,
+    **dict.fromkeys(("divsi", "divui"), lambda a, b: _divide_toward_zero(a, b) if b else None),
+    **dict.fromkeys(
+        ("remsi", "remui"), lambda a, b: a - b * _divide_toward_zero(a, b) if b else None
+    ),
+    **dict.fromkeys(("maxsi", "maxui"), max),
+    **dict.fromkeys(("minsi", "minui"), min),
+}
+_KEEP_NONNEGATIVE = {"addi", "muli", "divsi", "remsi", "maxsi", "minsi"}
+
+# Comparison: the predicates of `arith.cmpi`, signed and unsigned, and of `arith.cmpf`.
+_PREDICATES = {
+    "eq": (0, 0, 1),
+    "ne": (1, 1, 13),
+    "lt": (2, 6, 4),
+    "le": (3, 7, 5),
+    "gt": (4, 8, 2),
+    "ge": (5, 9, 3),
+}
+
+
+def fastmath(flag: str) -> dict[str, ir.Attribute]:
+    return {"fastmath": ir.Attribute.parse(f"#arith.fastmath<{flag}>")}
+
+
+def _operands(a: Any, b: Any, type: dtype) -> list[tensor]:
+    """Two numbers in one type and shape. 8-bit floats have no arithmetic, and become fp32."""
+    operands = stretch_all(coerce(a, type), coerce(b, type))
+    return [cast(operand, float32) for operand in operands] if type.is_fp8() else operands
+
+
+def _require_numbers(symbol: str, *operands: Any) -> None:
+    for operand in operands:
+        if not isinstance(operand, int | float):
+            number(operand, symbol)
+
+
+def _apply(name: str, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -> tensor:
+    """The op `arith.<name>` on two operands converted to `type`."""
+    a, b = coerce(a, type), coerce(b, type)
+    if name in _FOLDS and a._known is not None and b._known is not None:
+        folded = _FOLDS[name](a._known, b._known)
+        if folded is not None:
+            return constant(wrap(folded, type), type)
+    a, b = _operands(a, b, type)
+    result = emit(f"arith.{name}", [a, b], a.dtype, a.shape, **attributes)
+    result._nonnegative = name in _KEEP_NONNEGATIVE and a._nonnegative and b._nonnegative
+    return cast(result, type)
+
+
+def _by_sign(stem: str, type: dtype) -> str:
+    return stem + ("si" if type.is_int_signed() else "ui")
+
+
+def _ring_operation(stem: str, symbol: str, a: Any, b: Any) -> tensor:
+    _require_numbers(f"`{symbol}`", a, b)
+    type = _rules.arithmetic_dtype(a, b)
+    if type.is_int():
+        return _apply(stem + "i", a, b, type)
+    flags = fastmath("contract") if _ir.builder().options.enable_fp_fusion else {}
+    return _apply(stem + "f", a, b, type, **flags)
+
+
+def _is_pointer(value: Any) -> bool:
+    return isinstance(value, tensor) and value.dtype.is_ptr()
+
+
+def _offset(value: Any) -> tensor:
+    offset = integer(value, "pointer arithmetic")
+    return cast(offset, offset_dtype(offset.dtype))
+
+
+def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
+    """`x + y`. A pointer moves by whole elements."""
+    if not (_is_pointer(x) or _is_pointer(y)):
+        return _ring_operation("add", "+", x, y)
+    pointer, offset = (x, y) if _is_pointer(x) else (y, x)
+    pointer, offset = stretch_all(pointer, _offset(offset))
+    return emit("block.addptr", [pointer, offset], pointer.dtype, pointer.shape)
+
+
+def sub(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
+    """`x - y`."""
+    return add(x, -_offset(y)) if _is_pointer(x) else _ring_operation("sub", "-", x, y)
+
+
+def mul(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
+    """`x * y`."""
+    return _ring_operation("mul", "*", x, y)
+
+
+def divide(x: Any, y: Any, exact: bool = False) -> tensor:
+    _require_numbers("`/`", x, y)
+    type = _rules.division_dtype(x, y, "/")
+    return _apply("divf", x, y, type, **({} if exact or type != float32 else fastmath("arcp")))
+
+
+def _floor_divide(x: Any, y: Any) -> tensor:
+    _require_numbers("`//`", x, y)
+    type = _rules.division_dtype(x, y, "//")
+    if not type.is_int():
+        raise LanguageError(
+            f"`//` takes integers, not {describe(x)} and {describe(y)}; use `tl.floor(x / y)`"
+        )
+    return _apply(_by_sign("div", type), x, _divisor(y), type)
+
+
+def _remainder(x: Any, y: Any) -> tensor:
+    _require_numbers("`%`", x, y)
+    type = _rules.division_dtype(x, y, "%")
+    if type.is_floating():
+        return _apply("remf", x, y, type)
+    return _apply(_by_sign("rem", type), x, _divisor(y), type)
+
+
+def _divisor(value: Any) -> Any:
+    if not isinstance(value, tensor) and value == 0:
+        raise LanguageError("integer division by the constant zero")
+    return value
+
+
+def _bitwise(name: str, symbol: str, x: Any, y: Any) -> tensor:
+    for operand in (x, y):
+        if not isinstance(operand, int):
+            integer(operand, f"`{symbol}`")
+    return _apply(name, x, y, _rules.arithmetic_dtype(x, y))
+
+
+def _shift_right(x: Any, y: Any) -> tensor:
+    signed = _rules.dtype_of(x if isinstance(x, tensor) else y).is_int_signed()
+    return _bitwise("shrsi" if signed else "shrui", ">>", x, y)
+
+
+def _power(x: Any, y: Any) -> tensor:
+    _require_numbers("`**`", x, y)
+    type = _rules.arithmetic_dtype(x, y)
+    wide = _rules.at_least_32_bits(type)
+    base, exponent = cast(coerce(x, type), wide), known(y)
+    if not isinstance(exponent, tensor) and exponent in range(2**64 if type.is_int() else 5):
+        return cast(_constant_power(base, int(exponent)), type)
+    if type.is_int():
+        return cast(_integer_power(base, to_tensor(y)), type)
+    operands = stretch_all(base, coerce(y, wide))
+    return cast(emit("math.powf", operands, wide, operands[0].shape), type)
+
+
+def _constant_power(base: tensor, exponent: int) -> tensor:
+    if exponent < 2:
+        return base if exponent else stretch(constant(1, base.dtype), base.shape)
+    root = _constant_power(base, exponent // 2)
+    return root * root * base if exponent % 2 else root * root
+
+
+def _integer_power(base: tensor, exponent: tensor) -> tensor:
+    """Squares and multiplies. A negative exponent gives the reciprocal, rounded toward zero."""
+    result, square = constant(1, base.dtype), base
+    for bit in range(exponent.dtype.int_bitwidth):
+        result = where((exponent >> bit) & 1, result * square, result)
+        square = square * square
+    return where((exponent < 0) & (base.abs() != 1), 0, result)
+
+
+def _compare(name: str, x: Any, y: Any) -> tensor:
+    x, y = (cast(value, uint64) if _is_pointer(value) else value for value in (x, y))
+    x, y = number(x, "a comparison"), number(y, "a comparison")
+    type = _rules.promote(x.dtype, y.dtype)
+    x, y = _operands(x, y, type)
+    if x._known is not None and y._known is not None:
+        return constant(getattr(operator, name)(x._known, y._known), int1)
+    column = 2 if type.is_floating() else 0 if type.is_int_signed() else 1
+    predicate = _ir.i64_attribute(_PREDICATES[name][column])
+    op = "arith.cmpf" if type.is_floating() else "arith.cmpi"
+    return emit(op, [x, y], int1, x.shape, predicate=predicate)
+
+
+def _negate(x: tensor) -> tensor:
+    return zero(number(x, "`-`").dtype) - x
+
+
+def _invert(x: tensor) -> tensor:
+    return x ^ constant(wrap(-1, integer(x, "`~`").dtype), x.dtype)
+
+
+def install_operator(name: str, function: Callable[[Any, Any], tensor]) -> None:
+    setattr(tensor, f"__{name}__", lambda x, y: function(x, y))
+    setattr(tensor, f"__r{name}__", lambda y, x: function(x, y))
+
+
+def _install_operators() -> None:
+    binary: dict[str, Callable[[Any, Any], tensor]] = {
+        "add": add,
+        "sub": sub,
+        "mul": mul,
+        "truediv": divide,
+        "floordiv": _floor_divide,
+        "mod": _remainder,
+        "pow": _power,
+        "and": functools.partial(_bitwise, "andi", "&"),
+        "or": functools.partial(_bitwise, "ori", "|"),
+        "xor": functools.partial(_bitwise, "xori", "^"),
+        "lshift": functools.partial(_bitwise, "shli", "<<"),
+        "rshift": _shift_right,
+    }
+    for name, function in binary.items():
+        install_operator(name, function)
+    for name in _PREDICATES:
+        setattr(tensor, f"__{name}__", lambda x, y, name=name: _compare(name, x, y))
+    for name, unary in {"neg": _negate, "invert": _invert, "pos": to_tensor}.items():
+        setattr(tensor, f"__{name}__", unary)
+
+
+_install_operators()
+
+
+@method
+def logical_and(x: Any, y: Any) -> tensor:
+    """Whether neither operand is zero."""
+    return condition(x) & condition(y)
+
+
+@method
+def logical_or(x: Any, y: Any) -> tensor:
+    """Whether either operand is not zero."""
+    return condition(x) | condition(y)
+
+
+def where(condition: Any, x: Any, y: Any) -> tensor:
+    """`x` where `condition` is not zero, and `y` elsewhere. Both are always computed."""
+    type = _rules.arithmetic_dtype(x, y)
+    test, x, y = stretch_all(cast(condition, int1), coerce(x, type), coerce(y, type))
+    if test._known is not None:
+        return x if test._known else y
+    return emit("arith.select", [test, x, y], type, x.shape)
+
+
+def _extremum(stem: str, x: Any, y: Any, propagate_nan: Any) -> tensor:
+    _require_numbers(f"`{stem}imum`", x, y)
+    if not isinstance(static(propagate_nan, "`propagate_nan`"), PropagateNan):
+        raise LanguageError("`propagate_nan` must be tl.PropagateNan.NONE or tl.PropagateNan.ALL")
+    type = _rules.extremum_dtype(x, y)
+    suffix = "imumf" if propagate_nan is PropagateNan.ALL else "numf"
+    name = stem + suffix if type.is_floating() else _by_sign(stem, type)
+    return _apply(name, to_tensor(x), to_tensor(y), type)
+
+
+def maximum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
+    """The larger operand. By default a NaN loses to any number."""
+    return _extremum("max", x, y, propagate_nan)
+
+
+def minimum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
+    """The smaller operand. By default a NaN loses to any number."""
+    return _extremum("min", x, y, propagate_nan)
+
+
+def clamp(x: Any, min: Any, max: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
+    """`x` limited to the range from `min` to `max`."""
+    return minimum(maximum(x, min, propagate_nan), max, propagate_nan)
+
+
+@method
+def abs(x: Any) -> tensor:
+    """The magnitude of `x`."""
+    x = number(x, "`abs`")
+    if x.dtype.is_int_unsigned():
+        return x
+    if x.dtype.is_int():
+        return emit("math.absi", [x], x.dtype, x.shape)
+    if x.dtype.primitive_bitwidth >= 32:
+        return emit("math.absf", [x], x.dtype, x.shape)
+    bits = bits_of(x)
+    return cast(bits & bits.dtype.get_int_max_value(), x.dtype, bitcast=True)
+
+
+@method
+def cdiv(x: Any, div: Any) -> tensor:
+    """`x / div` rounded up, for integers that are not negative."""
+    if isinstance(x, tensor) or isinstance(div, tensor):
+        return (x + (div - 1)) // div
+    return to_tensor((x + div - 1) // div)
+
+
+def umulhi(x: Any, y: Any) -> tensor:
+    """The upper half of the product of two integers of 32 or 64 bits, read as unsigned."""
+    x, y = integer(x, "`umulhi`"), integer(y, "`umulhi`")
+    type = _rules.at_least_32_bits(_rules.promote(x.dtype, y.dtype))
+    if type.int_bitwidth == 32:
+        x, y = (cast(cast(operand, uint32), uint64) for operand in (x, y))
+        return cast(x * y >> 32, type)
+    x, y, low = cast(x, uint64), cast(y, uint64), 0xFFFFFFFF
+    first = (x >> 32) * (y & low) + ((x & low) * (y & low) >> 32)
+    second = (x & low) * (y >> 32) + (first & low)
+    return cast((x >> 32) * (y >> 32) + (first >> 32) + (second >> 32), type)

@@ -1,0 +1,53 @@
+"""How a function of floats is defined, for `math` and `libdevice`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from . import _rules
+from ._arithmetic import fastmath
+from ._tensor import emit, tensor
+from ._types import float32
+from ._values import cast, coerce, number, stretch_all
+
+Function = Callable[..., tensor]
+
+
+def apply_in_floats(name: str, function: Function, *operands: Any) -> tensor:
+    """Calls `function` on fp32 or fp64 operands of one shape, and narrows a float result back."""
+    dtypes = [number(x, f"`{name}`").dtype for x in operands if not isinstance(x, int | float)]
+    dtype = functools.reduce(_rules.promote, dtypes or map(_rules.dtype_of, operands))
+    dtype = dtype if dtype.is_floating() else float32
+    wide = _rules.at_least_32_bits(dtype)
+    result = function(*stretch_all(*(coerce(operand, wide) for operand in operands)))
+    return cast(result, dtype) if result.dtype.is_floating() else result
+
+
+def float_function(name: str, doc: str, function: Function, arity: int = 1) -> Function:
+    """A function of the language whose operands are named `x`, `y` and `z`."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature([inspect.Parameter(letter, kind) for letter in "xyzw"[:arity]])
+
+    def wrapper(*args: Any, **kwargs: Any) -> tensor:
+        return apply_in_floats(name, function, *signature.bind(*args, **kwargs).args)
+
+    wrapper.__name__ = wrapper.__qualname__ = name
+    wrapper.__doc__ = doc
+    wrapper.__signature__ = signature  # type: ignore[attr-defined]
+    return wrapper
+
+
+def math_function(
+    name: str, doc: str, arity: int = 1, op: str = "", approximate: bool = False
+) -> Function:
+    """A function that is one op of the `math` dialect."""
+
+    def build(*operands: tensor) -> tensor:
+        dtype, shape = operands[0].dtype, operands[0].shape
+        flags = fastmath("afn") if approximate and dtype == float32 else {}
+        return emit(f"math.{op or name}", operands, dtype, shape, **flags)
+
+    return float_function(name, doc, build, arity)

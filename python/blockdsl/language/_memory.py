@@ -1,0 +1,162 @@
+"""Loads, stores and atomics through pointers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._mlir import ir
+from . import _ir, _rules, _types
+from ._access import pointee, stored
+from ._ir import LanguageError
+from ._tensor import Shape, describe, emit, method, static, static_choice, tensor
+from ._tiles import block_pointer
+from ._values import cast, condition, integer, stretch, to_tensor
+
+_ATOMIC_KINDS = ("add", "and", "or", "xor", "max", "min", "umax", "umin", "xchg")
+_ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")
+_SCOPES = ("cta", "gpu", "sys")
+_LOAD_CACHE_MODIFIERS = ("", ".ca", ".cg", ".cv", ".cs", None)
+_STORE_CACHE_MODIFIERS = ("", ".wb", ".cg", ".cs", ".wt", None)
+_EVICTION_POLICIES = ("", "evict_first", "evict_last", "evict_normal", None)
+
+
+def _mask(mask: Any, shape: Shape) -> list[tensor]:
+    """The optional mask operand of an access."""
+    if mask is None or mask is True:
+        return []
+    return [stretch(condition(integer(mask, "a mask")), shape, "a mask")]
+
+
+def _refuse_tile_options(boundary_check: Any, padding_option: Any = "") -> None:
+    if boundary_check or padding_option:
+        raise LanguageError(
+            "`boundary_check` and `padding_option` are for block pointers; use `mask` and `other`"
+        )
+
+
+def _refuse_mask(mask: Any, other: Any = None) -> None:
+    if mask is not None or other is not None:
+        raise LanguageError("a block pointer takes `boundary_check`, not `mask` or `other`")
+
+
+@method
+def load(
+    pointer: Any,
+    mask: Any = None,
+    other: Any = None,
+    boundary_check: Any = (),
+    padding_option: str = "",
+    cache_modifier: str = "",
+    eviction_policy: str = "",
+    volatile: bool = False,
+) -> tensor:
+    """Reads the element at each pointer.
+
+    Where `mask` is false, memory is not touched and the result is `other`, or zero.
+    """
+    static_choice(cache_modifier, _LOAD_CACHE_MODIFIERS, "`cache_modifier`")
+    static_choice(eviction_policy, _EVICTION_POLICIES, "`eviction_policy`")
+    if isinstance(pointer, block_pointer):
+        _refuse_mask(mask, other)
+        return pointer.load(boundary_check, padding_option)
+    _refuse_tile_options(boundary_check, padding_option)
+    element = pointee(pointer, "`load`")
+    shapes = [getattr(operand, "shape", ()) for operand in (pointer, mask, other)]
+    shape = _rules.broadcast_shape(*shapes)
+    masks = _mask(mask, shape)
+    others = [stored(other, element, shape, "`other`")] if masks and other is not None else []
+    attributes = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, len(masks), len(others)])}
+    if static(volatile, "`volatile`") or cache_modifier == ".cv":
+        attributes["is_volatile"] = ir.UnitAttr.get()
+    operands = [stretch(pointer, shape), *masks, *others]
+    loaded = emit("block.load", operands, _ir.stored_dtype(element), shape, **attributes)
+    return cast(loaded, element)
+
+
+def _written_shape(pointer: tensor, *operands: Any) -> Shape:
+    """The shape of a write. Its pointers may gain leading axes of extent 1, but never repeat."""
+    rank = max(len(getattr(operand, "shape", ())) for operand in (pointer, *operands))
+    return (1,) * (rank - len(pointer.shape)) + pointer.shape if pointer.shape else ()
+
+
+@method
+def store(
+    pointer: Any,
+    value: Any,
+    mask: Any = None,
+    boundary_check: Any = (),
+    cache_modifier: str = "",
+    eviction_policy: str = "",
+) -> None:
+    """Writes `value`, converted to the pointers' element type, wherever `mask` is true."""
+    static_choice(cache_modifier, _STORE_CACHE_MODIFIERS, "`cache_modifier`")
+    static_choice(eviction_policy, _EVICTION_POLICIES, "`eviction_policy`")
+    if isinstance(pointer, block_pointer):
+        _refuse_mask(mask)
+        pointer.store(value, boundary_check)
+        return
+    _refuse_tile_options(boundary_check)
+    element, shape = pointee(pointer, "`store`"), _written_shape(pointer, value, mask)
+    block = stored(value, element, shape, "the stored value")
+    operands = [stretch(pointer, shape), block, *_mask(mask, shape)]
+    _ir.create("block.store", [operand.handle for operand in operands])
+
+
+def _ordering(sem: Any, scope: Any) -> dict[str, ir.Attribute]:
+    sem = static_choice("acq_rel" if sem is None else sem, _ORDERINGS, "`sem`")
+    scope = static_choice("gpu" if scope is None else scope, _SCOPES, "`scope`")
+    return {
+        "ordering": _ir.enum_attribute(_ORDERINGS, sem),
+        "scope": _ir.enum_attribute(_SCOPES, scope),
+    }
+
+
+def _atomic_element(pointer: Any, kind: str) -> _types.dtype:
+    element = pointee(pointer, f"`atomic_{kind}`")
+    narrowest = 16 if kind == "cas" or (kind == "add" and element.is_floating()) else 32
+    if element.primitive_bitwidth < narrowest or element.is_ptr():
+        raise LanguageError(f"`atomic_{kind}` is not supported on {element}; use a 32-bit type")
+    if element.is_floating() and kind in ("and", "or", "xor"):
+        raise LanguageError(f"`atomic_{kind}` takes a pointer to integers, not to {element}")
+    return element
+
+
+def _atomic(kind: str, summary: str) -> Callable[..., tensor]:
+    def function(
+        pointer: Any, val: Any, mask: Any = None, sem: Any = None, scope: Any = None
+    ) -> tensor:
+        element, shape = _atomic_element(pointer, kind), _written_shape(pointer, val, mask)
+        name = "u" + kind if kind in ("max", "min") and element.is_int_unsigned() else kind
+        value = stored(val, element, shape, "the value of an atomic")
+        operands = [stretch(pointer, shape), value, *_mask(mask, shape)]
+        attributes = _ordering(sem, scope) | {"kind": _ir.enum_attribute(_ATOMIC_KINDS, name)}
+        return emit("block.atomic", operands, element, shape, **attributes)
+
+    function.__name__ = function.__qualname__ = f"atomic_{kind}"
+    function.__doc__ = f"Atomically {summary}, and returns what memory held before."
+    return method(function)
+
+
+atomic_add = _atomic("add", "adds `val` at each pointer")
+atomic_max = _atomic("max", "raises the element at each pointer to at least `val`")
+atomic_min = _atomic("min", "lowers the element at each pointer to at most `val`")
+atomic_and = _atomic("and", "applies `& val` at each pointer")
+atomic_or = _atomic("or", "applies `| val` at each pointer")
+atomic_xor = _atomic("xor", "applies `^ val` at each pointer")
+atomic_xchg = _atomic("xchg", "writes `val` at each pointer")
+
+
+@method
+def atomic_cas(pointer: Any, cmp: Any, val: Any, sem: Any = None, scope: Any = None) -> tensor:
+    """Atomically writes `val` where memory holds `cmp`, and returns what memory held before."""
+    element, shape = _atomic_element(pointer, "cas"), _written_shape(pointer, cmp, val)
+    values = [stored(value, element, shape, "the value of an atomic") for value in (cmp, val)]
+    operands = [stretch(pointer, shape), *values]
+    return emit("block.atomic_cas", operands, element, shape, **_ordering(sem, scope))
+
+
+def debug_barrier() -> None:
+    """Orders this program's earlier memory accesses before its later ones."""
+    _ir.require_side_effects_allowed("`debug_barrier`")
+    _ir.create("block.barrier")

@@ -1,0 +1,98 @@
+"""A program's place in its grid, the ranges of its loops, and hints to the compiler."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import _ir
+from ._arithmetic import minimum
+from ._ir import LanguageError
+from ._tensor import emit, static_choice, static_int, static_ints, tensor
+from ._types import int32
+from ._values import to_tensor
+
+
+def _grid(name: str, axis: Any) -> tensor:
+    axis = static_choice(static_int(axis, f"the axis of `{name}`"), (0, 1, 2), "a grid's axis")
+    result = emit(f"block.{name}", (), int32, (), axis=_ir.i64_attribute(axis))
+    result._nonnegative = True
+    return result
+
+
+def program_id(axis: Any) -> tensor:
+    """This program's coordinate along axis 0, 1 or 2 of the grid."""
+    return _grid("program_id", axis)
+
+
+def num_programs(axis: Any) -> tensor:
+    """The extent of the grid along axis 0, 1 or 2."""
+    return _grid("num_programs", axis)
+
+
+def swizzle2d(i: Any, j: Any, size_i: Any, size_j: Any, size_g: Any) -> tuple[tensor, tensor]:
+    """Renumbers a row-major grid so that each group of `size_g` rows is walked by columns."""
+    place, per_group = to_tensor(i) * size_j + j, size_g * size_j
+    first_row = place // per_group * size_g
+    rows = minimum(size_i - first_row, size_g)
+    within = place % per_group
+    return first_row + within % rows, within // rows
+
+
+class range:
+    """The range of a run-time loop, with options. Only `num_stages` has an effect."""
+
+    def __init__(
+        self,
+        arg1: Any,
+        arg2: Any = None,
+        step: Any = None,
+        num_stages: Any = None,
+        loop_unroll_factor: Any = None,
+        disallow_acc_multi_buffer: bool = False,
+        flatten: bool = False,
+        warp_specialize: bool = False,
+        disable_licm: bool = False,
+    ) -> None:
+        self.start, self.end = (0, arg1) if arg2 is None else (arg1, arg2)
+        self.step = 1 if step is None else step
+        self.num_stages = None if num_stages is None else static_int(num_stages, "`num_stages`")
+
+
+class static_range:
+    """The range of a loop that is unrolled. Its variable is a compile-time value."""
+
+    def __init__(self, arg1: Any, arg2: Any = None, step: Any = None) -> None:
+        bounds = range(arg1, arg2, step)
+        self.start, self.end, self.step = (
+            static_int(bound, "each argument of `static_range`")
+            for bound in (bounds.start, bounds.end, bounds.step)
+        )
+
+
+def multiple_of(input: Any, values: Any) -> Any:
+    """Promises that a scalar is a multiple of `values`. On a block it has no effect."""
+    factors = static_ints(values, "the factor of `multiple_of`")
+    if any(factor < 1 for factor in factors):
+        raise LanguageError(f"the factor of `multiple_of` must be positive, not {values}")
+    if not isinstance(input, tensor) or input.shape or input._known is not None:
+        return input
+    if input.dtype.is_floating() or len(factors) != 1:
+        raise LanguageError("`multiple_of` takes an integer or a pointer, and one factor an axis")
+    factor = _ir.i64_attribute(factors[0])
+    result = emit("block.multiple_of", [input], input.dtype, (), factor=factor)
+    result._nonnegative = input._nonnegative
+    return result
+
+
+def max_contiguous(input: Any, values: Any) -> Any:
+    """A hint that has no effect: the compiler works out contiguity itself."""
+    return input
+
+
+def max_constancy(input: Any, values: Any) -> Any:
+    """A hint that has no effect: the compiler works out constancy itself."""
+    return input
+
+
+def assume(cond: Any) -> None:
+    """A hint that has no effect."""

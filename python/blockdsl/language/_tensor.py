@@ -1,0 +1,201 @@
+"""The value of an expression at run time: a scalar or a block."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from .._mlir import ir
+from . import _ir, _types
+from ._ir import LanguageError
+
+MAX_BLOCK_ELEMENTS = 2**20
+
+Shape = tuple[int, ...]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class tensor:
+    """A scalar, whose `shape` is `()`, or a block. It never changes.
+
+    The module that implements an operator or a method attaches it with `method`.
+    """
+
+    __slots__ = ("_known", "_nonnegative", "dtype", "handle", "shape")
+
+    def __init__(self, handle: ir.Value, dtype: _types.dtype, shape: Shape = ()) -> None:
+        self.handle = handle
+        self.dtype = dtype
+        self.shape = shape
+        # A scalar that is typed like a run-time value, but whose value is known all the same,
+        # serves wherever a compile-time value is needed.
+        self._known: Any = None
+        self._nonnegative = False
+
+    @property
+    def type(self) -> _types.dtype:
+        """The `block_type` of a block, or the dtype of a scalar."""
+        return _types.block_type(self.dtype, self.shape) if self.shape else self.dtype
+
+    @property
+    def numel(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> tensor:
+        """The block with its last two axes swapped."""
+        return self.trans()
+
+    def __repr__(self) -> str:
+        return str(self.type)
+
+    def __bool__(self) -> bool:
+        return bool(static(self, "this condition"))
+
+    def __index__(self) -> int:
+        return static_int(self, "this index")
+
+    def __iter__(self) -> Any:
+        raise LanguageError(f"cannot iterate over or unpack {describe(self)}; index it instead")
+
+    if TYPE_CHECKING:
+        _Operator = Callable[..., "tensor"]
+        __add__: _Operator
+        __radd__: _Operator
+        __sub__: _Operator
+        __rsub__: _Operator
+        __mul__: _Operator
+        __rmul__: _Operator
+        __truediv__: _Operator
+        __rtruediv__: _Operator
+        __floordiv__: _Operator
+        __mod__: _Operator
+        __and__: _Operator
+        __or__: _Operator
+        __xor__: _Operator
+        __lshift__: _Operator
+        __rshift__: _Operator
+        __lt__: _Operator
+        __le__: _Operator
+        __gt__: _Operator
+        __ge__: _Operator
+        __neg__: _Operator
+        __invert__: _Operator
+        __getitem__: _Operator
+
+        def __eq__(self, other: Any) -> Any: ...
+        def __ne__(self, other: Any) -> Any: ...
+        def __getattr__(self, name: str) -> Callable[..., tensor]: ...
+
+
+class Aggregate:
+    """A frozen dataclass that a kernel can hold in a variable, pass on and carry through loops.
+
+    The fields named in `_dynamic` may hold run-time values. The others are part of its type.
+    """
+
+    _dynamic: ClassVar[tuple[str, ...]]
+
+
+def method(function: _Function) -> _Function:
+    """Makes `function(x, ...)` also callable as `x.function(...)`."""
+    setattr(tensor, function.__name__, function)
+    return function
+
+
+def emit(
+    name: str,
+    operands: Sequence[tensor],
+    dtype: _types.dtype,
+    shape: Shape,
+    **attributes: ir.Attribute,
+) -> tensor:
+    """Appends an op with one result."""
+    check_shape(shape)
+    handles = [operand.handle for operand in operands]
+    op = _ir.create(name, handles, [_ir.ir_type(dtype, shape)], attributes)
+    return tensor(op.result, dtype, shape)
+
+
+def check_shape(shape: Shape) -> None:
+    if any(extent < 1 for extent in shape):
+        raise LanguageError(f"every extent of a block must be at least 1, but the shape is {shape}")
+    if math.prod(shape) > MAX_BLOCK_ELEMENTS:
+        raise LanguageError(
+            f"a block of shape {shape} has {math.prod(shape)} elements, and the limit is "
+            f"{MAX_BLOCK_ELEMENTS}; loop over smaller blocks"
+        )
+
+
+def describe(value: Any) -> str:
+    """Names a value in an error message."""
+    if isinstance(value, tensor):
+        if value.shape:
+            return f"a block of {value.dtype} with shape {value.shape}"
+        return f"a run-time {value.dtype} scalar"
+    if isinstance(value, Aggregate):
+        return f"a {type(value).__name__.strip('_').replace('_', ' ')}"
+    return f"`{value.__name__}`" if hasattr(value, "__name__") else repr(value)
+
+
+def known(value: Any) -> Any:
+    """The Python value of `value` if it is known, and else `value` itself."""
+    if isinstance(value, tensor) and value._known is not None:
+        return value._known
+    if type(value) is tuple:
+        return tuple(map(known, value))
+    return value
+
+
+def static(value: Any, what: str) -> Any:
+    """The compile-time value of an argument that needs one."""
+    value = known(value)
+    if isinstance(value, tensor):
+        raise LanguageError(
+            f"{what} must be known at compile time, but is {describe(value)}; "
+            "compute it from `tl.constexpr` parameters"
+        )
+    return value
+
+
+def static_int(value: Any, what: str) -> int:
+    value = static(value, what)
+    if not isinstance(value, int):
+        raise LanguageError(f"{what} must be an integer, not {describe(value)}")
+    return int(value)
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def static_ints(values: Any, what: str) -> tuple[int, ...]:
+    """Integers given as one integer, as a sequence, or as variadic arguments of either."""
+    values = as_tuple(values)
+    if len(values) == 1:
+        values = as_tuple(values[0])
+    return tuple(static_int(value, what) for value in values)
+
+
+def static_axis(value: Any, rank: int, what: str) -> int:
+    """An axis of a block of `rank` axes. A negative one counts from the end."""
+    axis = static_int(value, f"the axis of {what}")
+    if not -rank <= axis < rank:
+        raise LanguageError(f"{what} has no axis {axis} to work on: the rank is {rank}")
+    return axis % rank
+
+
+def static_dtype(value: Any, what: str) -> _types.dtype:
+    if not isinstance(value, _types.dtype):
+        raise LanguageError(f"{what} needs a dtype such as tl.float32, not {describe(value)}")
+    return value.scalar
+
+
+def static_choice(value: Any, choices: Sequence[Any], what: str) -> Any:
+    value = static(value, what)
+    if value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise LanguageError(f"{what} must be one of {listed}, not {describe(value)}")
+    return value

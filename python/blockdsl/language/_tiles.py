@@ -1,0 +1,214 @@
+"""Tensor descriptors and block pointers: two spellings of a tile of a strided array."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from . import _types
+from ._access import Tile, pointee
+from ._ir import LanguageError
+from ._shapes import arange, coordinates
+from ._tensor import (
+    Aggregate,
+    Shape,
+    as_tuple,
+    check_shape,
+    describe,
+    static_axis,
+    static_choice,
+    static_ints,
+    tensor,
+)
+from ._types import int64
+from ._values import as_scalar, cast, integer, scalar_integer
+
+_PADDINGS = {"": 0, "zero": 0, "nan": float("nan"), None: 0}
+
+
+def _scalars(values: Any, rank: int, what: str) -> tuple[tensor, ...]:
+    values = as_tuple(values)
+    if len(values) != rank:
+        raise LanguageError(f"`{what}` has {len(values)} entries, but the block has {rank} axes")
+    return tuple(scalar_integer(value, f"each entry of `{what}`") for value in values)
+
+
+@dataclass(frozen=True, eq=False)
+class _Array(Aggregate):
+    """A strided array, and the shape of the tiles in which it is read."""
+
+    _dynamic: ClassVar[tuple[str, ...]] = ("base", "shape", "strides")
+
+    base: Any
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+    block_shape: Shape
+
+    def _tile(self, offsets: Any, checked: Container[int]) -> Tile:
+        address, limits, mask = self.base, [], None
+        for axis, offset in enumerate(_scalars(offsets, len(self.block_shape), "offsets")):
+            address += cast(offset, int64) * cast(self.strides[axis], int64)
+            limits.append(self.shape[axis] - offset if axis in checked else self.block_shape[axis])
+            if axis in checked and not offset._nonnegative:
+                inside = coordinates(self.block_shape, axis) + offset >= 0
+                mask = inside if mask is None else mask & inside
+        return Tile(address, self.block_shape, self.strides, limits, mask)
+
+    def _padding(self, option: Any) -> Any:
+        element = self.base.dtype.element_ty
+        if static_choice(option, list(_PADDINGS), "the padding") == "nan" and element.is_int():
+            raise LanguageError(f"a block of {element} cannot be padded with NaN")
+        return _PADDINGS[option]
+
+
+def _array_fields(base: Any, shape: Any, strides: Any, block_shape: Any, what: str) -> list[Any]:
+    pointee(base, what)
+    block_shape = static_ints(block_shape, "each extent of `block_shape`")
+    check_shape(block_shape)
+    if not block_shape:
+        raise LanguageError(f"{what} needs at least one axis")
+    rank = len(block_shape)
+    base = as_scalar(base, f"the base of {what}")
+    return [base, _scalars(shape, rank, "shape"), _scalars(strides, rank, "strides"), block_shape]
+
+
+def _descriptor_atomic(kind: str) -> Callable[..., None]:
+    def function(self: tensor_descriptor, offsets: Any, value: Any) -> None:
+        pointers, mask = self._checked_tile(offsets).pointers()
+        getattr(pointers, f"atomic_{kind}")(value, mask, "relaxed")
+
+    function.__doc__ = f"Applies `atomic_{kind}` to the tile at `offsets`."
+    return function
+
+
+@dataclass(frozen=True, eq=False)
+class tensor_descriptor(_Array):
+    """An array that is read and written a tile at a time. Tiles may overhang it on any side."""
+
+    padding: str = "zero"
+
+    @property
+    def dtype(self) -> _types.dtype:
+        """The type of the elements."""
+        return self.base.dtype.element_ty
+
+    @property
+    def block_type(self) -> _types.block_type:
+        """The type of a tile."""
+        return _types.block_type(self.dtype, self.block_shape)
+
+    def load(self, offsets: Any) -> tensor:
+        """The tile whose first element is at `offsets`."""
+        return self._checked_tile(offsets).load(self._padding(self.padding))
+
+    def store(self, offsets: Any, value: Any) -> None:
+        """Writes the tile whose first element is at `offsets`."""
+        self._checked_tile(offsets).store(value)
+
+    def gather(self, x_offsets: Any, y_offset: Any) -> tensor:
+        """One tile, a row high, from each of the rows `x_offsets`."""
+        pointers, mask = self._rows(x_offsets, y_offset)
+        return pointers.load(mask, self._padding(self.padding))
+
+    def scatter(self, value: Any, x_offsets: Any, y_offset: Any) -> None:
+        """Writes the rows of `value` to the rows `x_offsets`."""
+        pointers, mask = self._rows(x_offsets, y_offset)
+        pointers.store(value, mask)
+
+    atomic_add = _descriptor_atomic("add")
+    atomic_max = _descriptor_atomic("max")
+    atomic_min = _descriptor_atomic("min")
+    atomic_and = _descriptor_atomic("and")
+    atomic_or = _descriptor_atomic("or")
+    atomic_xor = _descriptor_atomic("xor")
+
+    def _checked_tile(self, offsets: Any) -> Tile:
+        return self._tile(offsets, range(len(self.block_shape)))
+
+    def _rows(self, x_offsets: Any, y_offset: Any) -> tuple[tensor, tensor]:
+        rows = integer(x_offsets, "`x_offsets`")
+        if len(self.block_shape) != 2 or self.block_shape[0] != 1 or len(rows.shape) != 1:
+            raise LanguageError(
+                "`gather` and `scatter` need a block shape of (1, N) and a vector of rows, "
+                f"not {self.block_shape} and {describe(rows)}"
+            )
+        rows = cast(rows, int64)[:, None]
+        columns = cast(arange(0, self.block_shape[1]), int64) + scalar_integer(y_offset, "a column")
+        mask = (rows >= 0) & (rows < self.shape[0]) & (columns >= 0) & (columns < self.shape[1])
+        return self.base + rows * self.strides[0] + columns * self.strides[1], mask
+
+
+def make_tensor_descriptor(
+    base: Any, shape: Any, strides: Any, block_shape: Any, padding_option: str = "zero"
+) -> tensor_descriptor:
+    """Describes the array at `base`, to be accessed in tiles of `block_shape`."""
+    fields = _array_fields(base, shape, strides, block_shape, "a tensor descriptor")
+    descriptor = dataclasses.replace(tensor_descriptor(*fields), padding=padding_option)
+    descriptor._padding(padding_option)
+    return descriptor
+
+
+def _expect(value: Any, expected: type, what: str) -> Any:
+    if not isinstance(value, expected):
+        name = expected.__name__.replace("_", " ")
+        raise LanguageError(f"{what} takes a {name}, not {describe(value)}")
+    return value
+
+
+def load_tensor_descriptor(desc: Any, offsets: Any) -> tensor:
+    """`desc.load(offsets)`."""
+    return _expect(desc, tensor_descriptor, "`load_tensor_descriptor`").load(offsets)
+
+
+def store_tensor_descriptor(desc: Any, offsets: Any, value: Any) -> None:
+    """`desc.store(offsets, value)`."""
+    _expect(desc, tensor_descriptor, "`store_tensor_descriptor`").store(offsets, value)
+
+
+@dataclass(frozen=True, eq=False)
+class block_pointer(_Array):
+    """One tile of an array, for `load`, `store` and `advance`."""
+
+    _dynamic: ClassVar[tuple[str, ...]] = (*_Array._dynamic, "offsets")
+
+    offsets: tuple[tensor, ...]
+
+    @property
+    def dtype(self) -> _types.dtype:
+        """The type of the base pointer."""
+        return self.base.dtype
+
+    type = dtype
+
+    def advance(self, offsets: Any) -> block_pointer:
+        """The tile `offsets` elements further along each axis."""
+        steps = zip(self.offsets, _scalars(offsets, len(self.offsets), "offsets"), strict=True)
+        return dataclasses.replace(self, offsets=tuple(cast(a + b, a.dtype) for a, b in steps))
+
+    def load(self, boundary_check: Any = (), padding_option: str = "") -> tensor:
+        """The tile. On the axes in `boundary_check`, elements outside the array are padding."""
+        return self._checked_tile(boundary_check).load(self._padding(padding_option))
+
+    def store(self, value: Any, boundary_check: Any = ()) -> None:
+        """Writes the tile. On the axes in `boundary_check`, it stops at the array's edges."""
+        self._checked_tile(boundary_check).store(value)
+
+    def _checked_tile(self, boundary_check: Any) -> Tile:
+        axes = () if boundary_check is None else as_tuple(boundary_check)
+        rank = len(self.block_shape)
+        return self._tile(self.offsets, [static_axis(a, rank, "`boundary_check`") for a in axes])
+
+
+def make_block_ptr(
+    base: Any, shape: Any, strides: Any, offsets: Any, block_shape: Any, order: Any
+) -> block_pointer:
+    """The tile of `block_shape` at `offsets` in the array at `base`. `order` is a hint."""
+    fields = _array_fields(base, shape, strides, block_shape, "a block pointer")
+    return block_pointer(*[*fields, _scalars(offsets, len(fields[-1]), "offsets")])
+
+
+def advance(base: Any, offsets: Any) -> block_pointer:
+    """The block pointer `offsets` elements further along each axis."""
+    return _expect(base, block_pointer, "`advance`").advance(offsets)

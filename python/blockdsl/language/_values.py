@@ -1,0 +1,251 @@
+"""Constants, conversions and broadcasts: what brings operands to one type and one shape."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from typing import Any
+
+from .._mlir import ir
+from . import _ir, _rules, _types
+from ._ir import LanguageError
+from ._tensor import Shape, describe, emit, method, static, static_choice, static_dtype, tensor
+from ._types import float32, float64, get_int_dtype, int1, int64
+
+_FP8_LIMITS = {"fp8e4nv": 448.0, "fp8e5": 57344.0}
+
+
+def wrap(value: int, dtype: _types.dtype) -> int:
+    """`value` modulo the range of an integer type."""
+    low = dtype.get_int_min_value()
+    return (value - low) % (1 << dtype.int_bitwidth) + low
+
+
+def constant(value: Any, dtype: _types.dtype) -> tensor:
+    """A scalar of `dtype` from a Python number, which an integer type must be able to hold."""
+    if dtype.is_ptr():
+        return cast(constant(value, int64), dtype)
+    type = _ir.ir_type(dtype)
+    if dtype.is_floating():
+        value = float(value)
+        if dtype.is_fp8() and not math.isnan(value):
+            value = math.copysign(min(abs(value), _FP8_LIMITS[dtype.name]), value)
+        result = emit("arith.constant", (), dtype, (), value=ir.FloatAttr.get(type, value))
+        if dtype.primitive_bitwidth >= 32:
+            result._known = ctypes.c_float(value).value if dtype == float32 else value
+        return result
+    if dtype.is_bool():
+        value = bool(value)
+        attribute = ir.BoolAttr.get(value)
+    elif math.isfinite(value) and _rules.fits(int(value), dtype):
+        value = int(value)
+        attribute = ir.IntegerAttr.get(type, wrap(value, get_int_dtype(dtype.int_bitwidth, True)))
+    else:
+        raise LanguageError(
+            f"the constant {value} does not fit in {dtype}; convert the other operand, "
+            "or the constant with `tl.cast`"
+        )
+    result = emit("arith.constant", (), dtype, (), value=attribute)
+    result._known, result._nonnegative = value, value >= 0
+    return result
+
+
+def to_tensor(value: Any) -> tensor:
+    """`value` as a run-time value. A constant gets the type that it has when it stands alone."""
+    return value if isinstance(value, tensor) else constant(value, _rules.dtype_of(value))
+
+
+def coerce(value: Any, dtype: _types.dtype) -> tensor:
+    """A tensor converted to `dtype`, or a constant made directly in it."""
+    _rules.dtype_of(value)
+    return cast(value, dtype) if isinstance(value, tensor) else constant(value, dtype)
+
+
+def number(value: Any, what: str) -> tensor:
+    """`value` as a tensor that is not a pointer."""
+    if not isinstance(value, tensor | int | float) or _rules.dtype_of(value).is_ptr():
+        hint = "; did you mean to `tl.load` it?" if isinstance(value, tensor) else ""
+        raise LanguageError(f"{what} takes numbers, not {describe(value)}{hint}")
+    return to_tensor(value)
+
+
+def integer(value: Any, what: str) -> tensor:
+    """`value` as a tensor of integers."""
+    if not isinstance(value, tensor | int) or not _rules.dtype_of(value).is_int():
+        raise LanguageError(f"{what} takes integers, not {describe(value)}")
+    return to_tensor(value)
+
+
+def scalar_integer(value: Any, what: str) -> tensor:
+    """`value` as one signed integer of 32 or 64 bits."""
+    result = as_scalar(integer(value, what), what)
+    return cast(result, offset_dtype(result.dtype))
+
+
+def offset_dtype(dtype: _types.dtype) -> _types.dtype:
+    """The signed type that holds offsets of an integer type."""
+    return int64 if dtype == _types.uint32 or dtype.int_bitwidth == 64 else _types.int32
+
+
+def as_scalar(value: tensor, what: str) -> tensor:
+    """A scalar, or the element of a block that has only one."""
+    if value.numel != 1:
+        raise LanguageError(f"{what} must be a scalar, not {describe(value)}")
+    return emit("block.item", [value], value.dtype, ()) if value.shape else value
+
+
+def zero(dtype: _types.dtype, shape: Shape = ()) -> tensor:
+    return stretch(constant(0, dtype), shape)
+
+
+def insert_axis(value: tensor, axis: int) -> tensor:
+    """`value` with a new axis of extent 1."""
+    shape = (*value.shape[:axis], 1, *value.shape[axis:])
+    if not value.shape:
+        return stretch(value, shape)
+    return emit("block.expand_dims", [value], value.dtype, shape, axis=_ir.i64_attribute(axis))
+
+
+def stretch(value: tensor, shape: Shape, what: str = "a block") -> tensor:
+    """`value` broadcast to `shape`."""
+    if value.shape == shape:
+        return value
+    if value.numel == 1 and len(value.shape) > len(shape):
+        return stretch(as_scalar(value, what), shape)
+    if not value.shape:
+        return emit("block.splat", [value], value.dtype, shape)
+    pairs = zip(reversed(value.shape), reversed(shape), strict=False)
+    if len(value.shape) > len(shape) or any(have not in (1, want) for have, want in pairs):
+        raise LanguageError(
+            f"cannot broadcast {what} of shape {value.shape} to the shape {shape}: "
+            "only axes of extent 1 can grow"
+        )
+    while len(value.shape) < len(shape):
+        value = insert_axis(value, 0)
+    return value if value.shape == shape else emit("block.broadcast", [value], value.dtype, shape)
+
+
+def stretch_all(*values: tensor) -> list[tensor]:
+    """`values` broadcast to their common shape."""
+    shape = _rules.broadcast_shape(*(value.shape for value in values))
+    return [stretch(value, shape) for value in values]
+
+
+def retag(value: tensor, dtype: _types.dtype) -> tensor:
+    """`value` under another dtype that has the same IR type."""
+    return tensor(value.handle, dtype, value.shape)
+
+
+def bits_of(value: tensor, signed: bool = True) -> tensor:
+    """The bits of `value`, as an integer of the same width."""
+    return _bitcast(value, get_int_dtype(value.dtype.primitive_bitwidth, signed))
+
+
+@method
+def cast(
+    input: Any, dtype: Any, fp_downcast_rounding: str | None = None, bitcast: bool = False
+) -> tensor:
+    """Converts `input` to `dtype`, or with `bitcast` reads its bits as that type.
+
+    Floats narrow to the nearest even value, or toward zero with `fp_downcast_rounding="rtz"`, and
+    truncate to integers. A conversion to `int1` means `!= 0`.
+    """
+    value, target = to_tensor(input), static_dtype(dtype, "a cast")
+    rounding = static_choice(fp_downcast_rounding, (None, "rtne", "rtz"), "`fp_downcast_rounding`")
+    if value.dtype == target:
+        return value
+    if static(bitcast, "`bitcast`"):
+        return _bitcast(value, target)
+    if value.dtype.is_ptr() or target.is_ptr():
+        return _cast_pointer(value, target)
+    if target.is_bool():
+        return value != zero(value.dtype)
+    if not (value.dtype.is_floating() and target.is_floating()):
+        return _cast_with_integer(value, target)
+    if rounding == "rtz" and target.fp_mantissa_width < value.dtype.fp_mantissa_width:
+        return _narrow_toward_zero(value, target)
+    return _cast_float(value, target)
+
+
+tensor.to = cast  # type: ignore[attr-defined]
+
+
+def _convert(name: str, value: tensor, target: _types.dtype) -> tensor:
+    return emit(name, [value], target, value.shape)
+
+
+def _bitcast(value: tensor, target: _types.dtype) -> tensor:
+    source = value.dtype
+    if source.primitive_bitwidth != target.primitive_bitwidth:
+        raise LanguageError(
+            f"a bitcast keeps the number of bits, but {source} has {source.primitive_bitwidth} "
+            f"and {target} has {target.primitive_bitwidth}"
+        )
+    if source.is_ptr() or target.is_ptr():
+        return _cast_pointer(value, target)
+    if source == target or (source.is_int() and target.is_int()):
+        return cast(value, target)
+    return _convert("arith.bitcast", value, target)
+
+
+def _cast_pointer(value: tensor, target: _types.dtype) -> tensor:
+    if value.dtype.is_floating() or target.is_floating():
+        raise LanguageError(
+            f"cannot convert {value.dtype} to {target}: a pointer converts only to and from "
+            "integers and other pointers; the type that `p` points to is `p.dtype.element_ty`"
+        )
+    if not target.is_ptr():
+        return cast(_convert("block.ptr_cast", value, int64), target)
+    if not value.dtype.is_ptr():
+        value = cast(value, int64)
+    if _ir.ir_type(value.dtype) == _ir.ir_type(target):
+        return retag(value, target)
+    return _convert("block.ptr_cast", value, target)
+
+
+def _cast_with_integer(value: tensor, target: _types.dtype) -> tensor:
+    source = value.dtype
+    if source.is_floating():
+        value = cast(value, _rules.at_least_32_bits(source))
+        return _convert("arith.fptosi" if target.is_int_signed() else "arith.fptoui", value, target)
+    if value._known is not None:
+        return constant(wrap(value._known, target) if target.is_int() else value._known, target)
+    if target.is_floating():
+        name = "arith.sitofp" if source.is_int_signed() else "arith.uitofp"
+        return cast(_convert(name, value, _rules.at_least_32_bits(target)), target)
+    if source.int_bitwidth == target.int_bitwidth:
+        return retag(value, target)
+    if source.int_bitwidth > target.int_bitwidth:
+        return _convert("arith.trunci", value, target)
+    result = _convert("arith.extsi" if source.is_int_signed() else "arith.extui", value, target)
+    result._nonnegative = value._nonnegative or source.is_int_unsigned()
+    return result
+
+
+def _cast_float(value: tensor, target: _types.dtype) -> tensor:
+    """Every conversion passes through fp32."""
+    source = value.dtype
+    if value._known is not None:
+        return constant(value._known, target)
+    if float32 in (source, target):
+        widens = source.primitive_bitwidth < target.primitive_bitwidth
+        return _convert("arith.extf" if widens else "arith.truncf", value, target)
+    if source != float64:
+        return cast(cast(value, float32), target)
+    # Rounding to odd first keeps the second rounding from mistaking a near tie for a tie.
+    truncated = _narrow_toward_zero(value, float32)
+    odd = bits_of(truncated) | (truncated != value)
+    return cast(_bitcast(odd, float32), target)
+
+
+def _narrow_toward_zero(value: tensor, target: _types.dtype) -> tensor:
+    """Rounds to nearest, then steps back wherever that moved away from zero."""
+    nearest = cast(value, target)
+    wide = _rules.promote(value.dtype, float32)
+    overshot = cast(nearest, wide).abs() > cast(value, wide).abs()
+    return _bitcast(bits_of(nearest) - overshot, target)
+
+
+def condition(value: Any) -> tensor:
+    """Whether `value` is not zero."""
+    return cast(value, int1)
