@@ -3,6 +3,7 @@
 #ifndef BLOCKDSL_LAYOUT_THREAD_LAYOUT_H
 #define BLOCKDSL_LAYOUT_THREAD_LAYOUT_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"

@@ -1,2 +1,78 @@
+// The order of the passes.
+
 #include "lib/Transforms/Passes.h"
-void mlir::block::registerPassesAndPipelines() {}
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+
+namespace mlir::block {
+#define GEN_PASS_REGISTRATION
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+void simplify(OpPassManager &passes) {
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+void toLinalg(OpPassManager &passes) {
+  passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  passes.addPass(createSymbolDCEPass());
+  simplify(passes);
+  passes.addPass(createBlockCarryScalars());
+  passes.addPass(createBlockFormTiles());
+  simplify(passes);
+  passes.addPass(createLoopInvariantCodeMotionPass());
+  passes.addPass(createBlockAnalyzeAccesses());
+  passes.addPass(createBlockWarnOverlap());
+  passes.addPass(createBlockLowerPointers());
+  passes.addPass(createBlockConvertToLinalg());
+  passes.addPass(createBlockFuse());
+}
+
+void toHostCode(OpPassManager &passes) {
+  passes.addPass(createBlockExpandArith({/*host=*/true}));
+  passes.addPass(createBlockLowerToHost());
+  passes.addPass(arith::createArithExpandOpsPass());
+  passes.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
+  passes.addPass(createConvertMathToLibmPass());
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertToLLVMPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void linalgToCpu(OpPassManager &passes) {
+  passes.addPass(createBlockLowerToLoops());
+  toHostCode(passes);
+}
+
+struct TargetOptions : PassPipelineOptions<TargetOptions> {
+  Option<std::string> target{*this, "target", llvm::cl::desc("sm_80, sm_86, sm_89 or sm_90"),
+                             llvm::cl::init("sm_90")};
+  Option<int64_t> warps{*this, "num-warps", llvm::cl::desc("Warps that compute"), llvm::cl::init(4)};
+  Option<int64_t> stages{*this, "num-stages", llvm::cl::desc("Tiles that a loop loads ahead"),
+                         llvm::cl::init(3)};
+  Option<bool> tma{*this, "tma", llvm::cl::desc("Whether the kernel may take tensor maps"),
+                   llvm::cl::init(true)};
+};
+
+} // namespace
+
+void registerPassesAndPipelines() {
+  registerBlockPasses();
+  registerTransformsPasses();
+  PassPipelineRegistration<>("block-to-linalg", "From the block dialect to fused linalg", toLinalg);
+  PassPipelineRegistration<>("block-linalg-to-cpu", "From linalg to host code", linalgToCpu);
+  PassPipelineRegistration<>("block-to-cpu", "The whole pipeline for the CPU",
+                             [](OpPassManager &passes) {
+                               passes.addPass(createBlockSetTarget({"cpu"}));
+                               toLinalg(passes);
+                               linalgToCpu(passes);
+                             });
+}
+
+} // namespace mlir::block

@@ -1,0 +1,35 @@
+// One view of all the ops that access global memory.
+
+#ifndef BLOCKDSL_ANALYSIS_ACCESS_H
+#define BLOCKDSL_ANALYSIS_ACCESS_H
+
+#include "dialect/Block.h"
+
+namespace mlir::block {
+
+struct Access {
+  static std::optional<Access> of(Operation *op);
+
+  bool isTile() const { return !strides.empty(); }
+  bool isAtomic() const { return isa<AtomicOp, AtomicCasOp>(op); }
+  bool writes() const { return !isa<LoadOp, LoadTileOp>(op); }
+  ArrayRef<int64_t> shape() const { return shapeOf(data); }
+  int64_t bytes() const { return elementBytes(data.getType()); }
+
+  Operation *op;
+  /// `data` is what is loaded or stored. `mask` and `other` may be null.
+  Value address, data, mask, other;
+  ValueRange strides, limits;
+  int axis;
+  int64_t width;
+  std::optional<int64_t> root;
+};
+
+/// Whether two accesses may reach the same memory, as far as the kernel must keep them in order.
+inline bool sharesRoot(std::optional<int64_t> a, std::optional<int64_t> b) {
+  return !a || !b || a == b;
+}
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_ANALYSIS_ACCESS_H

@@ -1,0 +1,246 @@
+#include "lib/Analysis/Runs.h"
+
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace mlir::block {
+
+static constexpr int64_t kLargestDivisor = 1 << 30;
+static constexpr int kDeepestSearch = 400;
+
+static int64_t divisorOf(int64_t value) { return llvm::MinAlign(value, kLargestDivisor); }
+
+static int64_t multiply(int64_t a, int64_t b) { return std::min(a * b, kLargestDivisor); }
+
+std::optional<int64_t> constantOf(Value value) {
+  APInt constant;
+  if (!matchPattern(value, m_ConstantInt(&constant)))
+    return std::nullopt;
+  return constant.trySExtValue();
+}
+
+static Run meet(Run a, Run b) {
+  return {a.step == b.step ? a.step : std::nullopt, std::min(a.divisor, b.divisor),
+          a.nonnegative && b.nonnegative};
+}
+
+static Run scale(Run run, int64_t factor) {
+  return {run.step ? llvm::checkedMul(*run.step, factor) : std::nullopt,
+          multiply(run.divisor, divisorOf(factor)), run.nonnegative && factor >= 0};
+}
+
+static Run add(Run a, Run b) {
+  Run sum = meet(a, b);
+  sum.step = a.step && b.step ? llvm::checkedAdd(*a.step, *b.step) : std::nullopt;
+  return sum;
+}
+
+static int64_t pointeeBytes(Value value) {
+  auto pointer = dyn_cast<PointerType>(getElementTypeOrSelf(value));
+  return pointer ? elementBytes(pointer.getPointee()) : 1;
+}
+
+Run RunAnalysis::get(Value value, int axis, int64_t length) {
+  if (!isTensor(value))
+    length = 1;
+  Key key(value, length == 1 ? 0 : axis, length);
+  if (auto found = known.find(key); found != known.end())
+    return found->second;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  Run run = depth < kDeepestSearch ? compute(value, std::get<1>(key), length) : Run();
+  if (length == 1)
+    run.step = 0;
+  return known[key] = run;
+}
+
+/// Assumes the best of a loop-carried value, and weakens that until an iteration preserves it.
+Run RunAnalysis::ofCarried(Value value, Value first, Value next, int axis, int64_t length) {
+  Key key(value, axis, length);
+  if (auto found = assumed.find(key); found != assumed.end())
+    return found->second;
+  for (Run run = get(first, axis, length);; known.clear()) {
+    assumed[key] = run;
+    Run kept = meet(run, get(next, axis, length));
+    if (kept == run) {
+      assumed.erase(key);
+      return run;
+    }
+    run = kept;
+  }
+}
+
+Run RunAnalysis::ofArgument(BlockArgument argument, int axis, int64_t length) {
+  Operation *owner = argument.getOwner()->getParentOp();
+  if (auto kernel = dyn_cast<func::FuncOp>(owner); kernel && argument.getOwner()->isEntryBlock()) {
+    unsigned number = argument.getArgNumber();
+    auto promised = kernel.getArgAttrOfType<IntegerAttr>(number, "block.divisibility");
+    return {std::nullopt, promised ? divisorOf(promised.getValue().getLimitedValue()) : 1,
+            bool(kernel.getArgAttr(number, "block.nonnegative"))};
+  }
+  auto loop = dyn_cast<scf::ForOp>(owner);
+  if (!loop)
+    return {};
+  if (argument == loop.getInductionVar()) {
+    Run first = get(loop.getLowerBound());
+    return {0, std::min(first.divisor, get(loop.getStep()).divisor), first.nonnegative};
+  }
+  return ofCarried(argument, loop.getTiedLoopInit(argument)->get(),
+                   loop.getTiedLoopYieldedValue(argument)->get(), axis, length);
+}
+
+Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
+  auto in = llvm::map_to_vector(op->getOperands(), [&](Value v) { return get(v, axis, length); });
+  Run plain;
+  if (llvm::all_of(in, [](Run run) { return run.isUniform(); }))
+    plain.step = 0;
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  // Narrow integers do wrap.
+  if (type.isInteger(8) || type.isInteger(16))
+    return plain;
+  // Whether no run of operand `i` straddles a multiple of the other operand.
+  auto within = [&](int i) {
+    return in[i].step == 1 && in[1 - i].isUniform() &&
+           std::min(in[0].divisor, in[1].divisor) >= length;
+  };
+  auto with = [&](std::optional<int64_t> step, int64_t divisor, bool nonnegative) {
+    return Run{step ? step : plain.step, divisor, nonnegative};
+  };
+  auto when = [](bool holds, int64_t step) { return holds ? std::optional(step) : std::nullopt; };
+  return TypeSwitch<Operation *, Run>(op)
+      .Case([&](arith::AddIOp) { return type.isInteger(1) ? plain : add(in[0], in[1]); })
+      .Case([&](arith::SubIOp) { return type.isInteger(1) ? plain : add(in[0], scale(in[1], -1)); })
+      .Case([&](AddPtrOp op) { return add(in[0], scale(in[1], pointeeBytes(op))); })
+      .Case([&](arith::MulIOp op) {
+        if (auto factor = constantOf(op.getRhs()))
+          return scale(in[0], *factor);
+        return with({}, multiply(in[0].divisor, in[1].divisor), meet(in[0], in[1]).nonnegative);
+      })
+      .Case([&](arith::ShLIOp op) {
+        auto shift = constantOf(op.getRhs());
+        return shift && *shift >= 0 && *shift < 31 ? scale(in[0], 1 << *shift) : plain;
+      })
+      .Case([&](arith::DivSIOp op) {
+        auto by = constantOf(op.getRhs());
+        bool exact = by && llvm::isPowerOf2_64(*by) && in[0].divisor % *by == 0;
+        return with(when(within(0) && in[0].nonnegative, 0), exact ? in[0].divisor / *by : 1,
+                    meet(in[0], in[1]).nonnegative);
+      })
+      .Case([&](arith::RemSIOp) {
+        return with(when(within(0) && in[0].nonnegative, 1), meet(in[0], in[1]).divisor,
+                    in[0].nonnegative);
+      })
+      .Case([&](arith::DivUIOp) { return with(when(within(0), 0), 1, in[0].nonnegative); })
+      .Case([&](arith::RemUIOp) {
+        return with(when(within(0), 1), meet(in[0], in[1]).divisor, in[1].nonnegative);
+      })
+      .Case([&](arith::ShRSIOp) { return with({}, 1, in[0].nonnegative); })
+      .Case([&](arith::AndIOp) {
+        return with({}, std::max(in[0].divisor, in[1].divisor),
+                    in[0].nonnegative || in[1].nonnegative);
+      })
+      .Case([&](arith::MinSIOp) {
+        return with({}, meet(in[0], in[1]).divisor, meet(in[0], in[1]).nonnegative);
+      })
+      .Case([&](arith::MaxSIOp) {
+        return with({}, meet(in[0], in[1]).divisor, in[0].nonnegative || in[1].nonnegative);
+      })
+      .Case([&](arith::SelectOp) {
+        Run either = meet(in[1], in[2]);
+        return in[0].isUniform() ? either : with({}, either.divisor, either.nonnegative);
+      })
+      .Case([&](arith::CmpIOp op) {
+        using P = arith::CmpIPredicate;
+        P kind = op.getPredicate();
+        bool rising = llvm::is_contained({P::slt, P::sge, P::ult, P::uge}, kind);
+        bool falling = llvm::is_contained({P::sgt, P::sle, P::ugt, P::ule}, kind);
+        return with(when((rising && within(0)) || (falling && within(1)), 0), 1, false);
+      })
+      .Case<arith::ExtSIOp, arith::TruncIOp, PtrCastOp>(
+          [&](auto) { return type.isInteger(1) ? plain : in[0]; })
+      .Case([&](arith::ExtUIOp) { return in[0].nonnegative ? in[0] : with({}, 1, true); })
+      .Default(plain);
+}
+
+Run RunAnalysis::compute(Value value, int axis, int64_t length) {
+  if (auto constant = constantOf(value))
+    return {0, divisorOf(*constant), *constant >= 0};
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    return ofArgument(argument, axis, length);
+  auto result = cast<OpResult>(value);
+  auto loosely = [&](Value source) {
+    Run run = get(source);
+    run.step.reset();
+    return run;
+  };
+  return TypeSwitch<Operation *, Run>(result.getOwner())
+      .Case([&](ArangeOp) {
+        return Run{1, shapeOf(value)[0] == length ? kLargestDivisor : length, true};
+      })
+      .Case<ProgramIdOp, NumProgramsOp>([](auto) { return Run{0, 1, true}; })
+      .Case([&](SplatOp op) { return get(op.getSource()); })
+      .Case([&](MultipleOfOp op) {
+        Run run = get(op.getSource());
+        run.divisor = std::max(run.divisor, divisorOf(op.getFactor()));
+        return run;
+      })
+      .Case([&](BroadcastOp op) {
+        return get(op.getSource(), axis, shapeOf(op.getSource())[axis] == 1 ? 1 : length);
+      })
+      .Case([&](ExpandDimsOp op) {
+        return get(op.getSource(), axis - (axis > int(op.getAxis())), length);
+      })
+      .Case([&](PermuteOp op) { return get(op.getSource(), op.getOrder()[axis], length); })
+      .Case([&](ReshapeOp op) {
+        ArrayRef<int64_t> from = shapeOf(op.getSource());
+        bool kept = axis + 1 == op.getType().getRank() && from.back() % length == 0;
+        return kept ? get(op.getSource(), from.size() - 1, length) : loosely(op.getSource());
+      })
+      .Case([&](scf::ForOp loop) { return get(loop.getTiedLoopRegionIterArg(result), axis, length); })
+      .Case([&](scf::IfOp branch) {
+        unsigned number = result.getResultNumber();
+        return meet(get(branch.thenYield().getOperand(number), axis, length),
+                    get(branch.elseYield().getOperand(number), axis, length));
+      })
+      .Case([&](LoadTileOp op) {
+        bool repeats = constantOf(op.getStrides()[axis]) == 0 && !op.getMask() &&
+                       get(op.getLimits()[axis]).divisor >= length;
+        return repeats ? Run{0} : Run();
+      })
+      .Default([&](Operation *op) {
+        bool elementwise = op->hasTrait<OpTrait::Elementwise>() && !isa<InlinePtxOp>(op);
+        return elementwise ? ofElementwise(op, axis, length) : Run();
+      });
+}
+
+std::optional<int64_t> rootOf(Value pointer) {
+  SetVector<Value> sources;
+  sources.insert(pointer);
+  std::optional<int64_t> root;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Value value = sources[i];
+    Operation *op = value.getDefiningOp();
+    auto argument = dyn_cast<BlockArgument>(value);
+    Operation *owner = op ? op : argument.getOwner()->getParentOp();
+    if (!isa<PointerType>(getElementTypeOrSelf(value)))
+      return std::nullopt;
+    if (isa<func::FuncOp>(owner) && !root) {
+      root = argument.getArgNumber();
+    } else if (auto loop = dyn_cast<scf::ForOp>(owner)) {
+      argument = op ? loop.getTiedLoopRegionIterArg(cast<OpResult>(value)) : argument;
+      sources.insert(loop.getTiedLoopInit(argument)->get());
+      sources.insert(loop.getTiedLoopYieldedValue(argument)->get());
+    } else if (auto branch = dyn_cast<scf::IfOp>(owner)) {
+      for (scf::YieldOp yield : {branch.thenYield(), branch.elseYield()})
+        sources.insert(yield.getOperand(cast<OpResult>(value).getResultNumber()));
+    } else if (op && op->getNumRegions() == 0 && isPure(op)) {
+      for (Value operand : op->getOperands())
+        if (isa<PtrCastOp>(op) || isa<PointerType>(getElementTypeOrSelf(operand)))
+          sources.insert(operand);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return root;
+}
+
+} // namespace mlir::block

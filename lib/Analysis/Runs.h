@@ -1,0 +1,51 @@
+// What is known of integers and pointers along one axis of a block.
+
+#ifndef BLOCKDSL_ANALYSIS_RUNS_H
+#define BLOCKDSL_ANALYSIS_RUNS_H
+
+#include "dialect/Block.h"
+
+namespace mlir::block {
+
+/// Holds for every run, when an axis is cut into runs of equal length. Pointers count in bytes.
+struct Run {
+  /// The difference between neighbours.
+  std::optional<int64_t> step;
+  /// A power of two that divides the run's first element.
+  int64_t divisor = 1;
+  bool nonnegative = false;
+
+  bool isUniform() const { return step == 0; }
+  bool operator==(const Run &other) const {
+    return step == other.step && divisor == other.divisor && nonnegative == other.nonnegative;
+  }
+};
+
+/// Assumes that signed arithmetic does not wrap.
+class RunAnalysis {
+public:
+  /// `length` is a power of two that divides the axis.
+  Run get(Value value, int axis, int64_t length);
+  /// What holds of a scalar, or of each element of a block.
+  Run get(Value value) { return get(value, 0, 1); }
+
+private:
+  using Key = std::tuple<Value, int, int64_t>;
+  Run compute(Value value, int axis, int64_t length);
+  Run ofArgument(BlockArgument argument, int axis, int64_t length);
+  Run ofCarried(Value value, Value first, Value next, int axis, int64_t length);
+  Run ofElementwise(Operation *op, int axis, int64_t length);
+
+  DenseMap<Key, Run> known, assumed;
+  int depth = 0;
+};
+
+/// The integer that a scalar is, or that every element of a block is.
+std::optional<int64_t> constantOf(Value value);
+
+/// The number of the kernel argument that a pointer derives from, if that is known.
+std::optional<int64_t> rootOf(Value pointer);
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_ANALYSIS_RUNS_H

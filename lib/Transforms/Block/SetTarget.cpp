@@ -1,0 +1,72 @@
+#include "lib/Analysis/Target.h"
+#include "lib/Transforms/Passes.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKSETTARGET
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+/// Whether an op belongs to the language that kernels are written in.
+LogicalResult checkSourceOp(Operation *op) {
+  bool internal = isa<ConvertOp, MmaOp, MmaWaitOp, RingOp, PushOp, PopOp, ReleaseOp, SpecializeOp,
+                      SharedAllocOp, TouchOp, PtxLoadOp, PtxStoreOp, PtxWgmmaOp, PtxPinOp,
+                      SharedBaseOp>(op);
+  bool structural = isa<func::FuncOp, func::CallOp, func::ReturnOp, scf::ForOp, scf::IfOp,
+                        scf::WhileOp, scf::YieldOp, scf::ConditionOp>(op);
+  if (internal || !(structural || isa_and_nonnull<BlockDialect, arith::ArithDialect,
+                                                  math::MathDialect>(op->getDialect())))
+    return op->emitOpError("cannot be part of a kernel");
+  SmallVector<Type> types(op->getResultTypes());
+  for (Region &region : op->getRegions()) {
+    if (!region.empty() && !region.hasOneBlock())
+      return op->emitOpError("must have one block");
+    llvm::append_range(types, region.getArgumentTypes());
+  }
+  for (Type type : types)
+    if (!isElementType(type) && !(isBlockType(type) && !cast<RankedTensorType>(type).getEncoding()))
+      return op->emitOpError() << "uses " << type << ", which is not a scalar or a block";
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    if (isTensor(constant) && !isa<SplatElementsAttr>(constant.getValue()))
+      return op->emitOpError("must have equal elements");
+  return success();
+}
+
+struct SetTarget : impl::BlockSetTargetBase<SetTarget> {
+  using Base::Base;
+
+  LogicalResult check(ModuleOp module) {
+    if (!Target::parseCapability(target))
+      return emitError(module.getLoc()) << "unknown target '" << target
+                                        << "': use cpu, sm_80, sm_86, sm_89 or sm_90";
+    if (numWarps < 1 || numWarps > 32 || numStages < 0)
+      return emitError(module.getLoc(), "num_warps must be from 1 to 32, and num_stages 0 or more");
+    auto version = module->getAttrOfType<IntegerAttr>("block.version");
+    if (version && version.getValue().ugt(kFormatVersion))
+      return emitError(module.getLoc(), "this file was written by a newer blockdsl");
+    auto kernels = llvm::filter_to_vector(module.getOps<func::FuncOp>(),
+                                          [](func::FuncOp op) { return op.isPublic(); });
+    if (kernels.size() != 1 || kernels[0].getNumResults() != 0 ||
+        !llvm::all_of(kernels[0].getArgumentTypes(), isElementType))
+      return emitError(module.getLoc(),
+                       "expected one public function, with scalar arguments and no results");
+    return failure(module.getBody()
+                       ->walk([](Operation *op) { return WalkResult(checkSourceOp(op)); })
+                       .wasInterrupted());
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(check(module)))
+      return signalPassFailure();
+    Builder builder(module);
+    module->setAttr("block.target", builder.getStringAttr(target));
+    module->setAttr("block.num_warps", builder.getI64IntegerAttr(numWarps));
+    module->setAttr("block.num_stages", builder.getI64IntegerAttr(numStages));
+    if (!tma)
+      module->setAttr("block.no_tma", builder.getUnitAttr());
+  }
+};
+
+} // namespace
+} // namespace mlir::block

@@ -1,0 +1,83 @@
+#include "lib/Runtime/Launch.h"
+#include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Passes.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKLOWERTOHOST
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+Value loadSlot(Scalars &b, Type type, Value array, Type slot, int64_t number) {
+  Value pointer = b.make<LLVM::GEPOp>(array.getType(), slot, array, ValueRange(b.i64(number)));
+  if (!type.isIntOrFloat())
+    return b.make<LLVM::LoadOp>(type, pointer);
+  Value bits = b.resize(b.make<LLVM::LoadOp>(slot, pointer),
+                        b.getIntegerType(type.getIntOrFloatBitWidth()));
+  return b.bitcast(bits, type);
+}
+
+/// Replaces the kernel's parameters with those of `blockdsl::Entry`.
+void adoptConvention(func::FuncOp kernel) {
+  Block &body = kernel.front();
+  Scalars b(&body.front());
+  Type pointer = b.getType<LLVM::LLVMPointerType>();
+  unsigned count = body.getNumArguments();
+  Value slots = body.addArgument(pointer, kernel.getLoc());
+  body.addArgument(pointer, kernel.getLoc());
+  for (BlockArgument argument : body.getArguments().take_front(count))
+    argument.replaceAllUsesWith(
+        loadSlot(b, argument.getType(), slots, b.getI64Type(), argument.getArgNumber()));
+  body.eraseArguments(0, count);
+  kernel.removeArgAttrsAttr();
+  kernel.setType(b.getFunctionType({pointer, pointer}, {}));
+  kernel.setName(blockdsl::kEntryName);
+}
+
+LogicalResult lower(Operation *op, Value grid, StringRef failure) {
+  Scalars b(op);
+  FailureOr<Value> result = Value();
+  if (auto id = dyn_cast<ProgramIdOp>(op)) {
+    result = loadSlot(b, b.getI32Type(), grid, b.getI32Type(), id.getAxis());
+  } else if (auto count = dyn_cast<NumProgramsOp>(op)) {
+    result = loadSlot(b, b.getI32Type(), grid, b.getI32Type(), 3 + count.getAxis());
+  } else if (auto function = dyn_cast<ExternOp>(op)) {
+    result = callExternal(b, function.getHost(), function.getType(), function.getInputs());
+  } else if (auto print = dyn_cast<PrintOp>(op)) {
+    SmallVector<Value> arguments{buildString(b, print.getFormat())};
+    llvm::append_range(arguments, print.getValues());
+    result = callExternal(b, "printf", b.getI32Type(), arguments, 1);
+  } else if (auto check = dyn_cast<AssertOp>(op)) {
+    b.when(b.exclusive(check.getCondition(), 1), [&] {
+      std::string text = describeLocation(op->getLoc()) + "assertion failed: " + check.getMessage().str();
+      result = callExternal(b, failure, nullptr, buildString(b, text));
+    });
+  } else if (isa<InlinePtxOp>(op)) {
+    return emitError(op->getLoc(), "inline PTX runs only on a GPU");
+  } else {
+    return success();
+  }
+  if (succeeded(result)) {
+    if (op->getNumResults())
+      op->getResult(0).replaceAllUsesWith(*result);
+    op->erase();
+  }
+  return result;
+}
+
+struct LowerToHost : impl::BlockLowerToHostBase<LowerToHost> {
+  void runOnOperation() override {
+    func::FuncOp kernel = findKernel(getOperation());
+    if (!kernel)
+      return signalPassFailure();
+    adoptConvention(kernel);
+    StringRef failure =
+        getOperation()->hasAttr("block.threads") ? "blockdsl.emulator.fail" : "blockdsl.fail";
+    auto visit = [&](Operation *op) { return WalkResult(lower(op, kernel.getArgument(1), failure)); };
+    if (kernel.walk(visit).wasInterrupted())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace mlir::block

@@ -1,0 +1,211 @@
+#include "lib/Transforms/Linalg/Maps.h"
+#include "lib/Transforms/Passes.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKCONVERTTOLINALG
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+class Converter {
+public:
+  explicit Converter(Operation *op)
+      : b(op), op(op), type(op->getNumResults() ? op->getResultTypes()[0] : Type()) {}
+
+  /// What replaces the op's results; nothing if the op stays.
+  SmallVector<Value> convert() {
+    if (op->hasTrait<OpTrait::Elementwise>() && isTensor(op->getResult(0)) && isPure(op))
+      return elementwise();
+    if (isa<InlinePtxOp>(op) && isTensor(op->getResult(0)) && isMemoryEffectFree(op))
+      return elementwise();
+    Value result = TypeSwitch<Operation *, Value>(op)
+                       .Case<arith::ConstantOp, ArangeOp, SplatOp, BroadcastOp, ExpandDimsOp,
+                             PermuteOp, ReshapeOp, SliceOp, ConcatOp, GatherOp, ItemOp, DotOp,
+                             ReduceOp>([&](auto typed) { return lower(typed); })
+                       .Default(Value());
+    return result ? SmallVector<Value>{result} : SmallVector<Value>();
+  }
+
+private:
+  SmallVector<Value> elementwise() {
+    auto inputs = llvm::filter_to_vector(op->getOperands(), isTensor);
+    return buildMap(b, op->getResultTypes(), inputs, {}, [&](ValueRange elements) {
+             IRMapping mapping;
+             mapping.map(inputs, elements);
+             Operation *scalar = b.clone(*op, mapping);
+             for (Value result : scalar->getResults())
+               result.setType(getElementTypeOrSelf(result));
+             return SmallVector<Value>(scalar->getResults());
+           }).getResults();
+  }
+
+  /// The op's source, with axis i read at loop `loops[i]`, or at 0 if its extent is 1.
+  Value view(ArrayRef<int64_t> loops) {
+    Value source = op->getOperand(0);
+    SmallVector<AffineExpr> coordinates;
+    for (auto [loop, extent] : llvm::zip(loops, shapeOf(source)))
+      coordinates.push_back(extent == 1 ? b.getAffineConstantExpr(0) : b.getAffineDimExpr(loop));
+    AffineMap map = AffineMap::get(shapeOf(type).size(), 0, coordinates, b.getContext());
+    return buildMap(b, type, source, map, [](ValueRange in) { return SmallVector<Value>(in); })
+        .getResult(0);
+  }
+
+  SmallVector<Value> coordinates() {
+    return llvm::map_to_vector(llvm::seq(shapeOf(type).size()),
+                               [&](size_t axis) -> Value { return b.make<linalg::IndexOp>(axis); });
+  }
+
+  Value lower(arith::ConstantOp constant) {
+    auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
+    if (!splat || !isTensor(constant))
+      return nullptr;
+    return buildBlock(b, type, [&] { return b.constant(splat.getSplatValue<TypedAttr>()); });
+  }
+
+  Value lower(ArangeOp) {
+    return buildBlock(b, type, [&] { return b.resize(coordinates()[0], b.getI32Type()); });
+  }
+
+  Value lower(SplatOp splat) {
+    return buildBlock(b, type, [&] { return splat.getSource(); });
+  }
+
+  Value lower(BroadcastOp) { return view(llvm::to_vector(llvm::seq<int64_t>(shapeOf(type).size()))); }
+
+  Value lower(ExpandDimsOp expand) {
+    auto loops = llvm::to_vector(llvm::seq<int64_t>(shapeOf(type).size()));
+    llvm::erase(loops, int64_t(expand.getAxis()));
+    return view(loops);
+  }
+
+  Value lower(PermuteOp permute) { return view(invertPermutationVector(permute.getOrder())); }
+
+  Value lower(ReshapeOp reshape) {
+    Value source = reshape.getSource();
+    ArrayRef<int64_t> from = shapeOf(source), to = shapeOf(type);
+    auto isLong = [](int64_t extent) { return extent > 1; };
+    if (llvm::equal(llvm::make_filter_range(from, isLong), llvm::make_filter_range(to, isLong))) {
+      SmallVector<int64_t> loops;
+      const int64_t *next = to.begin();
+      for (int64_t extent : from)
+        loops.push_back(extent > 1 ? (next = std::find_if(next, to.end(), isLong) + 1) - to.begin() - 1
+                                   : 0);
+      return view(loops);
+    }
+    if (auto groups = getReassociationIndicesForReshape(reshape.getSource().getType(), reshape.getType())) {
+      if (from.size() > to.size())
+        return b.make<tensor::CollapseShapeOp>(type, source, *groups);
+      return b.make<tensor::ExpandShapeOp>(type, source, *groups);
+    }
+    auto all = [](size_t rank) {
+      return SmallVector<ReassociationIndices>{llvm::to_vector<2>(llvm::seq<int64_t>(rank))};
+    };
+    Value flat = b.make<tensor::CollapseShapeOp>(source, all(from.size()));
+    return b.make<tensor::ExpandShapeOp>(type, flat, all(to.size()));
+  }
+
+  Value lower(SliceOp slice) {
+    return buildBlock(b, type, [&] {
+      SmallVector<Value> at = coordinates();
+      for (auto [coordinate, start, step] : llvm::zip(at, slice.getStarts(), slice.getSteps()))
+        coordinate = b.add(b.mul(coordinate, step), start);
+      return b.make<tensor::ExtractOp>(slice.getSource(), at);
+    });
+  }
+
+  Value lower(ConcatOp concat) {
+    return buildBlock(b, type, [&] {
+      SmallVector<Value> at = coordinates();
+      Value along = at[concat.getAxis()], result;
+      int64_t start = 0;
+      for (Value source : concat.getSources()) {
+        int64_t extent = shapeOf(source)[concat.getAxis()];
+        at[concat.getAxis()] = b.clamp(b.sub(along, start), 0, extent - 1);
+        Value element = b.make<tensor::ExtractOp>(source, at);
+        result = result ? b.select(b.less(along, start), result, element) : element;
+        start += extent;
+      }
+      return result;
+    });
+  }
+
+  Value lower(GatherOp gather) {
+    return buildMap(b, type, gather.getIndices(), {}, [&](ValueRange in) {
+             SmallVector<Value> at = coordinates();
+             int64_t last = shapeOf(gather.getSource())[gather.getAxis()] - 1;
+             Type wide = in[0].getType().isInteger(64) ? b.getI64Type() : b.getI32Type();
+             at[gather.getAxis()] = b.resize(b.clamp(b.resize(in[0], wide), 0, last), b.getIndexType());
+             return SmallVector<Value>{b.make<tensor::ExtractOp>(gather.getSource(), at)};
+           }).getResult(0);
+  }
+
+  Value lower(ItemOp item) {
+    SmallVector<Value> origin(shapeOf(item.getSource()).size(), b.index(0));
+    return b.make<tensor::ExtractOp>(item.getSource(), origin);
+  }
+
+  Value lower(DotOp dot) {
+    auto contract = b.make<linalg::ContractOp>(
+        type, ValueRange{dot.getLhs(), dot.getRhs()}, dot.getAcc(),
+        Product::maps(b.getContext(), shapeOf(type).size(), false, false));
+    if (dot.getPrecision() == Precision::TF32 && getElementTypeOrSelf(dot.getLhs()).isF32())
+      contract->setAttr("block.tf32", b.getUnitAttr());
+    return contract.getResult(0);
+  }
+
+  /// The identity of a combiner that is one arithmetic op.
+  TypedAttr identity(Block &combiner) {
+    Operation *combine = &combiner.front();
+    if (combiner.getNumArguments() != 2 || !llvm::hasNItems(combiner, 2) ||
+        combiner.back().getOperand(0).getDefiningOp() != combine ||
+        !llvm::equal(combine->getOperands(), combiner.getArguments()))
+      return nullptr;
+    if (isa<arith::AddFOp>(combine))
+      return b.getFloatAttr(combine->getResultTypes()[0], -0.0);
+    return arith::getNeutralElement(combine).value_or(nullptr);
+  }
+
+  Value lower(ReduceOp reduce) {
+    TypedAttr start = identity(*reduce.getBody());
+    if (!start)
+      return nullptr;
+    Value init = buildBlock(b, RankedTensorType::get(shapeOf(type), start.getType()),
+                            [&] { return b.constant(start); });
+    auto lowered = b.make<linalg::ReduceOp>(
+        reduce.getSources(), init, int64_t(reduce.getAxis()),
+        [&](OpBuilder &inside, Location loc, ValueRange pair) {
+          Operation *combine = inside.clone(reduce.getBody()->front());
+          combine->setOperands(pair);
+          linalg::YieldOp::create(inside, loc, combine->getResults());
+        });
+    Value result = lowered.getResult(0);
+    return isa<RankedTensorType>(type) ? result : b.make<tensor::ExtractOp>(result, ValueRange());
+  }
+
+  Scalars b;
+  Operation *op;
+  Type type;
+};
+
+struct ConvertToLinalg : impl::BlockConvertToLinalgBase<ConvertToLinalg> {
+  void runOnOperation() override {
+    WalkResult walk = getOperation()->walk([](Operation *op) -> WalkResult {
+      if (isa<func::CallOp>(op))
+        return op->emitOpError("must be inlined first, and so cannot be recursive");
+      if (llvm::any_of(op->getResultTypes(),
+                       [](Type type) { return isa<PointerType>(getElementTypeOrSelf(type)); }))
+        return op->emitOpError("gives pointers: run --block-lower-pointers first");
+      SmallVector<Value> results = op->getNumResults() ? Converter(op).convert() : SmallVector<Value>();
+      if (!results.empty()) {
+        op->replaceAllUsesWith(results);
+        op->erase();
+      }
+      return WalkResult::advance();
+    });
+    if (walk.wasInterrupted())
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace mlir::block

@@ -1,0 +1,142 @@
+#include "lib/Transforms/Linalg/Maps.h"
+#include "lib/Transforms/Passes.h"
+#include "mlir/IR/Iterators.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKFUSE
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+/// Bounds the work of fusing, which copies a body each time that it grows.
+constexpr size_t kLargestFusedBody = 96;
+
+/// A block, and where the fused op reads it.
+using Read = std::pair<Value, AffineMap>;
+
+/// Builds one generic from a consumer and the producers of its inputs.
+class Fusion {
+public:
+  explicit Fusion(linalg::GenericOp consumer) : b(consumer), consumer(consumer) {}
+
+  void run() {
+    for (OpOperand *input : consumer.getDpsInputOperands()) {
+      AffineMap map = consumer.getMatchingIndexingMap(input);
+      auto producer = input->get().getDefiningOp<linalg::GenericOp>();
+      if (!producer || !shouldFuse(producer)) {
+        inputs.insert({input->get(), map});
+        continue;
+      }
+      producers.insert(producer);
+      for (OpOperand *source : producer.getDpsInputOperands())
+        inputs.insert({source->get(), producer.getMatchingIndexingMap(source).compose(map)});
+    }
+    if (producers.empty())
+      return;
+    auto fused = buildMap(b, consumer.getResultTypes(), llvm::to_vector(llvm::make_first_range(inputs)),
+                          llvm::to_vector(llvm::make_second_range(inputs)), [&](ValueRange in) {
+                            for (auto [read, element] : llvm::zip(inputs, in))
+                              elements[read] = element;
+                            return inlineBody(consumer, consumer.getIndexingMapsArray().back());
+                          });
+    consumer->replaceAllUsesWith(fused);
+    consumer.erase();
+    for (Operation *producer : producers)
+      if (producer->use_empty())
+        producer->erase();
+  }
+
+private:
+  bool shouldFuse(linalg::GenericOp producer) {
+    if (!isMap(producer) || producer.getNumResults() != 1)
+      return false;
+    if (isView(producer) || indexOnlyProducer(producer.getResult(0)))
+      return true;
+    // Fusing across a broadcast, into a loop or into a second user would repeat the work.
+    return llvm::all_equal(producer->getUsers()) && producer->getBlock() == consumer->getBlock() &&
+           computeProduct(producer.getStaticLoopRanges()) ==
+               computeProduct(consumer.getStaticLoopRanges()) &&
+           llvm::hasNItemsOrLess(*producer.getBody(), kLargestFusedBody);
+  }
+
+  Value element(Read read) {
+    if (Value known = elements.lookup(read))
+      return known;
+    Value computed = inlineBody(read.first.getDefiningOp<linalg::GenericOp>(), read.second)[0];
+    return elements[read] = computed;
+  }
+
+  /// Computes the results of `op` at the point that `map` gives.
+  SmallVector<Value> inlineBody(linalg::GenericOp op, AffineMap map) {
+    IRMapping mapping;
+    for (OpOperand *input : op.getDpsInputOperands())
+      mapping.map(op.getMatchingBlockArgument(input),
+                  element({input->get(), op.getMatchingIndexingMap(input).compose(map)}));
+    for (Operation &inner : op.getBody()->without_terminator()) {
+      auto index = dyn_cast<linalg::IndexOp>(inner);
+      if (!index) {
+        mapping.map(inner.getResults(), unique(b.clone(inner, mapping)));
+        continue;
+      }
+      int loop = loopsOf(map)[index.getDim()];
+      mapping.map(index, loop < 0 ? b.index(0) : unique(b.make<linalg::IndexOp>(loop))[0]);
+    }
+    return llvm::map_to_vector(op.getBody()->getTerminator()->getOperands(),
+                               [&](Value value) { return mapping.lookupOrDefault(value); });
+  }
+
+  /// Keeps shared index arithmetic from doubling at each fusion.
+  ResultRange unique(Operation *op) {
+    for (Operation &earlier : llvm::make_range(op->getBlock()->begin(), op->getIterator()))
+      if (earlier.getName() == op->getName() &&
+          OperationEquivalence::isEquivalentTo(&earlier, op, OperationEquivalence::exactValueMatch,
+                                               nullptr, OperationEquivalence::IgnoreLocations)) {
+        op->erase();
+        return earlier.getResults();
+      }
+    return op->getResults();
+  }
+
+  Scalars b;
+  linalg::GenericOp consumer;
+  SetVector<Read> inputs;
+  SetVector<Operation *> producers;
+  DenseMap<Read, Value> elements;
+};
+
+/// Reads a transposed operand of a product where it lies.
+void foldTransposes(linalg::ContractOp op) {
+  auto product = Product::of(op);
+  if (!product)
+    return;
+  bool transposed[] = {product->transposeLhs, product->transposeRhs};
+  int rank = shapeOf(product->acc).size();
+  auto swapped = llvm::to_vector(llvm::seq(rank));
+  std::swap(swapped[rank - 1], swapped[rank - 2]);
+  for (int i : {0, 1}) {
+    auto view = op->getOperand(i).getDefiningOp<linalg::GenericOp>();
+    if (!view || !isView(view) || loopsOf(view.getIndexingMapsArray()[0]) != swapped)
+      continue;
+    op->setOperand(i, view.getInputs()[0]);
+    transposed[i] = !transposed[i];
+  }
+  op.setIndexingMapsAttr(Product::maps(op.getContext(), rank, transposed[0], transposed[1]));
+}
+
+struct Fuse : impl::BlockFuseBase<Fuse> {
+  void runOnOperation() override {
+    getOperation()->walk([](Operation *op) {
+      if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && isMap(generic))
+        Fusion(generic).run();
+      else if (auto contract = dyn_cast<linalg::ContractOp>(op))
+        foldTransposes(contract);
+    });
+    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (op->getNumResults() && isOpTriviallyDead(op))
+        op->erase();
+    });
+  }
+};
+
+} // namespace
+} // namespace mlir::block

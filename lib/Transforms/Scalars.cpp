@@ -1,0 +1,56 @@
+#include "lib/Transforms/Scalars.h"
+
+namespace mlir::block {
+
+SmallVector<Value, 1> Scalars::simplify(Operation *op) {
+  SmallVector<Value, 1> results;
+  SmallVector<Operation *> constants;
+  if (failed(tryFold(op, results, &constants)) || results.empty())
+    return op->getResults();
+  op->erase();
+  for (Operation *constant : constants) {
+    Value made = constant->getResult(0);
+    llvm::replace(results, made, simplify(constant)[0]);
+  }
+  return results;
+}
+
+Value Scalars::integer(Type type, int64_t number) {
+  if (auto shaped = dyn_cast<ShapedType>(type))
+    return constant(DenseElementsAttr::get(shaped, getIntegerAttr(shaped.getElementType(), number)));
+  return constant(getIntegerAttr(type, number));
+}
+
+Value Scalars::resize(Value a, Type type, bool isSigned) {
+  Type from = getElementTypeOrSelf(a), to = getElementTypeOrSelf(type);
+  if (from == to)
+    return a;
+  if (from.isIndex() || to.isIndex())
+    return value<arith::IndexCastOp>(type, a);
+  if (from.getIntOrFloatBitWidth() > to.getIntOrFloatBitWidth())
+    return value<arith::TruncIOp>(type, a);
+  return isSigned ? value<arith::ExtSIOp>(type, a) : value<arith::ExtUIOp>(type, a);
+}
+
+void Scalars::when(Value condition, function_ref<void()> body) {
+  if (auto known = constantOf(condition))
+    return *known ? body() : void();
+  auto branch = make<scf::IfOp>(condition, false);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  body();
+}
+
+Value Scalars::whenElse(Value condition, function_ref<Value()> body, Value otherwise) {
+  if (auto known = constantOf(condition))
+    return *known ? body() : otherwise;
+  auto branch = make<scf::IfOp>(otherwise.getType(), condition, true);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  make<scf::YieldOp>(body());
+  setInsertionPointToStart(branch.elseBlock());
+  make<scf::YieldOp>(otherwise);
+  return branch.getResult(0);
+}
+
+} // namespace mlir::block

@@ -1,0 +1,149 @@
+#include "lib/Analysis/Target.h"
+#include "lib/Transforms/Passes.h"
+#include "lib/Transforms/Scalars.h"
+#include <cmath>
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKEXPANDARITH
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+using Flags = arith::FastMathFlags;
+
+/// Casts between f32 and the narrow floats, as integer arithmetic.
+struct Casts : Scalars {
+  using Scalars::Scalars;
+
+  Value f32(double number) { return constant(getF32FloatAttr(number)); }
+  Value asFloat(Value word) { return bitcast(word, getF32Type()); }
+
+  Value widen(Value narrow) {
+    Type type = narrow.getType();
+    Value word = resize(bits(narrow), getI32Type(), false);
+    if (type.isBF16())
+      return asFloat(shl(word, 16));
+    // An 8-bit float's bits, put in an f16's fields, are off by a power of two at most.
+    auto viaHalf = [&](Value half) {
+      return value<arith::ExtFOp>(getF32Type(), bitcast(resize(half, getI16Type()), getF16Type()));
+    };
+    if (isa<Float8E5M2Type>(type))
+      return viaHalf(shl(word, 8));
+    Value magnitude = both(word, 0x7f);
+    Value number = value<arith::MulFOp>(viaHalf(either(shl(both(word, 0x80), 8), shl(magnitude, 7))),
+                                        f32(256));
+    return select(equal(magnitude, 0x7f), f32(NAN), number);
+  }
+
+  /// Rounds to the nearest, ties to even. The 8-bit floats saturate.
+  Value narrow(Value wide, FloatType type) {
+    Value word = bits(wide), magnitude = both(word, 0x7fffffff);
+    Value isNan = greater(magnitude, 0x7f800000);
+    int fraction = type.getFPMantissaWidth() - 1, dropped = 23 - fraction;
+    auto round = [&](Value exact) {
+      Value odd = both(shr(exact, dropped), 1);
+      return shr(add(add(exact, (1 << (dropped - 1)) - 1), odd), dropped);
+    };
+    if (type.isBF16())
+      return bitcast(resize(select(isNan, i32(0x7fff), round(word)), getI16Type()), type);
+    bool isE5 = isa<Float8E5M2Type>(type);
+    int bias = isE5 ? 15 : 7;
+    Value normal = min(round(sub(magnitude, (127 - bias) << 23)), isE5 ? 0x7b : 0x7e);
+    // Adding a large power of two leaves a subnormal's rounded bits at the bottom of the sum.
+    Value large = f32(std::ldexp(1, 24 - bias - fraction));
+    Value subnormal = sub(bits(value<arith::AddFOp>(asFloat(magnitude), large)), bits(large));
+    Value rounded = select(less(magnitude, (128 - bias) << 23), subnormal, normal);
+    Value signedBits = either(rounded, shl(shr(word, 31), 7));
+    return bitcast(resize(select(isNan, i32(0x7f), signedBits), getI8Type()), type);
+  }
+
+  /// Within 2 units in the last place, by arithmetic that LLVM can vectorise.
+  Value exp2(Value x) {
+    Value bounded = value<arith::MinNumFOp>(value<arith::MaxNumFOp>(x, f32(-200)), f32(200));
+    Value whole = value<math::RoundEvenOp>(bounded), rest = value<arith::SubFOp>(bounded, whole);
+    Value power = f32(0);
+    for (int n = 7; n >= 0; --n)
+      power = value<math::FmaOp>(power, rest, f32(std::pow(M_LN2, n) / std::tgamma(n + 1)));
+    Value exponent = value<arith::FPToSIOp>(getI32Type(), whole);
+    Value half = binary<arith::ShRSIOp>(exponent, 1);
+    for (Value part : {half, sub(exponent, half)})
+      power = value<arith::MulFOp>(power, asFloat(shl(add(part, 127), 23)));
+    return select(value<arith::CmpFOp>(arith::CmpFPredicate::UNO, x, x), x, power);
+  }
+};
+
+struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
+  using Base::Base;
+
+  /// Whether the target can only move values of this type.
+  bool isStorageOnly(Type type) const { return isFloat8(type) || (host && type.isBF16()); }
+
+  /// Performs the op in f32.
+  Value promote(Casts &b, Operation *op) {
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return isStorageOnly(operand.getType()) ? b.widen(operand) : operand;
+    });
+    Type type = op->getResultTypes()[0], wide = isStorageOnly(type) ? b.getF32Type() : type;
+    Value result = operands[0];
+    if (!isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+      Operation *copy = b.clone(*op);
+      copy->setOperands(operands);
+      (result = copy->getResult(0)).setType(wide);
+    } else if (elementBytes(result.getType()) < elementBytes(wide)) {
+      result = b.make<arith::ExtFOp>(wide, result);
+    } else if (result.getType() != wide) {
+      result = b.make<arith::TruncFOp>(wide, result);
+    }
+    return isStorageOnly(type) ? b.narrow(result, cast<FloatType>(type)) : result;
+  }
+
+  /// Masked elements may divide by zero, or the least integer by -1, and processors trap on both.
+  Value guardDivision(Casts &b, Operation *op) {
+    Value dividend = op->getOperand(0), divisor = op->getOperand(1);
+    if (constantOf(divisor) > 0 || divisor.getType().isIndex())
+      return nullptr;
+    Value traps = b.equal(divisor, 0);
+    if (!isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op)) {
+      int64_t least = llvm::minIntN(divisor.getType().getIntOrFloatBitWidth());
+      traps = b.either(traps, b.both(b.equal(divisor, -1), b.equal(dividend, least)));
+    }
+    op->setOperand(1, b.select(traps, b.integer(divisor.getType(), 1), divisor));
+    return nullptr;
+  }
+
+  Value expand(Casts &b, Operation *op) {
+    auto narrow = [&](Type type) { return isStorageOnly(type); };
+    if (isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp>(op))
+      return nullptr;
+    if (llvm::any_of(op->getOperandTypes(), narrow) || narrow(op->getResultTypes()[0]))
+      return promote(b, op);
+    if (host && isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+                    arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op))
+      return guardDivision(b, op);
+    if (!isa<math::ExpOp, math::Exp2Op>(op) || !op->getResultTypes()[0].isF32() ||
+        !bitEnumContainsAll(cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(),
+                            Flags::afn))
+      return nullptr;
+    Value x = op->getOperand(0);
+    if (isa<math::ExpOp>(op))
+      x = b.value<arith::MulFOp>(x, b.f32(M_LOG2E), Flags::contract);
+    // The emulator's code is not vectorised, and a call is quicker to compile.
+    return host && Target::of(op).capability == 0 ? b.exp2(x) : b.make<math::Exp2Op>(x, Flags::afn);
+  }
+
+  void runOnOperation() override {
+    getOperation()->walk([&](Operation *op) {
+      if (!isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+          op->getNumResults() != 1 || isa<ShapedType>(op->getResultTypes()[0]))
+        return;
+      Casts b(op);
+      if (Value result = expand(b, op)) {
+        op->getResult(0).replaceAllUsesWith(result);
+        op->erase();
+      }
+    });
+  }
+};
+
+} // namespace
+} // namespace mlir::block
