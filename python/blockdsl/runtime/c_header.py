@@ -168,8 +168,9 @@ def _launch(variant: int, kernel: CompiledKernel, names: list[str]) -> str:
         )
         values, grid = values + grid, ["blocks", "1", "1"]
     values += [f"maps[{number}]" for number in range(len(interface.tensor_maps))]
+    pointers = _list([f"&{value}" for value in values] or ["NULL"])
     return (
-        f"{text}  void *parameters[] = {{{_list([f'&{value}' for value in values] or ['NULL'])}}};\n"
+        f"{text}  void *parameters[] = {{{pointers}}};\n"
         f"  return cuLaunchKernel(kernel->functions[{variant}], {_list(grid)},\n"
         f"                        {interface.threads}, 1, 1, {interface.shared_bytes}, stream, "
         "parameters, NULL);\n"

@@ -1,0 +1,208 @@
+// A stand-in for libcuda.so.1 with three GPUs: sm_90, sm_86 and sm_75. It keeps the driver's rules
+// about contexts and shared memory, and hands each launch to a callback instead of running it.
+
+#define _GNU_SOURCE
+#include <cuda.h>
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct CUctx_st {
+  int major, minor;
+};
+struct CUmod_st {
+  CUcontext context;
+  int uses_tma;
+};
+struct CUfunc_st {
+  CUmodule module;
+  int shared_limit;
+};
+struct CUevent_st {
+  int launches;
+};
+
+static struct CUctx_st contexts[] = {{9, 0}, {8, 6}, {7, 5}};
+static __thread CUcontext stack[16];
+static __thread int depth;
+static int launches;
+
+int fake_encodings;
+void (*fake_on_launch)(int device, int uses_tma, const unsigned *shape, CUstream, void **);
+
+#define REQUIRE(condition, error)                                                                  \
+  if (!(condition))                                                                                \
+  return CUDA_ERROR_##error
+
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *status) {
+  void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  char second[128];
+  snprintf(second, sizeof second, "%s_v2", name);
+  *function = dlsym(self, second) ? dlsym(self, second) : dlsym(self, name);
+  if (status)
+    *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned flags) { return CUDA_SUCCESS; }
+
+CUresult cuGetErrorString(CUresult error, const char **text) {
+  *text = "refused by the fake driver";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int index) {
+  REQUIRE(index >= 0 && index < 3, INVALID_DEVICE);
+  *device = index;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? contexts[device].major
+           : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? contexts[device].minor
+           : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT     ? 7
+                                                                       : 232448;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  *context = &contexts[device];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  stack[++depth] = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  *context = stack[depth--];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  *context = stack[depth];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  *device = stack[depth] - contexts;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, INVALID_VALUE);
+  *(int *)value = address >> 40; // The tests make up addresses that tell their device.
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  REQUIRE(!memcmp(image, "\177ELF", 4), INVALID_IMAGE);
+  *module = malloc(sizeof **module);
+  **module = (struct CUmod_st){stack[depth], !memcmp(image, "\177ELFtma", 7)};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  free(module);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  *function = malloc(sizeof **function);
+  **function = (struct CUfunc_st){module, 48 * 1024};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, INVALID_VALUE);
+  function->shared_limit = value;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
+                                                     size_t shared_bytes) {
+  REQUIRE(function->module->context == stack[depth], INVALID_CONTEXT);
+  *blocks = shared_bytes > 100000 ? 1 : 2;
+  return CUDA_SUCCESS;
+}
+
+// The "encoding" is the arguments themselves, for a rank of 2.
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
+                                void *address, const cuuint64_t *extents, const cuuint64_t *strides,
+                                const cuuint32_t *box, const cuuint32_t *steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  REQUIRE(rank == 2 && (uint64_t)address < 1ull << 57, INVALID_VALUE);
+  REQUIRE(steps[0] == 1 && steps[1] == 1 && !interleave && !fill, INVALID_VALUE);
+  REQUIRE(promotion == CU_TENSOR_MAP_L2_PROMOTION_L2_128B, INVALID_VALUE);
+  uint64_t words[16] = {type,   swizzle, (uint64_t)address, strides[0], extents[0], extents[1],
+                        box[0], box[1]};
+  memcpy(map, words, sizeof words);
+  ++fake_encodings;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned threads,
+                        unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
+                        CUstream stream, void **parameters, void **extra) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  REQUIRE(function->module->context == stack[depth], INVALID_HANDLE);
+  REQUIRE(x && y && z && threads_y == 1 && threads_z == 1 && !extra, INVALID_VALUE);
+  REQUIRE(threads <= 1024 && shared_bytes <= function->shared_limit, INVALID_VALUE);
+  ++launches;
+  if (fake_on_launch)
+    fake_on_launch(stack[depth] - contexts, function->module->uses_tma,
+                   (unsigned[]){x, y, z, threads, shared_bytes}, stream, parameters);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **parameters,
+                          void **extra) {
+  REQUIRE(!c->attrs && !c->numAttrs, INVALID_VALUE);
+  return cuLaunchKernel(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY,
+                        c->blockDimZ, c->sharedMemBytes, c->hStream, parameters, extra);
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  *address = 4096;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address) { return CUDA_SUCCESS; }
+
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  *event = malloc(sizeof **event);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  free(event);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  event->launches = launches;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) { return CUDA_SUCCESS; }
+
+// Each launch takes a millisecond.
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  *milliseconds = end->launches - start->launches;
+  return CUDA_SUCCESS;
+}
