@@ -13,7 +13,7 @@ from ._values import cast, insert_axis, integer, offset_dtype, stretch, to_tenso
 _EVERYTHING = slice(None)
 
 
-def _is_everything(entry: Any) -> bool:
+def is_everything(entry: Any) -> bool:
     return isinstance(entry, slice) and all(
         part is None for part in (entry.start, entry.stop, entry.step)
     )
@@ -91,7 +91,7 @@ def _take(value: tensor, axis: int, chosen: range | tensor) -> tensor:
 @method
 def __getitem__(value: tensor, index: Any) -> tensor:
     entries = as_tuple(index)
-    if all(entry is None or _is_everything(entry) for entry in entries):
+    if all(entry is None or is_everything(entry) for entry in entries):
         # Triton ignores a `:` that has no axis, and kernels rely on it for scalars.
         places = [place for place, entry in enumerate(entries) if entry is None]
         if not value.shape or all(p <= len(value.shape) + n for n, p in enumerate(places)):

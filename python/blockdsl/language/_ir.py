@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import contextvars
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import _types
 
-MAX_OPERATIONS = 100_000
+MAX_UNROLLED_SIZE = 100_000
 
 
 class LanguageError(Exception):
@@ -38,20 +39,36 @@ class Options:
     f32_precision: str = "tf32"
 
 
-class Builder:
-    """Where the next op goes, and the source location that it gets."""
+class Builder(abc.ABC):
+    """Where the next op goes. The front end supplies source locations and calls."""
 
-    def __init__(self, options: Options, block: ir.Block, location: ir.Location) -> None:
+    def __init__(self, options: Options, block: ir.Block) -> None:
         self.options = options
         self.insertion_point = ir.InsertionPoint(block)
-        self.location = location
-        self.operations = 0
+        self.spent = 0
         self.in_combiner = False
         self.types: dict[tuple[str, tuple[int, ...]], ir.Type] = {}
 
+    @property
+    @abc.abstractmethod
+    def location(self) -> ir.Location:
+        """The location of the next op."""
+
+    @abc.abstractmethod
     def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        """Inlines a call. The front end extends this to `@jit` functions."""
-        return function(*args, **kwargs)
+        """Calls a function as a kernel would."""
+
+    def spend(self) -> None:
+        """Counts one op or statement toward the limit on a kernel's unrolled size."""
+        self.require_budget(1)
+        self.spent += 1
+
+    def require_budget(self, count: int) -> None:
+        if self.spent + count > MAX_UNROLLED_SIZE:
+            raise LanguageError(
+                f"the kernel unrolls to more than {MAX_UNROLLED_SIZE} statements and operations; "
+                "use `range` in place of `static_range`"
+            )
 
     @contextlib.contextmanager
     def inside(self, block: ir.Block) -> Iterator[None]:
@@ -92,12 +109,7 @@ def create(
 ) -> ir.Operation:
     """Appends an op. Its operands must have been checked: nothing is verified here."""
     state = builder()
-    state.operations += 1
-    if state.operations > MAX_OPERATIONS:
-        raise LanguageError(
-            f"the kernel unrolls to more than {MAX_OPERATIONS} operations; "
-            "use `range` in place of `static_range`"
-        )
+    state.spend()
     return ir.Operation.create(
         name,
         results=list(results),

@@ -37,7 +37,7 @@ def _combine(
     outer, builder.in_combiner = builder.in_combiner, True
     with builder.inside(body):
         operands = [tensor(*pair) for pair in zip(body.arguments, dtypes * 2, strict=True)]
-        results = as_tuple(builder.call(combine, operands, {}))
+        results = as_tuple(combine(*operands))
         _ir.create("block.yield", [result.handle for result in _checked(results, dtypes)])
     builder.in_combiner = outer
     return [tensor(*pair, shape) for pair in zip(op.results, dtypes, strict=True)]

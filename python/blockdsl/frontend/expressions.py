@@ -1,0 +1,242 @@
+"""Evaluates expressions. A compile-time value is a plain Python value; the rest are tensors."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import difflib
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ..language import _indexing, _ir
+from ..language._arithmetic import logical_and, logical_or
+from ..language._ir import LanguageError
+from ..language._tensor import describe, known, static, tensor
+from ..language._values import to_tensor
+from . import structure
+from .branches import Branch, truth
+from .python_builtins import OPERATORS, REPLACEMENTS, apply_binary, static_items
+from .source import KernelSource
+from .state import State, Undefined
+
+_SYNTAX_NAMES = {
+    ast.Lambda: "`lambda`",
+    ast.NamedExpr: "`:=`",
+    ast.FunctionDef: "a nested `def`",
+    ast.ClassDef: "`class`",
+    ast.ImportFrom: "`import`",
+    ast.Delete: "`del`",
+    ast.YieldFrom: "`yield`",
+    ast.DictComp: "a dict comprehension",
+    ast.SetComp: "a set comprehension",
+}
+
+
+def suggestion(name: str, candidates: Iterable[str]) -> str:
+    """The end of a message about a misspelt name."""
+    public = [candidate for candidate in candidates if not candidate.startswith("_")]
+    matches = difflib.get_close_matches(name, public, 1)
+    return f"; did you mean `{matches[0]}`?" if matches else ""
+
+
+class Evaluator:
+    """The expressions of one call of a function. `node` is the syntax being translated."""
+
+    def __init__(self, source: KernelSource, arguments: dict[str, Any]) -> None:
+        self.source = source
+        self.node: ast.stmt | ast.expr = source.tree
+        self.state = State(arguments)
+        self._outer_scope = source.outer_scope()
+
+    def visit(self, node: ast.stmt | ast.expr, *arguments: Any) -> Any:
+        """Translates `node`. After an error, `self.node` stays on the syntax at fault."""
+        outer, self.node = self.node, node
+        visitor = getattr(self, f"_visit_{type(node).__name__}", None)
+        if visitor is None:
+            name = _SYNTAX_NAMES.get(type(node), f"`{type(node).__name__.lower()}`")
+            raise LanguageError(f"{name} is not supported in a kernel")
+        value = visitor(node, *arguments)
+        self.node = outer
+        return value
+
+    def bind(self, target: ast.expr, value: Any) -> None:
+        """Assigns to a name, a tuple of targets or a subscript."""
+        if isinstance(target, ast.Name):
+            self.state.variables[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            self._unpack(target.elts, value)
+        elif isinstance(target, ast.Subscript):
+            whole, index = self.visit(target.value), self.visit(target.slice)
+            self.bind(target.value, _with_item(whole, index, value))
+        else:
+            raise LanguageError(f"cannot assign to `{ast.unparse(target)}` in a kernel")
+
+    def _unpack(self, targets: list[ast.expr], value: Any) -> None:
+        if not isinstance(value, tuple):
+            raise LanguageError(f"cannot unpack {describe(value)} into {len(targets)} names")
+        values = list(value)
+        for place, target in enumerate(targets):
+            rest = len(values) - len(targets) + 1
+            if isinstance(target, ast.Starred) and rest >= 0:
+                values[place : place + rest] = [value[place : place + rest]]
+        if len(values) != len(targets):
+            raise LanguageError(f"cannot unpack {len(value)} values into {len(targets)} names")
+        for target, item in zip(targets, values, strict=True):
+            self.bind(target.value if isinstance(target, ast.Starred) else target, item)
+
+    def _visit_Constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def _visit_Name(self, node: ast.Name) -> Any:
+        name, variables = node.id, self.state.variables
+        if name in variables:
+            if isinstance(variables[name], Undefined):
+                raise LanguageError(variables[name].reason)
+            return variables[name]
+        if name in self.source.local_names:
+            raise LanguageError(f"`{name}` is read before it is assigned")
+        if name in self._outer_scope:
+            return structure.normalise(self._outer_scope[name])
+        if hasattr(builtins, name):
+            return getattr(builtins, name)
+        candidates = [*variables, *self._outer_scope, *(f.__name__ for f in REPLACEMENTS)]
+        raise LanguageError(f"`{name}` is not defined{suggestion(name, candidates)}")
+
+    def _visit_Attribute(self, node: ast.Attribute) -> Any:
+        owner, name = self.visit(node.value), node.attr
+        if name == "value" and not hasattr(owner, name):
+            return static(owner, "a value whose `.value` is read")
+        if isinstance(owner, int | float) and not hasattr(owner, name):
+            owner = to_tensor(owner)
+        elif isinstance(owner, tensor) and not hasattr(owner, name):
+            owner = known(owner) if hasattr(known(owner), name) else owner
+        try:
+            return structure.normalise(getattr(owner, name))
+        except AttributeError:
+            shown = f"`{ast.unparse(node.value)}`"
+            if not hasattr(owner, "__name__"):
+                shown += f", which is {describe(owner)},"
+            message = f"{shown} has no attribute `{name}`{suggestion(name, dir(owner))}"
+            raise LanguageError(message) from None
+
+    def _items(self, nodes: list[ast.expr]) -> tuple[Any, ...]:
+        items: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                items += static_items(self.visit(node.value))
+            else:
+                items.append(self.visit(node))
+        return tuple(items)
+
+    def _visit_Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Any:
+        return self._items(node.elts)
+
+    _visit_List = _visit_Set = _visit_Tuple
+
+    def _visit_Dict(self, node: ast.Dict) -> Any:
+        entries: dict[Any, Any] = {}
+        for key, value in zip(node.keys, map(self.visit, node.values), strict=True):
+            entries |= value if key is None else {static(self.visit(key), "a dict's key"): value}
+        return {key: static(value, "a dict's value") for key, value in entries.items()}
+
+    def _visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Any:
+        outer = dict(self.state.variables)
+        items = tuple(self._comprehend(node.elt, node.generators))
+        self.state.variables = outer
+        return items
+
+    _visit_GeneratorExp = _visit_ListComp
+
+    def _comprehend(self, element: ast.expr, clauses: list[ast.comprehension]) -> Iterator[Any]:
+        if not clauses:
+            yield self.visit(element)
+            return
+        clause, *inner = clauses
+        for item in static_items(self.visit(clause.iter)):
+            _ir.builder().spend()
+            self.bind(clause.target, item)
+            if all(static(self.visit(test), "a comprehension's `if`") for test in clause.ifs):
+                yield from self._comprehend(element, inner)
+
+    def _visit_JoinedStr(self, node: ast.JoinedStr) -> str:
+        return "".join(map(self.visit, node.values))
+
+    def _visit_FormattedValue(self, node: ast.FormattedValue) -> str:
+        value = known(self.visit(node.value))
+        if node.conversion >= 0:
+            value = {"r": repr, "s": str, "a": ascii}[chr(node.conversion)](value)
+        return format(value, self.visit(node.format_spec) if node.format_spec else "")
+
+    def _visit_Slice(self, node: ast.Slice) -> slice:
+        parts = node.lower, node.upper, node.step
+        return slice(*(part and self.visit(part) for part in parts))
+
+    def _visit_Subscript(self, node: ast.Subscript) -> Any:
+        whole, index = self.visit(node.value), self.visit(node.slice)
+        if isinstance(whole, int | float):
+            whole = to_tensor(whole)
+        if not hasattr(whole, "__getitem__"):
+            raise LanguageError(f"cannot index {describe(whole)}")
+        if isinstance(whole, tuple | str | dict):
+            index = static(index, f"an index into a {type(whole).__name__}")
+        return structure.normalise(whole[index])
+
+    def _visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        return OPERATORS[type(node.op)](self.visit(node.operand))
+
+    def _visit_BinOp(self, node: ast.BinOp) -> Any:
+        return apply_binary(node.op, self.visit(node.left), self.visit(node.right))
+
+    def _visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        return _short_circuit(isinstance(node.op, ast.Or), map(self.visit, node.values))
+
+    def _visit_Compare(self, node: ast.Compare) -> Any:
+        def comparisons() -> Iterator[Any]:
+            left = self.visit(node.left)
+            for op, right in zip(node.ops, map(self.visit, node.comparators), strict=True):
+                yield apply_binary(op, left, right)
+                left = right
+
+        return _short_circuit(False, comparisons())
+
+    def _visit_IfExp(self, node: ast.IfExp) -> Any:
+        test = truth(self.visit(node.test), "a conditional expression")
+        if not isinstance(test, tensor):
+            return self.visit(node.body if test else node.orelse)
+        branch = Branch(test)
+        first = branch.in_arm(0, lambda: self.visit(node.body))
+        second = branch.in_arm(1, lambda: self.visit(node.orelse))
+        return structure.at_run_time(branch.join_values(first, second))
+
+    def _visit_Call(self, node: ast.Call) -> Any:
+        function, args = self.visit(node.func), self._items(node.args)
+        kwargs: dict[str, Any] = {}
+        for keyword in node.keywords:
+            value = self.visit(keyword.value)
+            kwargs |= value if keyword.arg is None else {keyword.arg: value}
+        return _ir.builder().call(function, args, kwargs)
+
+
+def _short_circuit(deciding: bool, operands: Iterable[Any]) -> Any:
+    """`or` if `deciding` is true, and else `and`. Only a known operand can end it early."""
+    pending, value = [], None
+    for value in operands:
+        if isinstance(known(value), tensor):
+            pending.append(value)
+        elif bool(known(value)) == deciding:
+            return value
+    combine: Callable[..., Any] = logical_or if deciding else logical_and
+    return functools.reduce(combine, pending) if pending else value
+
+
+def _with_item(whole: Any, index: Any, value: Any) -> Any:
+    if isinstance(whole, tensor):
+        if whole.dtype.is_ptr() and not getattr(value, "dtype", whole.dtype).is_ptr():
+            raise LanguageError("cannot assign numbers to pointers; write memory with `tl.store`")
+        return _indexing.with_assigned(whole, index, value)
+    if type(whole) is not tuple:
+        raise LanguageError(f"cannot assign to an item of {describe(whole)}")
+    items = list(whole)
+    items[static(index, "an index into a tuple")] = value
+    return tuple(items)

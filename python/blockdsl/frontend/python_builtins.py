@@ -1,0 +1,169 @@
+"""What Python's built-in functions and operators mean in a kernel."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..language import _arithmetic, _debugging, _program, _types
+from ..language._ir import LanguageError
+from ..language._tensor import describe, known, static, static_int, tensor
+from ..language._values import cast, condition
+
+MAX_UNROLLED_ITERATIONS = 2**14
+_MAX_CONSTANT_BITS = 2**12
+
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.MatMult: operator.matmul,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Not: lambda x: ~condition(x) if isinstance(x, tensor) else not x,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: lambda a, b: False if (a is None) != (b is None) else a == b,
+    ast.NotEq: lambda a, b: True if (a is None) != (b is None) else a != b,
+    ast.Is: lambda a, b: _is(a, b),
+    ast.IsNot: lambda a, b: not _is(a, b),
+    ast.In: lambda a, b: _contains(b, a),
+    ast.NotIn: lambda a, b: OPERATORS[ast.Not](_contains(b, a)),
+}
+
+
+def _is(a: Any, b: Any) -> bool:
+    a, b = known(a), known(b)
+    return a == b if isinstance(a, _types.dtype) else a is b
+
+
+def _contains(container: Any, item: Any) -> Any:
+    container, item = known(container), known(item)
+    if isinstance(container, tuple) and any(isinstance(x, tensor) for x in (item, *container)):
+        return functools.reduce(operator.or_, (item == x for x in container), False)
+    return item in container
+
+
+def apply_binary(op: ast.AST, a: Any, b: Any) -> Any:
+    """A binary operator or a comparison. Between constants, Python's rules hold."""
+    if isinstance(a, tuple | str) != isinstance(b, tuple | str) and isinstance(op, ast.Mult):
+        sequence, count = (a, b) if isinstance(a, tuple | str) else (b, a)
+        count = static_int(count, "the count of a repeated sequence")
+        _check_iterations(len(sequence) * count)
+        return sequence * count
+    if isinstance(a, int) and isinstance(b, int):
+        grows = isinstance(op, ast.LShift) or (isinstance(op, ast.Pow) and abs(a) > 1)
+        if max(a.bit_length(), b.bit_length(), b if grows else 0) > _MAX_CONSTANT_BITS:
+            raise LanguageError("this constant is far too large for any integer type")
+    return OPERATORS[type(op)](a, b)
+
+
+def _check_iterations(count: int) -> None:
+    if count > MAX_UNROLLED_ITERATIONS:
+        raise LanguageError(
+            f"this unrolls {count} times, and the limit is {MAX_UNROLLED_ITERATIONS}; "
+            "use a `range` loop"
+        )
+
+
+def static_items(value: Any) -> Sequence[Any]:
+    """The items of a tuple, or of a range whose bounds are known."""
+    if isinstance(value, _program.range | _program.static_range):
+        bounds = _program.static_range(value.start, value.end, value.step)
+        if bounds.step == 0:
+            raise LanguageError("the step of a `range` cannot be zero")
+        _check_iterations(-((bounds.start - bounds.end) // bounds.step))
+        return range(bounds.start, bounds.end, bounds.step)
+    if isinstance(value, tuple | str | dict):
+        return tuple(value)
+    raise LanguageError(
+        f"cannot iterate over {describe(value)}; use `range`, `tl.static_range` or a tuple"
+    )
+
+
+def _extremum(python: Callable[..., Any], elementwise: Callable[..., tensor]) -> Callable[..., Any]:
+    def function(*values: Any, **options: Any) -> Any:
+        if len(values) == 1 and isinstance(values[0], tensor):
+            name = python.__name__
+            raise LanguageError(f"`{name}` takes two or more values; `tl.{name}` reduces a block")
+        values = tuple(static_items(values[0])) if len(values) == 1 else values
+        if any(isinstance(value, tensor) for value in values):
+            return functools.reduce(functools.partial(elementwise, **options), values)
+        return python(values)
+
+    return function
+
+
+def _conversion(python: type, dtype: _types.dtype) -> Callable[..., Any]:
+    def function(*arguments: Any) -> Any:
+        arguments = known(arguments)
+        if len(arguments) != 1 or not isinstance(arguments[0], tensor):
+            return python(*arguments)
+        (value,) = arguments
+        keeps = value.dtype.primitive_bitwidth > 32 and value.dtype.is_int() == dtype.is_int()
+        return value if keeps and python is not bool else cast(value, dtype)
+
+    return function
+
+
+def _isinstance(value: Any, types: Any) -> bool:
+    if isinstance(types, tuple):
+        return any(_isinstance(value, each) for each in types)
+    return not isinstance(value, tensor) if types is _types.constexpr else isinstance(value, types)
+
+
+def _length(value: Any) -> int:
+    return value.shape[0] if isinstance(value, tensor) and value.shape else len(value)
+
+
+def _on_constants(python: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: python(*(static(x, f"each argument of `{python.__name__}`") for x in args))
+
+
+def _as_tuple(items: Any = ()) -> tuple[Any, ...]:
+    return tuple(static_items(items))
+
+
+# What a call of each key does. Python's other built-in functions cannot be called.
+REPLACEMENTS: dict[Any, Callable[..., Any]] = {
+    builtins.range: _program.range,
+    builtins.print: _debugging.device_print,
+    builtins.min: _extremum(min, _arithmetic.minimum),
+    builtins.max: _extremum(max, _arithmetic.maximum),
+    builtins.abs: lambda x: _arithmetic.abs(x) if isinstance(x, tensor) else abs(x),
+    builtins.pow: lambda a, b: apply_binary(ast.Pow(), a, b),
+    builtins.divmod: lambda a, b: (a // b, a % b),
+    builtins.bool: _conversion(bool, _types.int1),
+    builtins.int: _conversion(int, _types.int32),
+    builtins.float: _conversion(float, _types.float32),
+    builtins.len: _length,
+    builtins.isinstance: _isinstance,
+    builtins.getattr: getattr,
+    builtins.hasattr: hasattr,
+    builtins.type: lambda value: type(value),
+    builtins.slice: slice,
+    builtins.tuple: _as_tuple,
+    builtins.list: _as_tuple,
+    builtins.sum: lambda items, start=0: sum(static_items(items), start),
+    builtins.reversed: lambda items: _as_tuple(items)[::-1],
+    builtins.enumerate: lambda items, start=0: tuple(enumerate(static_items(items), known(start))),
+    builtins.zip: lambda *all, strict=False: tuple(zip(*map(static_items, all), strict=strict)),
+    _types.constexpr: known,
+    **{function: _on_constants(function) for function in (all, any, round, sorted, str, repr)},
+}

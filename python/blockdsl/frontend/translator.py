@@ -1,0 +1,137 @@
+"""Inlines calls, keeps the chain of callers, and turns every failure into a `CompilationError`."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import inspect
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .._mlir import ir
+from ..errors import CompilationError, CompileTimeAssertionFailure
+from ..language import _ir, _types
+from ..language._ir import LanguageError
+from ..language._tensor import describe, known, static
+from . import structure
+from .expressions import suggestion
+from .python_builtins import REPLACEMENTS
+from .source import KernelSource, constexpr_function, is_ours
+from .statements import Frame
+
+MAX_CALL_DEPTH = 32
+
+
+class Translator(_ir.Builder):
+    """Builds one kernel. `entry` is the location of its definition."""
+
+    def __init__(self, options: _ir.Options, block: ir.Block, entry: ir.Location) -> None:
+        super().__init__(options, block)
+        self._entry = entry
+        # For each inlined call: its frame, its caller's location, and the locations made so far.
+        self._calls: list[tuple[Frame, ir.Location | None, dict[int, ir.Location]]] = []
+
+    @property
+    def location(self) -> ir.Location:
+        if not self._calls:
+            return self._entry
+        frame, caller, locations = self._calls[-1]
+        key = frame.node.lineno << 16 | frame.node.col_offset
+        if key not in locations:
+            place = frame.source.position_of(frame.node)
+            own = ir.Location.file(place.filename, place.line, place.column)
+            locations[key] = own if caller is None else ir.Location.callsite(own, [caller])
+        return locations[key]
+
+    @contextlib.contextmanager
+    def translating(self, kernel: KernelSource) -> Iterator[None]:
+        """Activates this builder, and reports what goes wrong at the syntax being translated."""
+        try:
+            with self.active():
+                yield
+        except CompilationError:
+            raise
+        except Exception as error:
+            places = [frame.source.position_of(frame.node) for frame, _, _ in self._calls[::-1]]
+            asserted = isinstance(error, _ir.StaticAssertionError)
+            kind = CompileTimeAssertionFailure if asserted else CompilationError
+            raise kind(_message(error), places or [kernel.position_of(kernel.tree)]) from error
+
+    def run_function(self, source: KernelSource, arguments: dict[str, Any]) -> Any:
+        """Inlines `source` at the current place, and gives the value that it returns."""
+        if len(self._calls) >= MAX_CALL_DEPTH:
+            raise LanguageError(
+                f"calls are nested more than {MAX_CALL_DEPTH} deep; every call is inlined, so a "
+                "recursion must end on a compile-time condition"
+            )
+        frame = Frame(source, arguments)
+        self._calls.append((frame, self.location if self._calls else None, {}))
+        result = frame.run_body()
+        self._calls.pop()
+        return result
+
+    def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if isinstance(function, KernelSource) and not isinstance(function, constexpr_function):
+            return self.run_function(function, _bind(function, args, kwargs))
+        if not callable(function):
+            raise LanguageError(f"cannot call {describe(function)}")
+        if any(function is key for key in REPLACEMENTS):
+            return REPLACEMENTS[function](*args, **kwargs)
+        if not _takes_tensors(function):
+            args, kwargs = _compile_time_arguments(function, args, kwargs)
+        try:
+            return structure.normalise(function(*args, **kwargs))
+        except TypeError:
+            if inspect.isfunction(function) or inspect.ismethod(function):
+                _bind(function, args, kwargs)
+            raise
+
+
+def _takes_tensors(function: Any) -> bool:
+    if isinstance(function, type) and hasattr(function, "_fields"):
+        return True
+    module = getattr(function, "__module__", None) or ""
+    return module.startswith("blockdsl.language") and module != _types.__name__
+
+
+def _compile_time_arguments(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    """Checks that a kernel may call a Python function, and gives the values to call it with."""
+    if is_ours(function) and not isinstance(function, constexpr_function):
+        return known(tuple(args)), {name: known(value) for name, value in kwargs.items()}
+    pure_owners = str | int | float | tuple | dict | enum.Enum
+    if not (
+        isinstance(function, constexpr_function | enum.EnumType)
+        or getattr(function, "__module__", None) == "math"
+        or isinstance(getattr(function, "__self__", None), pure_owners)
+    ):
+        raise LanguageError(
+            f"a kernel cannot call the Python function {describe(function)}; decorate it with "
+            "@blockdsl.jit, or with @blockdsl.constexpr_function if it computes a compile-time value"
+        )
+    what = f"each argument of {describe(function)}"
+    return [static(x, what) for x in args], {name: static(x, what) for name, x in kwargs.items()}
+
+
+def _bind(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    is_kernel = isinstance(function, KernelSource)
+    signature = function.signature if is_kernel else inspect.signature(function)
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError as error:
+        unexpected = re.search(r"unexpected keyword argument '(\w+)'", str(error))
+        hint = suggestion(unexpected[1], signature.parameters) if unexpected else ""
+        called = f"{function.__name__}({', '.join(signature.parameters)})"
+        raise LanguageError(f"wrong arguments for `{called}`: {error}{hint}") from None
+    bound.apply_defaults()
+    return {name: structure.normalise(value) for name, value in bound.arguments.items()}
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, LanguageError):
+        return str(error)
+    if isinstance(error, RecursionError):
+        return "the kernel is nested too deeply; split this expression or chain of branches"
+    return f"{type(error).__name__}: {error}"
