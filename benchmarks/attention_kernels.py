@@ -1,6 +1,6 @@
 """Attention with an online softmax, and its gradients. Each `scale` includes log2(e)."""
 
-from compiler import dsl, tl
+from under_test import dsl, tl
 
 LN2 = tl.constexpr(0.6931471805599453)
 

@@ -1,6 +1,6 @@
 """Matrix products, written with plain pointers."""
 
-from compiler import dsl, tl
+from under_test import dsl, tl
 
 
 @dsl.jit

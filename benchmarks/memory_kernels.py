@@ -1,6 +1,6 @@
 """Kernels whose speed is that of memory."""
 
-from compiler import dsl, tl
+from under_test import dsl, tl
 
 
 @dsl.jit

@@ -109,20 +109,20 @@ def measure_launches():
 
 
 def measure_all(prefixes):
-    import compiler
     import torch
+    import under_test
     import workloads
 
     torch.manual_seed(0)
-    on_gpu = compiler.DEVICE == "cuda"
+    on_gpu = under_test.DEVICE == "cuda"
     names = [name for name in workloads.WORKLOADS if name.startswith(tuple(prefixes or [""]))]
     if not names:
         sys.exit(f"no workload begins so; the workloads are {', '.join(workloads.WORKLOADS)}")
-    interpreted = not on_gpu and compiler.NAME == "triton"
+    interpreted = not on_gpu and under_test.NAME == "triton"
     cpu = f"{len(os.sched_getaffinity(0))} {platform.machine()} cores"
     return dict(
         device=torch.cuda.get_device_name() if on_gpu else cpu,
-        version=compiler.dsl.__version__,
+        version=under_test.dsl.__version__,
         launch_us=measure_launches() if on_gpu else {},
         rows={name: measure(workloads.make(name, not on_gpu), interpreted) for name in names},
     )

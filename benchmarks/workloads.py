@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 
 import attention_kernels
-import compiler
 import matmul_kernels
 import memory_kernels
 import torch
 import torch.nn.functional as F
-from compiler import dsl
+import under_test
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from under_test import dsl
 
-ANY_EXTENT = compiler.NAME == "blockdsl"
+ANY_EXTENT = under_test.NAME == "blockdsl"
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Workload:
 
 
 def randn(*shape, dtype=torch.bfloat16):
-    return torch.randn(shape, device=compiler.DEVICE, dtype=dtype)
+    return torch.randn(shape, device=under_test.DEVICE, dtype=dtype)
 
 
 def widths(n):
@@ -166,7 +166,7 @@ def matmul_relu(m, n, k):
 
 def gathered_matmul(m, n, k):
     a, b, out = randn(2 * m, k), randn(k, n), randn(m, n)
-    index = torch.randperm(2 * m, device=compiler.DEVICE, dtype=torch.int32)[:m]
+    index = torch.randperm(2 * m, device=under_test.DEVICE, dtype=torch.int32)[:m]
     launch = over_tiles(matmul_kernels.gathered_matmul, m, n, a, index, b, out, m, n, k)
     configs = [c for c in GEMM_TILES if n % c["BN"] == 0]
     return computing(launch, configs, out, lambda: a.index_select(0, index) @ b, m * n * k)

@@ -1,0 +1,138 @@
+"""A dot that feeds another through a softmax, at the edges of what pipelining and TMA handle."""
+
+import math
+
+import pytest
+import torch
+from compiler.tensors import assert_close, assert_nothing_else_is_written, randn, window
+
+import blockdsl
+import blockdsl.language as tl
+
+HEADS = 2
+
+
+@blockdsl.jit
+def attention(
+    q,
+    k,
+    v,
+    out,
+    queries,
+    keys,
+    stride,
+    scale,
+    D: tl.constexpr,
+    BD: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    CAUSAL: tl.constexpr,
+    OTHER: tl.constexpr,
+):
+    m, d = tl.program_id(0) * BM + tl.arange(0, BM)[:, None], tl.arange(0, BD)[None, :]
+    rows, wanted = (tl.program_id(1) * queries + m) * stride + d, (m < queries) & (d < D)
+    own = tl.load(q + rows, mask=wanted, other=0.0)
+    acc = tl.zeros((BM, BD), tl.float32)
+    total = tl.zeros((BM,), tl.float32)
+    peak = tl.full((BM,), -float("inf"), tl.float32)
+    end = tl.minimum((tl.program_id(0) + 1) * BM, keys) if CAUSAL else keys
+    for start in range(0, end, BN):
+        n = start + tl.arange(0, BN)
+        at, inside = (
+            (tl.program_id(1) * keys + n[:, None]) * stride + d,
+            (n[:, None] < keys) & (d < D),
+        )
+        scores = tl.dot(own, tl.trans(tl.load(k + at, mask=inside, other=OTHER))) * scale
+        visible = (n[None, :] < keys) & ((n[None, :] <= m) if CAUSAL else True)
+        scores = tl.where(visible, scores, -float("inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, axis=1))
+        p, decay = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
+        total = total * decay + tl.sum(p, axis=1)
+        values = tl.load(v + at, mask=inside, other=OTHER)
+        acc = tl.dot(p.to(values.dtype), values, acc * decay[:, None])
+        peak = new_peak
+    tl.store(out + rows, acc / tl.maximum(total, 1e-30)[:, None], mask=wanted)
+
+
+def check(
+    device,
+    queries=100,
+    keys=200,
+    d=64,
+    *,
+    width=None,
+    tile=(64, 64),
+    causal=False,
+    other=0.0,
+    spare=0,
+    offset=0,
+    padding=0,
+    **options,
+):
+    q, k, v, out = (
+        window(device, HEADS * n, d, offset, padding) for n in (queries, keys, keys, queries)
+    )
+    for operand in (q, k, v):
+        operand.copy_(2 * randn(device, *operand.shape))
+    grid, scale = (blockdsl.cdiv(queries, tile[0]) + spare, HEADS), math.log2(math.e) / d**0.5
+    attention[grid](
+        q,
+        k,
+        v,
+        out,
+        queries,
+        keys,
+        d + padding,
+        scale,
+        d,
+        width or d,
+        *tile,
+        causal,
+        other,
+        **options,
+    )
+
+    q, k, v = (t.double().reshape(HEADS, len(t) // HEADS, d) for t in (q, k, v))
+    scores = q @ k.mT / d**0.5
+    if causal:
+        scores += torch.full_like(scores, -math.inf).triu(1)
+    assert_close(out, (scores.softmax(2) @ v).flatten(0, 1))
+    assert_nothing_else_is_written(out)
+
+
+@pytest.mark.parametrize("num_stages", [1, 2, 3])
+def test_every_trip_count_around_the_number_of_stages(device, num_stages):
+    for keys in (0, 16, 64, 128, 192, 256, 400):
+        check(device, keys=keys, num_stages=num_stages)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(1, 1), (65, 65), (300, 300)])
+def test_causal(device, queries, keys):
+    check(device, queries, keys, causal=True)
+
+
+def test_tiles_wholly_outside(device):
+    check(device, spare=2)
+
+
+@pytest.mark.parametrize(("offset", "padding"), [(8, 16), (1, 0), (0, 3)])
+def test_offset_and_unaligned_views(device, offset, padding):
+    check(device, offset=offset, padding=padding)
+
+
+def test_other_that_is_not_zero(device):
+    check(device, d=48, width=64, other=3.0)
+
+
+@pytest.mark.parametrize(("d", "width"), [(128, 128), (96, 96), (96, 128), (80, 80), (20, 20)])
+def test_head_sizes(device, d, width):
+    check(device, d=d, width=width)
+
+
+@pytest.mark.parametrize(
+    ("tile", "num_warps"),
+    [((128, 128), 8), ((128, 64), 4), ((192, 80), 12), ((16, 32), 2)],
+    ids=str,
+)
+def test_tile_shapes(device, tile, num_warps):
+    check(device, 250, 300, tile=tile, num_warps=num_warps)

@@ -1,0 +1,43 @@
+"""The benchmark's workloads, at their small sizes."""
+
+import importlib
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import blockdsl
+
+sys.path.append(str(Path(__file__).parents[3] / "benchmarks"))
+workloads = importlib.import_module("workloads")
+
+
+def make(name, device, monkeypatch):
+    monkeypatch.setattr(workloads.under_test, "DEVICE", device)
+    return workloads.make(name, small=True)
+
+
+@pytest.mark.parametrize("name", workloads.WORKLOADS)
+def test_result_matches_the_library(device, name, monkeypatch):
+    workload = make(name, device, monkeypatch)
+    workload.poison()
+    workload.launch(**workload.configs[0])
+    assert workload.error(workload.expected()) < 1e-2
+
+
+@pytest.mark.parametrize("name", workloads.WORKLOADS)
+def test_first_configuration_has_no_spill_or_ptxas_note(name, monkeypatch):
+    """ptxas's C75xx notes mean that it serialised wgmma or ignored setmaxnreg."""
+    compiled = []
+
+    def compile_instead(kernel, grid):
+        return lambda *args, **more: compiled.append(kernel.compile(*args, target="sm_90", **more))
+
+    monkeypatch.setattr(blockdsl.JITFunction, "__getitem__", compile_instead)
+    workload = make(name, "cpu", monkeypatch)
+    workload.launch(**workload.configs[0])
+    assert compiled
+    for kernel in compiled:
+        assert not re.search(r"C75\d\d", kernel.ptxas_log), kernel.ptxas_log
+        assert kernel.n_regs > 0 and kernel.n_spills == 0, kernel.ptxas_log

@@ -1,0 +1,143 @@
+"""Loops that feed dots, at the edges of what pipelining and TMA handle."""
+
+import pytest
+import torch
+from compiler.tensors import assert_close, assert_nothing_else_is_written, randn, window
+
+import blockdsl
+import blockdsl.language as tl
+
+
+@blockdsl.jit
+def matmul(
+    a,
+    b,
+    c,
+    M,
+    N,
+    K,
+    a_m,
+    a_k,
+    b_k,
+    b_n,
+    c_m,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    OTHER: tl.constexpr,
+):
+    m = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
+    n = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
+    k = tl.arange(0, BK)
+    lhs, rhs = a + m * a_m + k[None, :] * a_k, b + k[:, None] * b_k + n * b_n
+    acc = tl.zeros((BM, BN), tl.float32)
+    for start in range(0, K, BK):
+        x = tl.load(lhs, mask=(m < M) & (k[None, :] < K - start), other=OTHER)
+        y = tl.load(rhs, mask=(k[:, None] < K - start) & (n < N), other=OTHER)
+        acc = tl.dot(x, y, acc)
+        lhs += BK * a_k
+        rhs += BK * b_k
+    tl.store(c + m * c_m + n, acc, mask=(m < M) & (n < N))
+
+
+def check(
+    device,
+    m=100,
+    n=144,
+    k=208,
+    *,
+    tile=(64, 64, 64),
+    transposed=(False, False),
+    other=0.0,
+    spare=0,
+    dtype=torch.float16,
+    offset=0,
+    padding=0,
+    **options,
+):
+    """The operands lie among NaNs, so a read outside one spoils the result."""
+
+    def operand(rows, columns, flip):
+        shape = (columns, rows) if flip else (rows, columns)
+        view = window(device, *shape, offset, padding, dtype).copy_(randn(device, *shape))
+        return view.T if flip else view
+
+    a, b = operand(m, k, transposed[0]), operand(k, n, transposed[1])
+    c = window(device, m, n, offset, padding, dtype)
+    grid = blockdsl.cdiv(m, tile[0]) + spare, blockdsl.cdiv(n, tile[1]) + spare
+    matmul[grid](a, b, c, m, n, k, *a.stride(), *b.stride(), c.stride(0), *tile, other, **options)
+    expected = a.double() @ b.double() + other**2 * (-k % tile[2])
+    assert_close(c, expected, {torch.float16: 3e-3, torch.float32: 2e-2}.get(dtype, 1e-2))
+    assert_nothing_else_is_written(c)
+
+
+@pytest.mark.parametrize("num_stages", [1, 2, 4])
+def test_every_trip_count_around_the_number_of_stages(device, num_stages):
+    for k in (0, 16, 64, 128, 192, 256, 320, 592):
+        check(device, k=k, num_stages=num_stages)
+
+
+def test_zero_trips_with_strides_that_tma_accepts(device):
+    check(device, k=0, padding=16)
+
+
+def test_tiles_wholly_outside(device):
+    check(device, spare=2)
+
+
+@pytest.mark.parametrize(("offset", "padding"), [(8, 16), (1, 0), (0, 3), (0, 8), (5, 7)])
+def test_offset_and_unaligned_views(device, offset, padding):
+    check(device, offset=offset, padding=padding)
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(1, 1, 1), (3, 70, 65), (129, 7, 100)])
+def test_odd_sizes(device, m, n, k):
+    check(device, m, n, k)
+
+
+def test_other_that_is_not_zero(device):
+    check(device, other=0.5)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize(
+    "transposed",
+    [(False, False), (False, True), (True, False), (True, True)],
+    ids=["nn", "nt", "tn", "tt"],
+)
+def test_operand_orders(device, transposed, dtype):
+    check(device, m=112, transposed=transposed, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    ("tile", "num_warps"),
+    [
+        ((128, 256, 64), 8),
+        ((128, 128, 32), 4),
+        ((192, 192, 64), 12),
+        ((64, 40, 48), 4),
+        ((16, 32, 128), 4),
+        ((48, 24, 16), 3),
+    ],
+    ids=str,
+)
+def test_tile_shapes(device, tile, num_warps):
+    check(device, 400, 304, 144, tile=tile, num_warps=num_warps)
+
+
+@blockdsl.jit
+def window_product(a, b, c, first, stride, K, SIDE: tl.constexpr):
+    i = tl.arange(0, SIDE)
+    acc = tl.zeros((SIDE, SIDE), tl.float32)
+    for start in range(0, K, SIDE):
+        lhs = tl.load(a + (first + i)[:, None] * stride + (start + i)[None, :])
+        acc = tl.dot(lhs, tl.load(b + (start + i)[:, None] * SIDE + i[None, :]), acc)
+    tl.store(c + i[:, None] * SIDE + i[None, :], acc)
+
+
+@pytest.mark.parametrize(("first", "stride"), [(-32, 128), (0, -128), (2, 0), (-3, -128)])
+def test_rows_before_the_pointer_and_strides_that_are_not_positive(device, first, stride):
+    a, b, c = randn(device, 192, 128), randn(device, 128, 64), window(device, 64, 64)
+    window_product[(1,)](a[96:], b, c, first, stride, 128, 64)
+    rows = 96 + (first + torch.arange(64)) * stride // 128
+    assert_close(c, a[rows].double() @ b.double())

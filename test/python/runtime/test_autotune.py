@@ -1,0 +1,143 @@
+import inspect
+
+import numpy as np
+import pytest
+import torch
+
+import blockdsl
+import blockdsl.language as tl
+from blockdsl import Config
+
+CONFIGS = [Config({"BLOCK": 16}), Config({"BLOCK": 48}, num_warps=2), Config({"BLOCK": 2000})]
+
+
+@blockdsl.jit
+def accumulate(x, total, n, BLOCK: tl.constexpr):
+    tl.static_assert(BLOCK < 1000)
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(total + i, tl.load(total + i, mask=i < n) + tl.load(x + i, mask=i < n), mask=i < n)
+
+
+def grid(named):
+    return (blockdsl.cdiv(named["n"], named["BLOCK"]),)
+
+
+class ScriptedTimer:
+    """Says that each configuration is faster than the one before."""
+
+    def __init__(self):
+        self.calls = 0
+
+    def __call__(self, call, quantiles):
+        call()
+        self.calls += 1
+        return [1 / self.calls] * len(quantiles)
+
+
+def tuned(configs=CONFIGS, **options):
+    timer = ScriptedTimer()
+    return blockdsl.autotune(configs, ["n", "unknown"], do_bench=timer, **options)(
+        accumulate
+    ), timer
+
+
+def launch(kernel, n=100, dtype=np.float32):
+    kernel[grid](np.ones(n, dtype), np.ones(n, dtype), n)
+
+
+def test_restore_value(device):
+    x, total = torch.randn(2, 100, device=device)
+    expected = total + x
+    kernel = blockdsl.autotune(CONFIGS, ["n"], restore_value=["total"], rep=1)(accumulate)
+    kernel[grid](x, total.requires_grad_(), 100)
+    assert torch.equal(total, expected)
+    assert list(kernel.configs_timings) == CONFIGS[:2]
+
+
+def test_reset_to_zero():
+    x, total = np.random.default_rng(0).random((2, 100))
+    tuned(reset_to_zero=["total"])[0][grid](x, total, n=100)
+    np.testing.assert_array_equal(total, x)
+
+
+def test_the_fastest_that_fits_is_chosen_once_for_each_key_and_dtype():
+    kernel, timer = tuned()
+    for n, dtype, calls in [(100, "f4", 2), (100, "f4", 2), (101, "f4", 4), (100, "f8", 6)]:
+        launch(kernel, n, dtype)
+        assert (timer.calls, kernel.best_config) == (calls, CONFIGS[1])
+
+
+def test_no_configuration_fits():
+    with pytest.raises(blockdsl.CompilationError, match="None of autotune's 2 configurations"):
+        launch(tuned([Config({"BLOCK": 1000}), Config({"BLOCK": 2000})])[0])
+
+
+def test_other_errors_are_not_skipped():
+    with pytest.raises(blockdsl.CompilationError):
+        launch(tuned([Config({"BLOCK": 16}), Config({"BLOCK": 1.5})])[0])
+
+
+def test_a_tuned_argument_cannot_be_passed():
+    with pytest.raises(ValueError, match="autotune chooses BLOCK"):
+        tuned()[0][grid](np.ones(3), np.ones(3), 3, BLOCK=4)
+
+
+@pytest.mark.parametrize(
+    "pruning",
+    [
+        {"early_config_prune": lambda configs, named, **_: configs[: named["n"] // 100]},
+        {"perf_model": lambda BLOCK, n, **_: BLOCK * n, "top_k": 1},
+    ],
+)
+def test_pruning(pruning):
+    kernel, timer = tuned(prune_configs_by=pruning)
+    launch(kernel)
+    assert (timer.calls, kernel.best_config) == (0, CONFIGS[0])
+
+
+def test_hooks():
+    events = []
+    configs = [
+        Config({"BLOCK": b}, pre_hook=lambda named: events.append(named["BLOCK"])) for b in (8, 9)
+    ]
+    hooks = {
+        "pre_hook": lambda named, reset_only=False: events.append("reset" if reset_only else "pre"),
+        "post_hook": lambda named, exception: events.append("post"),
+    }
+    launch(tuned(configs, **hooks)[0])
+    assert events == ["pre", 8, "post", "pre", 9, "post", "reset", 9]
+
+
+def test_results_are_kept_on_disk_on_request(tmp_path, monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_CACHE_DIR", str(tmp_path))
+    for keep, n, calls in [(True, 100, 2), (True, 100, 0), (True, 101, 2), (False, 100, 2)]:
+        kernel, timer = tuned(cache_results=keep)
+        launch(kernel, n)
+        assert (timer.calls, kernel.best_config) == (calls, CONFIGS[1])
+
+
+def test_progress_shows_only_on_a_terminal(capsys, monkeypatch):
+    launch(tuned()[0])
+    assert not capsys.readouterr().err
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    launch(tuned()[0])
+    assert "autotune accumulate: compiling 3/3" in capsys.readouterr().err
+
+
+def test_heuristics_see_the_configuration():
+    @blockdsl.autotune([Config({"A": 3}), Config({"A": 4})], [], do_bench=ScriptedTimer())
+    @blockdsl.heuristics({"B": lambda named: named["A"] * named["n"], "C": lambda n: n["B"] + 1})
+    @blockdsl.jit
+    def kernel(out, n, A: tl.constexpr, B: tl.constexpr, C: tl.constexpr):
+        tl.store(out, C)
+
+    out = np.zeros(1, np.int32)
+    kernel[(1,)](out, 10)
+    assert out[0] == 41
+    assert kernel.arg_names == list(inspect.signature(kernel.fn.fn.fn).parameters)
+    assert len(kernel.compile(out, 10, target="cpu")) == 2
+
+
+def test_decorators_in_the_wrong_order():
+    with pytest.raises(TypeError, match="@autotune goes above @jit"):
+        blockdsl.autotune(CONFIGS, [])(grid)
