@@ -28,7 +28,10 @@ Reader = Callable[[Any, list[Any]], Any]
 
 
 def _read_torch(tensor: Any, values: list[Any]) -> tuple[Any, ...]:
-    address = tensor.data_ptr()
+    try:
+        address = tensor.data_ptr()
+    except RuntimeError as error:
+        raise TypeError(f"a kernel takes only tensors with plain storage ({error})") from None
     values.append(address)
     if tensor.is_cuda:
         return tensor.dtype, tensor.get_device(), None, address & 15 != 0, False

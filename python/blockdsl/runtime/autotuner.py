@@ -3,6 +3,7 @@
 import os
 import statistics
 import sys
+import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ from .specialization import Specialization
 
 _DOES_NOT_FIT = (OutOfResources, CompileTimeAssertionFailure)
 _WARMUP_MS, _REP_MS = 5, 25
+# Threads that tuned at once would spoil each other's times.
+_tuning = threading.RLock()
 
 
 class Config:
@@ -144,7 +147,9 @@ class Autotuner(_Decorator):
         if len(self.configs) > 1:
             key = self._key(self._by_name(args) | kwargs)
             if key not in self.cache:
-                self.cache[key] = self._choose(key, args, kwargs)
+                with _tuning:
+                    if key not in self.cache:
+                        self.cache[key] = self._choose(key, args, kwargs)
             config = self.cache[key]
         self.best_config = config
         return self._launch(config, args, kwargs)

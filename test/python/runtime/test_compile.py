@@ -99,7 +99,14 @@ def test_an_internal_error_leaves_a_reproducer(tmp_path, monkeypatch):
     assert b"nvvm." in subprocess.run([*OPT, *arguments], check=True, stdout=subprocess.PIPE).stdout
 
 
-SOURCE = "import blockdsl\nimport blockdsl.language as tl\n@blockdsl.jit\ndef größe(out):\n\ttl.store(out, 7)\n"
+SOURCE = """
+import blockdsl
+import blockdsl.language as tl
+
+@blockdsl.jit
+def größe(out):
+\ttl.store(out, 7)
+"""
 
 
 def check_awkward_kernel(kernel):

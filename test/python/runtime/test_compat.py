@@ -1,0 +1,92 @@
+"""Each case runs in a process of its own, beside a package that poses as an installed Triton."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+
+@pytest.fixture
+def run(tmp_path):
+    installed = tmp_path / "site" / "triton"
+    (installed / "experimental").mkdir(parents=True)
+    for folder in (installed, installed / "experimental"):
+        (folder / "__init__.py").write_text("")
+    path = os.pathsep.join([str(installed.parent), *map(os.path.abspath, sys.path)])
+
+    def run_script(text, *command):
+        (tmp_path / "script.py").write_text(textwrap.dedent(text))
+        result = subprocess.run(
+            [sys.executable, *(command or ["-m", "blockdsl.compat", "script.py"])],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": path},
+            capture_output=True,
+            text=True,
+        )
+        return result.stdout if result.returncode == 0 else result.stderr
+
+    return run_script
+
+
+@pytest.mark.parametrize("how", [["script.py"], ["-m", "script"]], ids=["file", "module"])
+def test_an_unmodified_program(run, how):
+    script = """
+        import sys
+        import numpy as np
+        import triton
+        import triton.language as tl
+        from triton.language.extra.cuda.libdevice import tanh
+
+        @triton.autotune([triton.Config({"BLOCK": b}, maxnreg=128) for b in (8, 32)], ["n"], rep=1)
+        @triton.jit
+        def kernel(x, out, n, BLOCK: tl.constexpr):
+            i = tl.program_id(0) * BLOCK + tl.arange(0, triton.next_power_of_2(BLOCK))
+            tl.store(out + i, tanh(tl.load(x + i, mask=i < n)), mask=i < n)
+
+        if __name__ == "__main__":
+            n = int(sys.argv[1])
+            x, out = np.random.default_rng(0).random(n, "f4"), np.full(n, np.nan, "f4")
+            kernel[lambda named: (triton.cdiv(n, named["BLOCK"]),)](x, out, n)
+            print(np.allclose(out, np.tanh(x)))
+    """
+    assert run(script, "-m", "blockdsl.compat", *how, "50") == "True\n"
+
+
+def test_what_is_absent_looks_absent(run):
+    script = """
+        import importlib.util
+        import triton
+
+        names = ["experimental", "tools", "backends.ascend", "language.extra.cann"]
+        print([name for name in names if importlib.util.find_spec(f"triton.{name}")])
+        print(hasattr(triton.compiler.compiler, "AttrsDescriptor"))
+        print(all(map(importlib.util.find_spec, ["triton", "triton.language", "triton.runtime"])))
+    """
+    assert run(script) == "[]\nFalse\nTrue\n"
+
+
+def test_torch_imports_it_and_the_driver_describes_the_machine(run):
+    script = """
+        import torch
+        import torch._dynamo
+        import torch._inductor.runtime.triton_heuristics
+        from triton.runtime import driver
+
+        backend = driver.active.get_current_target().backend
+        print(backend == ("cuda" if torch.cuda.is_available() else "cpu"))
+        print(driver.active.utils.get_device_properties(0)["multiprocessor_count"] > 0)
+    """
+    assert run(script) == "True\nTrue\n"
+
+
+def test_install_twice_and_too_late(run):
+    install = "import blockdsl.compat; blockdsl.compat.install()\n"
+    assert run(install * 2 + "import triton; print(triton.__version__)", "script.py") == "3.7.1\n"
+    assert "Triton is already imported" in run("import triton\n" + install, "script.py")
+
+
+def test_usage(run):
+    assert run("", "-m", "blockdsl.compat").startswith("usage:")
+    assert "there is no file other.py" in run("", "-m", "blockdsl.compat", "other.py")
