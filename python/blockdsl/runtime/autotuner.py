@@ -38,7 +38,10 @@ class Config:
         num_ctas: int = 1,
         maxnreg: int | None = None,
         pre_hook: Callable[[dict[str, Any]], object] | None = None,
+        ir_override: None = None,
     ) -> None:
+        if ir_override is not None:
+            raise ValueError("ir_override is not supported: blockdsl cannot read Triton's IR")
         self.kwargs = dict(kwargs)
         self.num_warps = num_warps
         self.num_stages = num_stages
