@@ -24,7 +24,7 @@ def Block_MmaOp : Block_Op<"mma", [AllTypesMatch<["acc", "result"]>,
     read with its last two axes exchanged. `warps` is how the warps divide the result's axes.
 
     The result of an `async` op must pass through a `block.mma_wait` before anything reads it,
-    except as the accumulator of the same op in the next iteration.
+    except as the accumulator of another `async` op.
   }];
   let arguments = (ins Block_MmaKind:$kind, Block_Block:$lhs, Block_Block:$rhs, Block_Block:$acc,
                        DenseI64ArrayAttr:$warps, UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
@@ -90,12 +90,13 @@ def Block_ReleaseOp : Block_RingUseOp<"release"> {
 
 def Block_SpecializeOp : Block_Op<"specialize", [RecursiveMemoryEffects, SingleBlock,
                                                  NoRegionArguments]> {
-  let summary = "Runs two regions at once: one on the kernel's warps, one on four more";
+  let summary = "Runs two regions at once: one on the kernel's warps, one on a few more";
   let description = [{
     It is the last op of its kernel. The regions communicate only through rings.
   }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<4>]>:$producer_warps);
   let regions = (region SizedRegion<1>:$consumer, SizedRegion<1>:$producer);
-  let assemblyFormat = "`consumer` $consumer `producer` $producer attr-dict";
+  let assemblyFormat = "`consumer` $consumer `producer` `warps` $producer_warps $producer attr-dict";
 }
 
 #endif // BLOCK_SCHEDULE_OPS_TD

@@ -25,4 +25,11 @@ Target Target::of(Operation *op) {
   return target;
 }
 
+int64_t warpsAt(Operation *op) {
+  auto roles = op->getParentOfType<SpecializeOp>();
+  if (roles && roles.getProducer().isAncestor(op->getParentRegion()))
+    return roles.getProducerWarps();
+  return Target::of(op).warps;
+}
+
 } // namespace mlir::block

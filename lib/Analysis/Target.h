@@ -21,7 +21,16 @@ struct Target {
   int64_t threads() const { return warps * blockdsl::kWarpSize; }
   /// The most shared memory that a block of threads may ask for.
   int64_t sharedLimit() const { return (isHopper() ? 227 : capability == 80 ? 163 : 99) * 1024; }
+
+  /// Registers for each computing thread, once four producer warps keep `kept` for each of theirs.
+  int64_t consumerRegisters(int64_t kept) const {
+    int64_t all = threads() + 128, atEntry = 65536 / all / 8 * 8;
+    return std::min<int64_t>((atEntry * all - kept * 128) / threads() / 8 * 8, 248);
+  }
 };
+
+/// How many warps run `op`: the kernel's, or those of the producer region that it is in.
+int64_t warpsAt(Operation *op);
 
 } // namespace mlir::block
 

@@ -14,7 +14,7 @@ inline Value buildAtomic(Scalars &b, Operation *op, Value pointer,
   using Order = LLVM::AtomicOrdering;
   using Update = LLVM::AtomicBinOp;
   constexpr Order orders[] = {Order::monotonic, Order::acquire, Order::release, Order::acq_rel};
-  constexpr StringLiteral scopes[] = {"block", "device", ""};
+  constexpr StringRef scopes[] = {"block", "device", ""};
   constexpr Update updates[] = {Update::add, Update::_and, Update::_or,  Update::_xor, Update::max,
                                 Update::min, Update::umax, Update::umin, Update::xchg};
   // Only the global address space has scopes.

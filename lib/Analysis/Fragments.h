@@ -1,0 +1,59 @@
+// The layouts that the matrix instructions dictate, in registers and in shared memory.
+
+#ifndef BLOCKDSL_ANALYSIS_FRAGMENTS_H
+#define BLOCKDSL_ANALYSIS_FRAGMENTS_H
+
+#include "dialect/Block.h"
+
+namespace mlir::block {
+
+using blockdsl::Shape;
+using blockdsl::ThreadLayout;
+
+/// The bytes along K that one tensor-core instruction consumes.
+constexpr int64_t kStepBytes = 32;
+
+/// How the warps share one product.
+struct Tiling {
+  static Tiling of(MmaOp op);
+
+  ThreadLayout accumulator() const;
+  /// For [M, K] and [K, N] operands of a tensor-core instruction, in registers.
+  ThreadLayout lhs() const;
+  ThreadLayout rhs() const;
+
+  int rank() const { return shape.size(); }
+  int rowAxis() const { return rank() - 2; }
+  int columnAxis() const { return rank() - 1; }
+  int64_t step() const { return kStepBytes / bytes; }
+
+  MmaKind kind;
+  /// The result's shape, and the warps along each of its axes. Any others repeat their work.
+  Shape shape, warps;
+  int64_t k, bytes, allWarps;
+};
+
+/// The arrangement of a block that is contiguous along `axis`, padded to at least `shape`.
+SharedAttr arrangeShared(Shape shape, int axis, Type element);
+
+inline SharedAttr sharedLayoutOf(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? dyn_cast_or_null<SharedAttr>(tensor.getEncoding()) : nullptr;
+}
+inline bool isShared(Value value) { return bool(sharedLayoutOf(value.getType())); }
+
+/// The bytes of a block in shared memory, with its padding.
+inline int64_t sharedBytes(Type type) {
+  return llvm::product_of(sharedLayoutOf(type).getShape()) * elementBytes(type);
+}
+
+/// The registers for each thread that a loop body's products keep at once, with room for the rest.
+int64_t estimateRegisters(Block &body);
+
+/// Whether a block reaches an op that `accepts` it, through nothing but elementwise ops, reshapes
+/// and the results of loops.
+bool reaches(Value block, function_ref<bool(OpOperand &)> accepts);
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_ANALYSIS_FRAGMENTS_H

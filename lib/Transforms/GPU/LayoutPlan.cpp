@@ -1,0 +1,203 @@
+#include "lib/Transforms/GPU/LayoutPlan.h"
+
+#include "lib/Analysis/Target.h"
+
+namespace mlir::block {
+
+using blockdsl::Digit;
+
+/// Memory moves in sectors of this many bytes.
+static constexpr int64_t kSectorBytes = 32;
+
+static int64_t sizeOf(Value block) { return llvm::product_of(shapeOf(block)); }
+
+void forEachTie(Operation *op, function_ref<void(OpOperand &, Value)> visit) {
+  auto tie = [&](ValueRange targets) {
+    for (auto [operand, target] : llvm::zip(op->getOpOperands().take_back(targets.size()), targets))
+      if (isTensor(target))
+        visit(operand, target);
+  };
+  Operation *owner = isa<scf::YieldOp, scf::ConditionOp>(op) ? op->getParentOp() : op;
+  if (auto loop = dyn_cast<scf::ForOp>(owner)) {
+    tie(loop.getRegionIterArgs());
+    tie(loop.getResults());
+  } else if (auto repeat = dyn_cast<scf::WhileOp>(owner)) {
+    tie(isa<scf::ConditionOp>(op) ? repeat.getAfterArguments() : repeat.getBeforeArguments());
+    if (isa<scf::ConditionOp>(op))
+      tie(repeat.getResults());
+  } else if (owner != op) {
+    tie(owner->getResults());
+  }
+}
+
+static ThreadLayout plainLayout(Value block) {
+  Operation *op = block.getDefiningOp();
+  int64_t warps = warpsAt(op ? op : &block.getParentBlock()->front());
+  ArrayRef<int64_t> shape = shapeOf(block);
+  if (shape.empty())
+    return {{}, {{blockdsl::kWarpSize, 0, -1}}, {{warps, 0, -1}}};
+  int axis = shape.size() - 1;
+  int64_t width = 1;
+  if (auto convert = dyn_cast_or_null<ConvertOp>(op); convert && isShared(convert.getSource())) {
+    axis = sharedLayoutOf(convert.getSource().getType()).getAxis();
+    width = std::gcd(shape[axis], 16 / elementBytes(block.getType()));
+  }
+  return ThreadLayout::coalesced(shape, axis, width, warps);
+}
+
+ThreadLayout LayoutPlan::coalesced(const Access &access) const {
+  int64_t warps = warpsAt(access.op), size = sizeOf(access.data), width = access.width;
+  // Narrower runs keep more threads busy, and keep the run of a wider type within a sector.
+  bool copied = llvm::any_of(access.data.getUsers(), llvm::IsaPred<PushOp>);
+  while (!copied && width > 1 &&
+         (size / width < warps * blockdsl::kWarpSize || width * widestElement.lookup(size) > kSectorBytes))
+    width /= 2;
+  return ThreadLayout::coalesced(access.shape(), access.axis, width, warps);
+}
+
+/// Whether performing the access in this layout costs less than converting to a better one.
+static bool suits(const Access &access, const ThreadLayout &layout) {
+  // Rings leave no room for a conversion, and stores behind a dot are few.
+  if (access.op->getParentOfType<SpecializeOp>() && access.writes())
+    return true;
+  int64_t together = layout.run(access.axis);
+  bool replicated = false;
+  for (const Digit &digit : layout[blockdsl::Lane]) {
+    replicated |= digit.replicates();
+    together *= digit.axis == access.axis && digit.stride == together ? digit.extent : 1;
+  }
+  return replicated || together >= access.shape()[access.axis] ||
+         (together * access.bytes() >= kSectorBytes &&
+          layout.run(access.axis) * access.bytes() <= 2 * kSectorBytes);
+}
+
+void LayoutPlan::settle(const Access &access, const ThreadLayout &offered) {
+  if (performed.contains(access.op))
+    return;
+  ThreadLayout layout = performed[access.op] = suits(access, offered) ? offered : coalesced(access);
+  for (Value operand : access.op->getOperands())
+    claim(operand, layout);
+  if (layout == offered)
+    for (Value result : access.op->getResults())
+      claim(result, layout, true);
+}
+
+void LayoutPlan::claim(Value block, const ThreadLayout &layout, bool forwards) {
+  // Index arithmetic is recomputed in whatever layout it is needed.
+  if (!inRegisters(block) || indexOnlyProducer(block) || !wanted.try_emplace(block, layout).second)
+    return;
+  forwards ? pending.push_front(block) : pending.push_back(block);
+}
+
+void LayoutPlan::spreadForwards(OpOperand &use, const ThreadLayout &layout) {
+  Operation *user = use.getOwner();
+  auto claimResults = [&](const ThreadLayout &theirs) {
+    for (Value result : user->getResults())
+      claim(result, theirs, true);
+  };
+  if (auto generic = dyn_cast<linalg::GenericOp>(user)) {
+    if (!isMap(generic))
+      return;
+    ThreadLayout space = layout.renamed(loopsOf(generic.getMatchingIndexingMap(&use)));
+    if (sizeOf(use.get()) == sizeOf(generic.getResult(0)))
+      claimResults(space);
+  } else if (auto reduction = Reduction::of(user)) {
+    if (use.getOperandNumber() >= reduction->sources.size())
+      return;
+    claimResults(withoutAxis(layout, shapeOf(use.get()).size(), reduction->axis));
+    for (Value source : reduction->sources)
+      claim(source, layout);
+  } else if (isa<ConvertOp>(user)) {
+    if (auto same = layout.reshaped(shapeOf(use.get()), shapeOf(user->getResult(0))))
+      claimResults(*same);
+  } else if (auto access = Access::of(user)) {
+    if (use.get() == access->data)
+      settle(*access, layout);
+  } else if (isa<ScanOp, InlinePtxOp>(user) || (isa<MmaWaitOp>(user) && use.getOperandNumber() == 0)) {
+    claimResults(layout);
+  }
+}
+
+void LayoutPlan::spreadBackwards(Value block, const ThreadLayout &layout) {
+  Operation *op = block.getDefiningOp();
+  if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
+    for (Value result : op->getResults())
+      claim(result, layout);
+    if (isMap(generic))
+      for (OpOperand *input : generic.getDpsInputOperands())
+        claim(input->get(), throughMap(layout, generic.getMatchingIndexingMap(input)));
+  } else if (auto convert = dyn_cast<ConvertOp>(op)) {
+    if (auto same = layout.reshaped(shapeOf(block), shapeOf(convert.getSource())))
+      claim(convert.getSource(), *same);
+  } else if (auto access = Access::of(op)) {
+    settle(*access, layout);
+  } else if (isa<ScanOp, InlinePtxOp, MmaWaitOp>(op)) {
+    claim(op->getOperand(0), layout);
+  }
+}
+
+void LayoutPlan::spread() {
+  while (!pending.empty()) {
+    Value block = pending.front();
+    pending.pop_front();
+    ThreadLayout layout = wanted.lookup(block);
+    for (Value other : tied.lookup(block))
+      claim(other, layout, true);
+    for (OpOperand &use : block.getUses())
+      spreadForwards(use, layout);
+    if (block.getDefiningOp())
+      spreadBackwards(block, layout);
+  }
+}
+
+LayoutPlan::LayoutPlan(func::FuncOp kernel) {
+  SmallVector<MmaOp> dots;
+  SmallVector<Access> accesses;
+  SmallVector<Value> blocks;
+  kernel.walk([&](Operation *op) {
+    forEachTie(op, [&](OpOperand &operand, Value target) {
+      tied[operand.get()].push_back(target);
+      tied[target].push_back(operand.get());
+      blocks.push_back(target);
+    });
+    if (auto dot = dyn_cast<MmaOp>(op))
+      dots.push_back(dot);
+    if (auto access = Access::of(op); access && isTensor(access->data)) {
+      accesses.push_back(*access);
+      int64_t &widest = widestElement[sizeOf(access->data)];
+      widest = std::max(widest, access->bytes());
+    }
+    if (!isa<tensor::EmptyOp>(op))
+      llvm::append_range(blocks, llvm::make_filter_range(op->getResults(), inRegisters));
+  });
+
+  for (MmaOp dot : dots)
+    claim(dot, Tiling::of(dot).accumulator());
+  for (MmaOp dot : dots)
+    claim(dot.getAcc(), Tiling::of(dot).accumulator());
+  for (MmaOp dot : dots)
+    if (inRegisters(dot.getLhs()))
+      claim(dot.getLhs(), Tiling::of(dot).lhs());
+  spread();
+  auto rank = [](const Access &a) { return std::tuple(sizeOf(a.data), !a.writes(), a.width); };
+  llvm::stable_sort(accesses, [&](const Access &a, const Access &b) { return rank(a) > rank(b); });
+  for (const Access &access : accesses) {
+    settle(access, coalesced(access));
+    spread();
+  }
+  llvm::stable_sort(blocks, [](Value a, Value b) { return sizeOf(a) > sizeOf(b); });
+  for (Value block : blocks) {
+    if (!wanted.contains(block))
+      claim(block, plainLayout(block));
+    spread();
+  }
+}
+
+ThreadLayout LayoutPlan::of(Value block) const {
+  auto found = wanted.find(block);
+  return found != wanted.end() ? found->second : plainLayout(block);
+}
+
+ThreadLayout LayoutPlan::of(const Access &access) const { return performed.lookup(access.op); }
+
+} // namespace mlir::block

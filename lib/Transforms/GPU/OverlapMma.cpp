@@ -1,0 +1,239 @@
+#include "lib/Analysis/Fragments.h"
+#include "lib/Analysis/Target.h"
+#include "lib/Transforms/Passes.h"
+#include "lib/Transforms/Scalars.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKOVERLAPMMA
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+SmallVector<MmaOp> warpgroupDots(Block &block) {
+  return llvm::filter_to_vector(block.getOps<MmaOp>(),
+                                [](MmaOp op) { return op.getKind() == MmaKind::Warpgroup; });
+}
+
+/// The ring that an operand comes from, if a producer fills it.
+RingOp ringOf(Value operand) {
+  auto pop = operand.getDefiningOp<PopOp>();
+  auto ring = pop ? pop.getRing().getDefiningOp<RingOp>() : nullptr;
+  return ring && ring.getKind() != RingKind::Inline ? ring : nullptr;
+}
+
+/// The release of an operand that was popped in the same block.
+Operation *releaseOf(Value operand) {
+  for (Operation *op = operand.getDefiningOp(); (op = op->getNextNode());)
+    if (isa<ReleaseOp>(op) && op->getOperand(0) == ringOf(operand))
+      return op;
+  return nullptr;
+}
+
+bool isOnlyYielded(MmaOp op) {
+  return op->hasOneUse() && *op->user_begin() == op->getBlock()->getTerminator();
+}
+
+/// Delays a loop's second dot into the next iteration, just behind the first. The tensor cores then
+/// work on it during the arithmetic that lies between the two.
+class Rotation {
+public:
+  explicit Rotation(scf::ForOp loop) : b(loop), loop(loop), body(*loop.getBody()) {}
+
+  bool isLegal() {
+    SmallVector<MmaOp> dots = warpgroupDots(body);
+    if (dots.size() != 2 || isOnlyYielded(dots[0]) || !isOnlyYielded(dots[1]) ||
+        loop.getUnsignedCmp() || estimateRegisters(body) > Target::of(loop).consumerRegisters(32))
+      return false;
+    first = dots[0], last = dots[1];
+    slot = last->use_begin()->getOperandNumber();
+    for (Operation *user : loop.getRegionIterArg(slot).getUsers())
+      if (!first->isBeforeInBlock(body.findAncestorOpInBlock(*user)))
+        return false;
+    delayed.insert(last);
+    for (Value operand : last->getOperands()) {
+      if (loop.isDefinedOutsideOfLoop(operand))
+        continue;
+      if (!isShared(operand))
+        saved.insert(operand);
+      else if (ringOf(operand) && operand.hasOneUse() && releaseOf(operand))
+        delayed.insert_range(ArrayRef{operand.getDefiningOp(), releaseOf(operand)});
+      else
+        return false;
+    }
+    return true;
+  }
+
+  void run() {
+    // The delayed dot reads its operands until it ends, so their successors are computed last.
+    for (Value operand : llvm::reverse(saved))
+      if (operand.hasOneUse() && operand.getDefiningOp<linalg::GenericOp>() &&
+          operand.getDefiningOp()->getNumResults() == 1)
+        operand.getDefiningOp()->moveBefore(body.getTerminator());
+
+    auto branch = b.make<scf::IfOp>(loop.getResultTypes(),
+                                    b.less(loop.getLowerBound(), loop.getUpperBound()), true, true);
+    b.setInsertionPointToStart(branch.elseBlock());
+    b.make<scf::YieldOp>(loop.getInitArgs());
+    b.setInsertionPointToStart(branch.thenBlock());
+    SmallVector<Value> state = iterate(loop.getLowerBound(), loop.getInitArgs(), false);
+    auto rest = b.make<scf::ForOp>(b.add(loop.getLowerBound(), loop.getStep()), loop.getUpperBound(),
+                                   loop.getStep(), state);
+    b.setInsertionPointToStart(rest.getBody());
+    b.make<scf::YieldOp>(iterate(rest.getInductionVar(), rest.getRegionIterArgs(), true));
+    b.setInsertionPointAfter(rest);
+    SmallVector<Value> results = withoutSaved(rest.getResults());
+    results[slot] = finish(rest.getResults());
+    b.make<scf::YieldOp>(results);
+    loop->replaceAllUsesWith(branch);
+    loop.erase();
+  }
+
+private:
+  /// The new loop carries the old one's values, less the delayed dot's result, then its operands.
+  SmallVector<Value> withoutSaved(ValueRange state) {
+    SmallVector<Value> carried(state.drop_back(saved.size()));
+    carried.insert(carried.begin() + slot, Value());
+    return carried;
+  }
+
+  Value finish(ValueRange state) {
+    IRMapping mapping;
+    mapping.map(saved, state.take_back(saved.size()));
+    for (Operation &op : body)
+      if (delayed.contains(&op))
+        b.clone(op, mapping);
+    return mapping.lookup(last.getResult());
+  }
+
+  SmallVector<Value> iterate(Value index, ValueRange state, bool finishesLast) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), index);
+    mapping.map(loop.getRegionIterArgs(), finishesLast ? withoutSaved(state) : SmallVector<Value>(state));
+    for (Operation &op : body.without_terminator()) {
+      if (!delayed.contains(&op))
+        b.clone(op, mapping);
+      if (&op == first && finishesLast)
+        mapping.map(loop.getRegionIterArg(slot), finish(state));
+    }
+    SmallVector<Value> next(loop.getYieldedValues());
+    next.erase(next.begin() + slot);
+    llvm::append_range(next, saved);
+    return llvm::map_to_vector(next, [&](Value value) { return mapping.lookupOrDefault(value); });
+  }
+
+  Scalars b;
+  scf::ForOp loop;
+  Block &body;
+  MmaOp first, last;
+  unsigned slot = 0;
+  DenseSet<Operation *> delayed;
+  SetVector<Value> saved;
+};
+
+/// Whether the loop's dots only accumulate, from tiles that can be held for one more iteration.
+bool onlyAccumulates(scf::ForOp loop, ArrayRef<MmaOp> dots) {
+  auto staysIntact = [&](Value operand) {
+    return loop.isDefinedOutsideOfLoop(operand) ||
+           (ringOf(operand) && ringOf(operand).getDepth() > 1 && releaseOf(operand));
+  };
+  return !dots.empty() && !loop.getUnsignedCmp() && llvm::all_of(dots, [&](MmaOp op) {
+    return isOnlyYielded(op) && op.getAcc().hasOneUse() &&
+           op.getAcc() == loop.getRegionIterArg(op->use_begin()->getOperandNumber()) &&
+           staysIntact(op.getLhs()) && staysIntact(op.getRhs());
+  });
+}
+
+void buildWait(Scalars &b, Value result, ValueRange reads, int64_t pending) {
+  auto wait = b.make<MmaWaitOp>(result, reads, pending);
+  result.replaceAllUsesExcept(wait, wait);
+}
+
+/// Leaves each iteration's dots running through the next one, which frees their tiles.
+void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
+  SetVector<Operation *> releases;
+  SmallVector<Value> invariants;
+  for (MmaOp op : dots) {
+    op.setAsync(true);
+    for (Value operand : {op.getLhs(), op.getRhs()})
+      if (loop.isDefinedOutsideOfLoop(operand))
+        invariants.push_back(operand);
+      else
+        releases.insert(releaseOf(operand));
+  }
+  Scalars b(loop.getBody()->getTerminator());
+  auto releaseIf = [&](Value condition) {
+    b.when(condition, [&] {
+      for (Operation *release : releases)
+        b.clone(*release);
+    });
+  };
+  b.make<NVVM::WgmmaWaitGroupSyncOp>(dots.size());
+  releaseIf(b.greater(loop.getInductionVar(), loop.getLowerBound()));
+  b.setInsertionPointAfter(loop);
+  for (MmaOp op : dots)
+    buildWait(b, loop.getResult(op->use_begin()->getOperandNumber()), invariants, 0);
+  releaseIf(b.less(loop.getLowerBound(), loop.getUpperBound()));
+  for (Operation *release : releases)
+    release->erase();
+}
+
+/// Waits for each dot only when its result is needed, and frees its tiles then.
+void overlapWithin(Block &block) {
+  struct Flight {
+    MmaOp op;
+    SmallVector<Operation *> releases;
+  };
+  SmallVector<Flight> flying;
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    auto dot = dyn_cast<MmaOp>(op);
+    dot = dot && dot.getKind() == MmaKind::Warpgroup ? dot : nullptr;
+    bool settlesAll = op.hasTrait<OpTrait::IsTerminator>() || isa<RegionBranchOpInterface>(op);
+    size_t due = settlesAll ? flying.size() : 0;
+    Flight *reader = nullptr;
+    for (auto [number, flight] : llvm::enumerate(flying)) {
+      if (llvm::any_of(flight.op->getUsers(), [&](Operation *user) { return op.isAncestor(user); }))
+        due = std::max(due, number + 1);
+      for (Value operand : {flight.op.getLhs(), flight.op.getRhs()})
+        if (auto pop = operand.getDefiningOp<PopOp>();
+            pop && isa<ReleaseOp>(op) && pop.getRing() == op.getOperand(0))
+          reader = &flight;
+    }
+    if (reader)
+      reader->releases.push_back(&op);
+    Scalars b(&op);
+    for (Flight &flight : MutableArrayRef(flying).take_front(due)) {
+      buildWait(b, flight.op, {flight.op.getLhs(), flight.op.getRhs()}, flying.size() - due);
+      for (Operation *release : flight.releases)
+        release->moveBefore(&op);
+    }
+    flying.erase(flying.begin(), flying.begin() + due);
+    if (dot) {
+      dot.setAsync(true);
+      flying.push_back({dot, {}});
+    }
+  }
+}
+
+struct OverlapMma : impl::BlockOverlapMmaBase<OverlapMma> {
+  void runOnOperation() override {
+    getOperation()->walk([](scf::ForOp loop) {
+      if (Rotation rotation(loop); rotation.isLegal())
+        rotation.run();
+    });
+    SetVector<Block *> blocks;
+    getOperation()->walk([&](MmaOp op) { blocks.insert(op->getBlock()); });
+    for (Block *block : blocks) {
+      SmallVector<MmaOp> dots = warpgroupDots(*block);
+      auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
+      if (llvm::any_of(dots, [](MmaOp op) { return op.getAsync(); }))
+        continue;
+      if (loop && onlyAccumulates(loop, dots))
+        overlapIterations(loop, dots);
+      else
+        overlapWithin(*block);
+    }
+  }
+};
+
+} // namespace
+} // namespace mlir::block

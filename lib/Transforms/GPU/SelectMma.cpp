@@ -1,0 +1,189 @@
+#include "lib/Analysis/Access.h"
+#include "lib/Analysis/Fragments.h"
+#include "lib/Analysis/Target.h"
+#include "lib/Transforms/Linalg/Maps.h"
+#include "lib/Transforms/Passes.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKSELECTMMA
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+std::optional<Access> loadOf(Value block) {
+  auto access = block.getDefiningOp() ? Access::of(block.getDefiningOp()) : std::nullopt;
+  return access && !access->writes() ? access : std::nullopt;
+}
+
+class Selector {
+public:
+  Selector(linalg::ContractOp op, Product product)
+      : b(op), op(op), product(product), target(Target::of(op)),
+        type(getElementTypeOrSelf(product.lhs)), rank(shapeOf(product.acc).size()) {}
+
+  void run() {
+    MmaKind kind = chooseKind();
+    if (isFloat8(type) && kind != MmaKind::Warpgroup) {
+      product.lhs = widen(product.lhs);
+      product.rhs = widen(product.rhs);
+      type = b.getF16Type();
+    }
+    bool inRegisters = kind != MmaKind::FMA && !product.transposeLhs && !loadOf(product.lhs);
+    tiling = {kind, Shape(shapeOf(product.acc)), {}, product.k, elementBytes(type), target.warps};
+    shareWork(inRegisters || reaches(op.getResult(0), [](OpOperand &use) {
+                return isa<linalg::ContractOp>(use.getOwner()) && use.getOperandNumber() == 0;
+              }));
+    Value lhs = inRegisters ? product.lhs : stage(product.lhs, true, product.transposeLhs);
+    Value rhs = stage(product.rhs, false, product.transposeRhs);
+    op->replaceAllUsesWith(b.make<MmaOp>(kind, lhs, rhs, product.acc, tiling.warps,
+                                         product.transposeLhs, product.transposeRhs, false));
+    op.erase();
+  }
+
+private:
+  MmaKind chooseKind() {
+    bool isByte = type.isInteger(8) && getElementTypeOrSelf(product.acc).isInteger(32);
+    if (!(type.isF16() || type.isBF16() || isFloat8(type) || isByte || product.tf32)) {
+      emitRemark(op.getLoc()) << "this dot uses FMA: tensor cores do not take exact " << type;
+      return MmaKind::FMA;
+    }
+    if (!target.isHopper())
+      return MmaKind::Warp;
+    int64_t step = kStepBytes / elementBytes(type), columns = isByte ? 16 : 8;
+    if (target.warps % 4 == 0 && product.m % 64 == 0 && product.n % columns == 0 &&
+        product.k % step == 0)
+      return MmaKind::Warpgroup;
+    emitRemark(op.getLoc()) << "this dot uses mma.sync: wgmma needs warps, M, N and K to be "
+                            << "multiples of 4, 64, " << columns << " and " << step;
+    return MmaKind::Warp;
+  }
+
+  Value widen(Value block) {
+    return buildMap(b, withElement(block.getType(), b.getF16Type()), block, {}, [&](ValueRange in) {
+             return SmallVector<Value>{b.make<arith::ExtFOp>(b.getF16Type(), in[0])};
+           }).getResult(0);
+  }
+
+  /// Tries every split of the warps. The best leaves each warp least to do, and then least to read.
+  /// A product in a chain keeps whole rows in a warp, so that its result can be the next operand.
+  void shareWork(bool chained) {
+    bool grouped = tiling.kind == MmaKind::Warpgroup;
+    int64_t team = grouped ? 4 : 1, teams = target.warps / team;
+    std::optional<std::tuple<int64_t, int64_t, int64_t>> least;
+    for (int64_t layers = 1; layers <= product.batch; ++layers)
+      for (int64_t down = 1; layers * down <= teams; ++down)
+        for (int64_t across = 1; layers * down * across <= teams; ++across) {
+          int64_t rows = llvm::divideCeilSigned(product.m, 16 * team * down) * 16;
+          int64_t columns = llvm::divideCeilSigned(product.n, 8 * across) * 8;
+          // A warpgroup's columns start at a panel, and its rows and layers have no padding.
+          bool exact = product.batch % layers == 0 && rows * team * down == product.m &&
+                       (across == 1 || (columns * across == product.n && columns % 64 == 0));
+          if (teams % (layers * down * across) != 0 || (grouped && !exact))
+            continue;
+          int64_t work = llvm::divideCeilSigned(product.batch, layers) * rows * columns;
+          std::tuple cost(work, chained || grouped ? across : rows + columns, layers * down * across);
+          if (least && *least <= cost)
+            continue;
+          least = cost;
+          tiling.warps = {layers, down * team, across};
+        }
+    tiling.warps.erase(tiling.warps.begin(), tiling.warps.end() - rank);
+  }
+
+  /// The operand in shared memory, arranged as it was in global memory where the hardware allows.
+  Value stage(Value block, bool isLhs, bool transposed) {
+    int m = rank - 2, n = rank - 1, axis = n;
+    if (auto load = loadOf(block); load && load->axis >= m)
+      axis = load->axis;
+    if (tiling.kind == MmaKind::Warpgroup && tiling.bytes != 2)
+      axis = isLhs != transposed ? n : m;
+    Shape shape(shapeOf(block));
+    if (tiling.kind == MmaKind::Warp) {
+      ThreadLayout fragments = isLhs ? tiling.lhs() : tiling.rhs();
+      for (int i = 0; i < rank; ++i)
+        shape[i] = fragments.span(transposed && i >= m ? m + n - i : i);
+    }
+    Type staged = cast<RankedTensorType>(block.getType())
+                      .cloneWithEncoding(arrangeShared(shape, axis, getElementTypeOrSelf(block)));
+    for (Operation *user : block.getUsers())
+      if (isa<ConvertOp>(user) && user->getResultTypes()[0] == staged)
+        return user->getResult(0);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointAfterValue(block);
+    return ConvertOp::create(b, block.getLoc(), staged, block);
+  }
+
+  Scalars b;
+  linalg::ContractOp op;
+  Product product;
+  Target target;
+  Type type;
+  int rank;
+  Tiling tiling;
+};
+
+/// A left operand that a loop does not change stays in registers, if there are enough.
+void holdInRegisters(MmaOp op) {
+  auto staged = op.getLhs().getDefiningOp<ConvertOp>();
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  if (!loop || !staged || !isShared(staged) || !loop.isDefinedOutsideOfLoop(staged) ||
+      op.getKind() == MmaKind::FMA || op.getTransposeLhs())
+    return;
+  op.getLhsMutable().assign(staged.getSource());
+  if (estimateRegisters(*loop.getBody()) > Target::of(op).consumerRegisters(32))
+    op.getLhsMutable().assign(staged);
+  if (staged->use_empty())
+    staged.erase();
+}
+
+/// Layouts are chosen for a whole reshape, not for the flat block in the middle of one.
+void mergeReshape(Operation *op) {
+  Value source = op->getOperand(0);
+  auto first = source.getDefiningOp<ConvertOp>();
+  Scalars b(op);
+  op->replaceAllUsesWith(b.make<ConvertOp>(op->getResultTypes()[0], first ? first.getSource() : source));
+  op->erase();
+  if (first && first->use_empty())
+    first.erase();
+}
+
+/// Padding lies at the end of an axis, where only a forward scan can ignore it.
+void scanForwards(ScanOp scan) {
+  Scalars b(scan);
+  auto flip = [&](Value block) {
+    return buildBlock(b, block.getType(), [&] {
+      SmallVector<Value> at;
+      for (auto [axis, extent] : llvm::enumerate(shapeOf(block))) {
+        Value coordinate = b.make<linalg::IndexOp>(axis);
+        at.push_back(axis == scan.getAxis() ? b.sub(b.index(extent - 1), coordinate) : coordinate);
+      }
+      return b.make<tensor::ExtractOp>(block, at);
+    });
+  };
+  Operation *forwards = b.clone(*scan);
+  cast<ScanOp>(forwards).setReverse(false);
+  b.setInsertionPoint(forwards);
+  forwards->setOperands(llvm::map_to_vector(scan.getSources(), flip));
+  b.setInsertionPoint(scan);
+  scan->replaceAllUsesWith(llvm::map_to_vector(forwards->getResults(), flip));
+  scan.erase();
+}
+
+struct SelectMma : impl::BlockSelectMmaBase<SelectMma> {
+  void runOnOperation() override {
+    getOperation()->walk([](Operation *op) {
+      if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+        mergeReshape(op);
+      else if (auto scan = dyn_cast<ScanOp>(op); scan && scan.getReverse())
+        scanForwards(scan);
+    });
+    getOperation()->walk([](linalg::ContractOp op) {
+      if (auto product = Product::of(op))
+        Selector(op, *product).run();
+    });
+    getOperation()->walk(holdInRegisters);
+  }
+};
+
+} // namespace
+} // namespace mlir::block
