@@ -2,8 +2,9 @@
 
 Each compiler runs in a process of its own with an empty cache, and gets the best of the same
 configurations; blockdsl also gets a few whose sizes are not powers of two. A configuration counts
-only if its result matches PyTorch's. With --device cpu the sizes are smaller, and Triton's column
-is its interpreter, which runs the first configuration once.
+only if its result matches PyTorch's. With --device cpu the sizes are smaller, the elements are
+float32 instead of bfloat16, and Triton's column is its interpreter (Triton 3.6's needs numpy<2.4),
+which runs the first configuration once.
 """
 
 import argparse
@@ -133,7 +134,8 @@ def in_fresh_process(compiler, device, prefixes):
         result = Path(scratch, "result.json")
         settings = dict(BENCHMARK_COMPILER=compiler, BENCHMARK_DEVICE=device)
         settings |= dict(TRITON_CACHE_DIR=scratch, BLOCKDSL_CACHE_DIR=scratch)
-        settings |= dict(TRITON_INTERPRET=str(int(device == "cpu")))
+        if device == "cpu":
+            settings |= dict(TRITON_INTERPRET="1", BENCHMARK_DTYPE="float32")
         command = [sys.executable, __file__, "--worker", result, *prefixes]
         if subprocess.run(command, env=os.environ | settings).returncode:
             sys.exit(f"the run under {compiler} failed")

@@ -40,7 +40,8 @@ class Workload:
         return ((self.out.float() - expected).norm() / expected.norm()).item()
 
 
-def randn(*shape, dtype=torch.bfloat16):
+def randn(*shape, dtype=None):
+    dtype = dtype or getattr(torch, under_test.DTYPE)
     return torch.randn(shape, device=under_test.DEVICE, dtype=dtype)
 
 
@@ -264,8 +265,8 @@ def attention_backward(batch, heads, seq, d):
 
 RAGGED_LENGTHS = [4096, 1731, 3070, 577, 2300, 3839, 960, 2689]
 
-# For each name: the workload at the size for a GPU, then at one for a CPU with the same
-# divisibilities, so that both sizes compile to the same code where sizes are run-time values.
+# For each name: the workload, its sizes for a GPU, and small sizes with the same divisibilities,
+# so that both compile to the same code.
 WORKLOADS = {
     "add": (add, (2**27,), (2**22,)),
     "transpose": (transpose, (8192, 16384), (1024, 2048)),
