@@ -55,7 +55,9 @@ def normalise_range(bounds: _program.range) -> Counter:
         return cast(where(down, start - (counter - end), counter), visible)
 
     size = maximum(where(down, -step, step), 1) if down is not False else maximum(step, 1)
-    return Counter(where(down, end, start), where(step > 0, end, start), size, variable, bounds.num_stages)
+    return Counter(
+        where(down, end, start), where(step > 0, end, start), size, variable, bounds.num_stages
+    )
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,9 @@ class Loop:
         if self._end.exits == {Exit.CONTINUE}:
             return self._finish_for(counter)
         with _ir.builder().inside(self._block):
-            self._carried.insert(0, _Carried(counter.lower, self._index, self._index + counter.step))
+            self._carried.insert(
+                0, _Carried(counter.lower, self._index, self._index + counter.step)
+            )
         return self._finish_while(lambda _, values: values[0] < counter.upper)
 
     def build_while(self, test: Callable[[State], Any], body: Callable[[State], State]) -> State:
@@ -102,7 +106,9 @@ class Loop:
         while True:
             self._draft = Draft(1)
             self._block = self._draft.blocks[0]
-            self._index: Any = index if index is None else add_argument(self._block, (index.dtype, ()))
+            self._index: Any = (
+                index if index is None else add_argument(self._block, (index.dtype, ()))
+            )
             self._entry = self._initial | {
                 name: structure.map_leaves(self._as_argument, self._initial[name])
                 for name in self._names
@@ -166,7 +172,8 @@ class Loop:
     def _variables_given(self, values: list[tensor]) -> dict[str, Any]:
         """The variables outside the body, where the carried tensors have `values`."""
         outer = self._outer | {
-            id(carried.argument): value for carried, value in zip(self._carried, values, strict=True)
+            id(carried.argument): value
+            for carried, value in zip(self._carried, values, strict=True)
         }
         local = {
             name: Undefined(
@@ -192,7 +199,9 @@ class Loop:
         operands = [counter.lower, counter.upper, counter.step]
         operands += [each.initial for each in self._carried]
         types = [each.type for each in self._carried]
-        return State(self._variables_given(self._draft.finish("scf.for", operands, types, attributes)))
+        return State(
+            self._variables_given(self._draft.finish("scf.for", operands, types, attributes))
+        )
 
     def _carry_exit(self) -> int | None:
         """Carries the exit code and the result out of the body. Gives the code's position."""

@@ -82,7 +82,9 @@ class Frame(Evaluator):
     def _visit_AnnAssign(self, node: ast.AnnAssign, _: Queue) -> None:
         if node.value is not None:
             constant = is_constexpr_annotation(ast.unparse(node.annotation))
-            self.bind(node.target, (known if constant else structure.at_run_time)(self.visit(node.value)))
+            self.bind(
+                node.target, (known if constant else structure.at_run_time)(self.visit(node.value))
+            )
 
     def _visit_AugAssign(self, node: ast.AugAssign, _: Queue) -> None:
         value = apply_binary(node.op, self.visit(node.target), self.visit(node.value))
@@ -166,7 +168,9 @@ class Frame(Evaluator):
         if node.orelse:
             raise LanguageError("`else` after a loop is not supported in a kernel")
 
-    def _run_iteration(self, node: ast.For | ast.While, state: State, kept: Collection[str]) -> State:
+    def _run_iteration(
+        self, node: ast.For | ast.While, state: State, kept: Collection[str]
+    ) -> State:
         outer, self._kept_by_jumps = self._kept_by_jumps, kept
         state = self._run([*node.body, ast.copy_location(ast.Continue(), node)], state)
         self._kept_by_jumps = outer

@@ -13,7 +13,7 @@ from .._mlir import ir
 from ..errors import CompilationError, CompileTimeAssertionFailure
 from ..language import _ir, _types
 from ..language._ir import LanguageError
-from ..language._tensor import describe, known, static
+from ..language._tensor import describe, known
 from . import structure
 from .expressions import suggestion
 from .python_builtins import REPLACEMENTS
@@ -78,8 +78,9 @@ class Translator(_ir.Builder):
             raise LanguageError(f"cannot call {describe(function)}")
         if any(function is key for key in REPLACEMENTS):
             return REPLACEMENTS[function](*args, **kwargs)
-        if not _takes_tensors(function):
-            args, kwargs = _compile_time_arguments(function, args, kwargs)
+        if not _is_part_of_language(function):
+            _require_pure(function)
+            args, kwargs = known(tuple(args)), {name: known(x) for name, x in kwargs.items()}
         try:
             return structure.normalise(function(*args, **kwargs))
         except TypeError:
@@ -88,31 +89,25 @@ class Translator(_ir.Builder):
             raise
 
 
-def _takes_tensors(function: Any) -> bool:
+def _is_part_of_language(function: Any) -> bool:
     if isinstance(function, type) and hasattr(function, "_fields"):
         return True
     module = getattr(function, "__module__", None) or ""
     return module.startswith("blockdsl.language") and module != _types.__name__
 
 
-def _compile_time_arguments(
-    function: Any, args: Sequence[Any], kwargs: dict[str, Any]
-) -> tuple[Sequence[Any], dict[str, Any]]:
-    """Checks that a kernel may call a Python function, and gives the values to call it with."""
-    if is_ours(function) and not isinstance(function, constexpr_function):
-        return known(tuple(args)), {name: known(value) for name, value in kwargs.items()}
-    pure_owners = str | int | float | tuple | dict | enum.Enum
+def _require_pure(function: Any) -> None:
+    """Refuses a Python function whose result the cache could not safely keep."""
     if not (
         isinstance(function, constexpr_function | enum.EnumType)
+        or is_ours(function)
         or getattr(function, "__module__", None) == "math"
-        or isinstance(getattr(function, "__self__", None), pure_owners)
+        or isinstance(getattr(function, "__self__", None), str | int | float | tuple | enum.Enum)
     ):
         raise LanguageError(
             f"a kernel cannot call the Python function {describe(function)}; decorate it with "
-            "@blockdsl.jit, or with @blockdsl.constexpr_function if it computes a compile-time value"
+            "@blockdsl.jit, or with @blockdsl.constexpr_function if it computes a constant"
         )
-    what = f"each argument of {describe(function)}"
-    return [static(x, what) for x in args], {name: static(x, what) for name, x in kwargs.items()}
 
 
 def _bind(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:

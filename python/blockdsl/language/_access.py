@@ -45,7 +45,9 @@ class Tile:
         masks, rank = self._masks(), len(self.shape)
         operands = [self.address, *self._geometry(), *masks, padding]
         sizes = ir.DenseI32ArrayAttr.get([1, rank, rank, len(masks), 1])
-        tile = emit("block.load_tile", operands, padding.dtype, self.shape, operandSegmentSizes=sizes)
+        tile = emit(
+            "block.load_tile", operands, padding.dtype, self.shape, operandSegmentSizes=sizes
+        )
         return cast(tile, element)
 
     def store(self, value: Any) -> None:

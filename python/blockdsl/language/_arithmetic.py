@@ -105,12 +105,13 @@ def _by_sign(stem: str, type: dtype) -> str:
     return stem + ("si" if type.is_int_signed() else "ui")
 
 
-def _ring_operation(stem: str, symbol: str, a: Any, b: Any) -> tensor:
+def ring_operation(stem: str, symbol: str, a: Any, b: Any, fuse: bool = True) -> tensor:
+    """An addition, subtraction or multiplication of numbers."""
     _require_numbers(f"`{symbol}`", a, b)
     type = _rules.arithmetic_dtype(a, b)
     if type.is_int():
         return _apply(stem + "i", a, b, type)
-    flags = fastmath("contract") if _ir.builder().options.enable_fp_fusion else {}
+    flags = fastmath("contract") if fuse and _ir.builder().options.enable_fp_fusion else {}
     return _apply(stem + "f", a, b, type, **flags)
 
 
@@ -126,7 +127,7 @@ def _offset(value: Any) -> tensor:
 def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x + y`. A pointer moves by whole elements."""
     if not (_is_pointer(x) or _is_pointer(y)):
-        return _ring_operation("add", "+", x, y)
+        return ring_operation("add", "+", x, y)
     pointer, offset = (x, y) if _is_pointer(x) else (y, x)
     pointer, offset = stretch_all(pointer, _offset(offset))
     return emit("block.addptr", [pointer, offset], pointer.dtype, pointer.shape)
@@ -134,12 +135,12 @@ def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
 
 def sub(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x - y`."""
-    return add(x, -_offset(y)) if _is_pointer(x) else _ring_operation("sub", "-", x, y)
+    return add(x, -_offset(y)) if _is_pointer(x) else ring_operation("sub", "-", x, y)
 
 
 def mul(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x * y`."""
-    return _ring_operation("mul", "*", x, y)
+    return ring_operation("mul", "*", x, y)
 
 
 def divide(x: Any, y: Any, exact: bool = False) -> tensor:

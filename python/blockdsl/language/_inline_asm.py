@@ -108,7 +108,10 @@ def _emit(
     for number in re.findall(r"\$\{?(\d+)", asm.replace("$$", "")):
         if int(number) >= len(operands):
             raise LanguageError(f"the PTX uses ${number}, but has only {len(operands)} operands")
-    attributes = {"text": ir.StringAttr.get(asm), "constraints": ir.StringAttr.get(",".join(entries))}
+    attributes = {
+        "text": ir.StringAttr.get(asm),
+        "constraints": ir.StringAttr.get(",".join(entries)),
+    }
     if pure:
         attributes["pure"] = ir.UnitAttr.get()
     else:

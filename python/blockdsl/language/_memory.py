@@ -9,9 +9,9 @@ from .._mlir import ir
 from . import _ir, _rules, _types
 from ._access import pointee, stored
 from ._ir import LanguageError
-from ._tensor import Shape, describe, emit, method, static, static_choice, tensor
+from ._tensor import Shape, emit, method, static, static_choice, tensor
 from ._tiles import block_pointer
-from ._values import cast, condition, integer, stretch, to_tensor
+from ._values import cast, condition, integer, stretch
 
 _ATOMIC_KINDS = ("add", "and", "or", "xor", "max", "min", "umax", "umin", "xchg")
 _ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")

@@ -13,7 +13,7 @@ from ._ir import LanguageError
 from ._shapes import coordinates, ravel, reshape
 from ._tensor import as_tuple, describe, method, static, static_axis, static_dtype, tensor
 from ._types import bfloat16, float32
-from ._values import as_scalar, cast, insert_axis, integer, number, stretch_all, to_tensor
+from ._values import as_scalar, cast, insert_axis, integer, number, stretch_all
 from .math import exp, fdiv
 
 

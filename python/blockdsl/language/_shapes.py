@@ -282,7 +282,9 @@ def gather(src: Any, index: Any, axis: Any) -> tensor:
     src, index = to_tensor(src), integer(index, "the index of `gather`")
     axis = static_axis(axis, len(src.shape), "`gather`")
     if len(index.shape) != len(src.shape):
-        raise LanguageError(f"`gather` needs equal ranks, not {describe(src)} and {describe(index)}")
+        raise LanguageError(
+            f"`gather` needs equal ranks, not {describe(src)} and {describe(index)}"
+        )
     shape = (*src.shape[:axis], index.shape[axis], *src.shape[axis + 1 :])
     if not _rules.fits(index.dtype.get_int_max_value(), int32):
         index = clamp(index, 0, src.shape[axis] - 1)

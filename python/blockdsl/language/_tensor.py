@@ -55,7 +55,7 @@ class tensor:
         return bool(static(self, "this condition"))
 
     def __index__(self) -> int:
-        return static_int(self, "this index")
+        return static_int(self, "this argument")
 
     def __iter__(self) -> Any:
         raise LanguageError(f"cannot iterate over or unpack {describe(self)}; index it instead")

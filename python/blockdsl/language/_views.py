@@ -175,7 +175,9 @@ class View(Aggregate):
                 limits[moving[0]].append(_plus(axis.extent, -axis.origin))
             else:
                 masks.append(_coordinates(axis, shape) < axis.extent)
-        bounds = [functools.reduce(minimum, each or [n]) for each, n in zip(limits, shape, strict=True)]
+        bounds = [
+            functools.reduce(minimum, each or [n]) for each, n in zip(limits, shape, strict=True)
+        ]
         for test in outside:
             bounds[0] = bounds[0] if test is False else where(test, 0, bounds[0])
         mask = functools.reduce(operator.and_, masks) if masks else None
@@ -214,7 +216,9 @@ def make_view(pointer: Any, shape: Any = None, stride: Any = None, layout: Any =
         raise LanguageError("`make_view` takes either a shape with its strides, or a layout")
     if layout is not None:
         if not _is_layout(layout):
-            raise LanguageError(f"`layout` must be a blockdsl.layout.Layout, not {describe(layout)}")
+            raise LanguageError(
+                f"`layout` must be a blockdsl.layout.Layout, not {describe(layout)}"
+            )
         shape, stride = layout.shape, layout.stride
     modes = [[_scalar(x, "each extent of a view") for x in _flatten(m)] for m in as_tuple(shape)]
     if stride is None:
@@ -228,7 +232,9 @@ def make_view(pointer: Any, shape: Any = None, stride: Any = None, layout: Any =
         nested = extents if len(extents) > 1 else []
         parts = tuple(static_int(x, "each extent of a nested mode") for x in nested)
         steps = tuple(int(other == mode) for other in range(len(modes)))
-        axes.append(_Axis(0, math.prod(parts) if parts else extents[0], tuple(strides), parts, steps))
+        axes.append(
+            _Axis(0, math.prod(parts) if parts else extents[0], tuple(strides), parts, steps)
+        )
     base = as_scalar(pointer, "the pointer of a view")
     return View(base, tuple(axis.extent for axis in axes), tuple(axes))
 
@@ -274,5 +280,7 @@ def local_tile(view: Any, tiler: Any, coord: Any, proj: Any = None) -> View:
     if not isinstance(coord, tuple):
         coord = () if coord is None else _split(_scalar(coord, "a coordinate"), view.shape[cut:])
     if len(coord) > rank:
-        raise LanguageError(f"the coordinate has {len(coord)} entries, but there are {rank} rest modes")
+        raise LanguageError(
+            f"the coordinate has {len(coord)} entries, but there are {rank} rest modes"
+        )
     return view[(None,) * cut + tuple(coord)]

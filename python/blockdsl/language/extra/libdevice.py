@@ -1,0 +1,220 @@
+"""The functions of NVIDIA's libdevice, under their names there, on every target.
+
+They are precise unless their names start with `fast_`. Narrow floats are computed in fp32.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..._mlir import ir
+from .. import _arithmetic, _rules, _types, _values
+from .._arithmetic import abs, where
+from .._floats import Function, apply_in_floats, float_function, math_function
+from .._ir import LanguageError
+from .._tensor import emit, tensor
+from .._types import float32, float64, int32, int64, uint32, uint64
+from .._values import bits_of, cast
+from ..math import ceil, cos, div_rn, erf, floor, fma, log, log2, sin, sqrt_rn, tanh
+from . import _special
+
+__all__ = [
+    "abs", "ceil", "cos", "div_rn", "erf", "floor", "fma", "log", "log2", "sin", "sqrt_rn", "tanh",
+]  # fmt: skip
+
+
+def _define(name: str, function: Function) -> Function:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"libdevice's `{name}`."
+    globals()[name] = function
+    __all__.append(name)
+    return function
+
+
+def _floats(name: str, function: Function, arity: int = 1) -> Function:
+    return _define(name, float_function(name, "", function, arity))
+
+
+def _op(name: str, op: str = "", arity: int = 1, approximate: bool = False) -> Function:
+    return _define(name, math_function(name, "", arity, op, approximate))
+
+
+def _call_library(name: str, operands: list[tensor], result: _types.dtype | None = None) -> tensor:
+    """A function that libdevice and the C library both have."""
+    operands = _values.stretch_all(*operands)
+    dtype = next(operand.dtype for operand in operands if operand.dtype.is_floating())
+    symbol = name + "f" * (dtype == float32)
+    names = {"device": ir.StringAttr.get(f"__nv_{symbol}"), "host": ir.StringAttr.get(symbol)}
+    return emit("block.extern", operands, result or dtype, operands[0].shape, **names)
+
+
+def _library(name: str, arity: int = 1, result: _types.dtype | None = None) -> Function:
+    return _floats(name, lambda *operands: _call_library(name, list(operands), result), arity)
+
+
+def _library_with_integer(name: str, integer_first: bool) -> None:
+    def function(x: Any, y: Any) -> tensor:
+        count, value = (x, y) if integer_first else (y, x)
+        count = cast(_values.integer(count, f"`{name}`"), int32)
+        order = -1 if integer_first else 1
+        return apply_in_floats(name, lambda x: _call_library(name, [x, count][::order]), value)
+
+    _define(name, function)
+
+
+for _name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan", "erfc"):
+    _op(_name)
+for _name in ("exp", "exp2", "expm1", "log10", "log1p", "rsqrt", "sqrt"):
+    _op(_name)
+for _name in ("sin", "cos", "tan", "tanh", "exp", "log", "log2", "log10"):
+    _op(f"fast_{_name}f", _name, approximate=True)
+for _name in ("j0", "j1", "y0", "y1", "lgamma", "tgamma", "logb"):
+    _library(_name)
+for _name in ("fdim", "nextafter", "remainder"):
+    _library(_name, 2)
+for _name in ("sinpi", "cospi", "erfinv", "erfcinv", "erfcx", "normcdf", "normcdfinv"):
+    _floats(_name, getattr(_special, _name))
+for _name in ("ldexp", "scalbn", "jn", "yn"):
+    _library_with_integer(_name, integer_first=_name in ("jn", "yn"))
+
+_cbrt, _trunc, _round, _rint = _op("cbrt"), _op("trunc"), _op("round"), _op("rint", "roundeven")
+_hypot, _exp10 = _library("hypot", 2), _library("exp10")
+_op("nearbyint", "roundeven")
+_op("atan2", arity=2)
+_op("copysign", arity=2)
+_op("pow", "powf", 2)
+_op("fast_powf", "powf", 2, approximate=True)
+_op("fma_rn", "fma", 3)
+_library("ilogb", result=int32)
+
+_floats("fast_exp10f", _exp10)
+_floats("fast_dividef", _arithmetic.divide, 2)
+_floats("add_rn", lambda x, y: _arithmetic.ring_operation("add", "+", x, y, fuse=False), 2)
+_floats("sub_rn", lambda x, y: _arithmetic.ring_operation("sub", "-", x, y, fuse=False), 2)
+_floats("mul_rn", lambda x, y: _arithmetic.ring_operation("mul", "*", x, y, fuse=False), 2)
+_floats("rcp_rn", lambda x: div_rn(1, x))
+_floats("rsqrt_rn", lambda x: cast(1 / sqrt_rn(cast(x, float64)), x.dtype))
+_floats("rcbrt", lambda x: div_rn(1, _cbrt(x)))
+_floats("rhypot", lambda x, y: div_rn(1, _hypot(x, y)), 2)
+_floats("fmod", lambda x, y: x % y, 2)
+_floats("saturatef", lambda x: _arithmetic.clamp(x, 0.0, 1.0))
+_floats("llrint", lambda x: cast(_rint(x), int64))
+_floats("llround", lambda x: cast(_round(x), int64))
+_floats("isnan", lambda x: x != x)
+_floats("isinf", lambda x: abs(x) == math.inf)
+_floats("finitef", lambda x: abs(x) < math.inf)
+_floats("isfinited", lambda x: abs(x) < math.inf)
+_floats("signbit", lambda x: cast(bits_of(x) < 0, int32))
+for _count in (0, 1):
+    _floats(f"cyl_bessel_i{_count}", _special.bessel_i(_count))
+for _count in (3, 4):
+    _floats(f"norm{_count}d", _special.norm, _count)
+    _floats(f"rnorm{_count}d", lambda *operands: div_rn(1, _special.norm(*operands)), _count)
+
+
+# Conversions
+
+_C_TYPES = {"int": int32, "uint": uint32, "ll": int64, "ull": uint64}
+_C_FLOATS = {"float": float32, "double": float64}
+
+
+def _conversion(source: _types.dtype, target: _types.dtype, **options: Any) -> Function:
+    return lambda x: cast(_values.coerce(x, source), target, **options)
+
+
+def _rounding_conversion(source: _types.dtype, target: _types.dtype, round: Function) -> Function:
+    """Saturates, and gives 0 for NaN."""
+
+    def function(x: Any) -> tensor:
+        whole = round(_values.coerce(x, source))
+        low, high = target.get_int_min_value(), target.get_int_max_value()
+        above, inside = whole >= float(high + 1), whole >= float(low)
+        result = cast(where(inside & ~above, whole, 0.0), target)
+        return where(above, high, where(whole < float(low), low, result))
+
+    return function
+
+
+for _float, _source in _C_FLOATS.items():
+    for _name, _target in _C_TYPES.items():
+        _define(f"{_name}2{_float}_rn", _conversion(_target, _source))
+        for _mode, _rounding in {"rn": _rint, "rz": _trunc, "rd": floor, "ru": ceil}.items():
+            _define(f"{_float}2{_name}_{_mode}", _rounding_conversion(_source, _target, _rounding))
+_define("double2float_rn", _conversion(float64, float32))
+_define("double2float_rz", _conversion(float64, float32, fp_downcast_rounding="rtz"))
+for _name, _float, _target in (
+    ("int", "float", int32),
+    ("uint", "float", uint32),
+    ("longlong", "double", int64),
+):
+    _define(f"{_name}_as_{_float}", _conversion(_target, _C_FLOATS[_float], bitcast=True))
+    _define(f"{_float}_as_{_name}", _conversion(_C_FLOATS[_float], _target, bitcast=True))
+_define("double2loint", lambda x: cast(bits_of(_values.coerce(x, float64)), int32))
+_define("double2hiint", lambda x: cast(bits_of(_values.coerce(x, float64)) >> 32, int32))
+
+
+# Integers
+
+
+def _integers(name: str, function: Function) -> None:
+    def wrapper(*operands: Any) -> tensor:
+        values = [_values.integer(operand, f"`{name}`") for operand in operands]
+        return function(*(cast(x, _rules.at_least_32_bits(x.dtype)) for x in values))
+
+    _define(name, wrapper)
+
+
+def _count_bits(op: str, x: tensor) -> tensor:
+    return cast(emit(f"math.{op}", [x], x.dtype, x.shape), int32)
+
+
+def _reverse_bits(x: tensor) -> tensor:
+    word, bits = bits_of(x, signed=False), x.dtype.int_bitwidth
+    for width in (1 << level for level in range(bits.bit_length() - 1)):
+        mask = ((1 << bits) - 1) // ((1 << width) + 1)
+        word = (word >> width) & mask | (word & mask) << width
+    return cast(word, x.dtype)
+
+
+def _join_words(high: tensor, low: tensor) -> tensor:
+    return cast(high, uint64) << 32 | cast(cast(low, uint32), uint64)
+
+
+def _permute_bytes(x: tensor, y: tensor, selector: tensor) -> tensor:
+    pool, result = _join_words(y, x), _values.zero(uint64)
+    for place in range(4):
+        result |= (pool >> (selector >> 4 * place & 7) * 8 & 255) << 8 * place
+    return cast(result, int32)
+
+
+def _multiply_high(x: tensor, y: tensor) -> tensor:
+    return _arithmetic.umulhi(x, y) - where(x < 0, y, 0) - where(y < 0, x, 0)
+
+
+_integers("clz", lambda x: _count_bits("ctlz", x))
+_integers("popc", lambda x: _count_bits("ctpop", x))
+_integers("ffs", lambda x: where(x == 0, 0, _count_bits("cttz", x) + 1))
+_integers("brev", _reverse_bits)
+_integers("byte_perm", _permute_bytes)
+_integers("mulhi", _multiply_high)
+_integers("mul24", lambda x, y: (x << 8 >> 8) * (y << 8 >> 8))
+_integers("sad", lambda x, y, z: cast(where(x > y, x - y, y - x) + z, x.dtype))
+_integers("hadd", lambda x, y: (x & y) + ((x ^ y) >> 1))
+_integers("rhadd", lambda x, y: (x | y) - ((x ^ y) >> 1))
+_integers("hiloint2double", lambda x, y: cast(_join_words(x, y), float64, bitcast=True))
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    """The remaining directed roundings can be imported, and fail when a kernel calls them."""
+    if not re.fullmatch(
+        r"(add|sub|mul|div|fma|rcp|sqrt|\w+2float|u?ll2double)_r[zdu]|rcp64h", name
+    ):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def unsupported(*operands: Any) -> Any:
+        raise LanguageError(f"libdevice's `{name}` is not supported; use the `_rn` function")
+
+    return unsupported
