@@ -23,7 +23,7 @@ def _children(value: Any) -> list[Any] | None:
 
 def _with_children(value: Any, children: Iterable[Any]) -> Any:
     if isinstance(value, tuple):
-        return type(value)._make(children) if hasattr(value, "_make") else tuple(children)  # type: ignore[attr-defined]
+        return type(value)._make(children) if hasattr(value, "_make") else tuple(children)
     return dataclasses.replace(value, **dict(zip(value._dynamic, children, strict=True)))
 
 

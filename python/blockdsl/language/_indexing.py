@@ -19,6 +19,10 @@ def is_everything(entry: Any) -> bool:
     )
 
 
+def _is_block(chosen: range | tensor) -> bool:
+    return isinstance(chosen, tensor) and bool(chosen.shape)
+
+
 def one_entry_per_axis(index: Any, shape: tuple[Any, ...], new_axes: bool = True) -> list[Any]:
     """The entries of `index`, with `...` and the axes left out written as `:`."""
     entries = list(as_tuple(index))
@@ -74,9 +78,9 @@ def _selections(
         axis = len(selections)
         chosen = selections[axis] = _select(entry, value.shape[axis])
         part.append(len(chosen) if isinstance(chosen, range) else chosen.numel)
-        if isinstance(entry, slice) or getattr(chosen, "shape", ()):
+        if isinstance(entry, slice) or _is_block(chosen):
             visible.append(part[-1])
-    if sum(bool(getattr(chosen, "shape", ())) for chosen in selections.values()) > 1:
+    if sum(_is_block(chosen) for chosen in selections.values()) > 1:
         raise LanguageError("an index can hold only one block; index one axis at a time")
     return selections, tuple(part), tuple(visible)
 
@@ -111,7 +115,7 @@ def __getitem__(value: tensor, index: Any) -> tensor:
 def with_assigned(value: tensor, index: Any, update: Any) -> tensor:
     """`value` with the part that `index` names replaced by `update`."""
     selections, part, visible = _selections(value, index)
-    if any(getattr(chosen, "shape", ()) for chosen in selections.values()):
+    if any(_is_block(chosen) for chosen in selections.values()):
         raise LanguageError("cannot assign through a block of indices; use `tl.where`")
     update = cast(to_tensor(update), value.dtype)
     if update.shape:

@@ -72,6 +72,7 @@ class tensor:
         __rtruediv__: _Operator
         __floordiv__: _Operator
         __mod__: _Operator
+        __pow__: _Operator
         __and__: _Operator
         __or__: _Operator
         __xor__: _Operator

@@ -63,7 +63,9 @@ class _Array(Aggregate):
         return _PADDINGS[option]
 
 
-def _array_fields(base: Any, shape: Any, strides: Any, block_shape: Any, what: str) -> list[Any]:
+def _array_fields(
+    base: Any, shape: Any, strides: Any, block_shape: Any, what: str
+) -> tuple[tensor, tuple[tensor, ...], tuple[tensor, ...], Shape]:
     pointee(base, what)
     block_shape = static_ints(block_shape, "each extent of `block_shape`")
     check_shape(block_shape)
@@ -71,7 +73,7 @@ def _array_fields(base: Any, shape: Any, strides: Any, block_shape: Any, what: s
         raise LanguageError(f"{what} needs at least one axis")
     rank = len(block_shape)
     base = as_scalar(base, f"the base of {what}")
-    return [base, _scalars(shape, rank, "shape"), _scalars(strides, rank, "strides"), block_shape]
+    return base, _scalars(shape, rank, "shape"), _scalars(strides, rank, "strides"), block_shape
 
 
 def _descriptor_atomic(kind: str) -> Callable[..., None]:
@@ -145,7 +147,7 @@ def make_tensor_descriptor(
 ) -> tensor_descriptor:
     """Describes the array at `base`, to be accessed in tiles of `block_shape`."""
     fields = _array_fields(base, shape, strides, block_shape, "a tensor descriptor")
-    descriptor = dataclasses.replace(tensor_descriptor(*fields), padding=padding_option)
+    descriptor = tensor_descriptor(*fields, padding_option)
     descriptor._padding(padding_option)
     return descriptor
 
@@ -206,7 +208,7 @@ def make_block_ptr(
 ) -> block_pointer:
     """The tile of `block_shape` at `offsets` in the array at `base`. `order` is a hint."""
     fields = _array_fields(base, shape, strides, block_shape, "a block pointer")
-    return block_pointer(*[*fields, _scalars(offsets, len(fields[-1]), "offsets")])
+    return block_pointer(*fields, _scalars(offsets, len(fields[-1]), "offsets"))
 
 
 def advance(base: Any, offsets: Any) -> block_pointer:

@@ -1,12 +1,15 @@
-"""Runs a `@jit` function of blocks as a kernel, and checks its results' types, shapes and values."""
+"""Runs a `@jit` function as a kernel, and checks the types, shapes and values of its results."""
 
 import math
+import runpy
 
 import numpy
 import torch
 
 import blockdsl
 import blockdsl.language as tl
+from blockdsl._mlir import ir
+from blockdsl.frontend import Argument, Options, build_module
 
 
 @blockdsl.jit
@@ -91,3 +94,17 @@ def check(device, function, inputs, expected, constants=(), tolerance=0.0, **opt
     outputs = run(device, function, inputs, expected, constants, **options)
     for place, (got, want) in enumerate(zip(outputs, expected, strict=True)):
         assert_matches(got, want, tolerance, f"result {place}")
+
+
+def translate(kernel, *arguments, **options):
+    """The front end's module for `kernel`. A dtype among `arguments` is a run-time argument."""
+    arguments = [Argument(x) if isinstance(x, tl.dtype) else x for x in arguments]
+    names = [parameter.name for parameter in kernel.parameters]
+    bound = dict(zip(names, arguments, strict=True))
+    return build_module(kernel, bound, ir.Context(), Options(**options))
+
+
+def import_file(path, content):
+    """Writes a module, given as text or bytes, and runs it."""
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return runpy.run_path(str(path))

@@ -6,7 +6,7 @@ import math
 
 import pytest
 import torch
-from harness import assert_matches, check, i32, integers, normal, poisoned
+from language.harness import assert_matches, check, i32, integers, normal, poisoned
 
 import blockdsl
 import blockdsl.language as tl

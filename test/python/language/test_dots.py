@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from harness import check, integers, normal
+from language.harness import check, integers, normal
 
 import blockdsl
 import blockdsl.language as tl

@@ -5,7 +5,7 @@ import math
 import numpy
 import pytest
 import torch
-from harness import assert_matches, check, i32, integers, normal, run
+from language.harness import assert_matches, check, i32, integers, normal, run
 from torch import special
 
 import blockdsl

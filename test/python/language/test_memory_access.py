@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from harness import assert_matches, dense, i32, integers, normal, poisoned
+from language.harness import assert_matches, dense, i32, integers, normal, poisoned
 from torch.nn.functional import pad
 
 import blockdsl

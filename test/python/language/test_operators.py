@@ -5,7 +5,7 @@ import math
 import numpy
 import pytest
 import torch
-from harness import as_torch, assert_matches, check, i32, integers, normal, run
+from language.harness import as_torch, assert_matches, check, i32, integers, normal, run
 
 import blockdsl
 import blockdsl.language as tl

@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from harness import check, i32, integers, normal
+from language.harness import check, i32, integers, normal
 
 import blockdsl
 import blockdsl.language as tl

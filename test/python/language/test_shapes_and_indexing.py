@@ -3,7 +3,7 @@
 import numpy
 import pytest
 import torch
-from harness import check, i32, integers, normal
+from language.harness import check, i32, integers, normal
 
 import blockdsl
 import blockdsl.language as tl

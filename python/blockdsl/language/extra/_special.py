@@ -27,7 +27,7 @@ def _in_fp64(function: Callable[..., tensor]) -> Callable[..., tensor]:
     return wrapper
 
 
-def _polynomial(x: tensor, coefficients: list[float]) -> Any:
+def _polynomial(x: tensor, coefficients: list[Any]) -> Any:
     """The coefficients start with the constant term."""
     return functools.reduce(lambda total, c: total * x + c, reversed(coefficients))
 
