@@ -87,12 +87,10 @@ def division_dtype(a: Any, b: Any, symbol: str) -> dtype:
     return float32 if narrow or (symbol == "/" and result.is_int()) else result
 
 
-def extremum_dtype(*operands: Any) -> dtype:
+def extremum_dtype(a: Any, b: Any) -> dtype:
     """The type of `maximum`, `minimum` and `clamp`."""
-    result = int1
-    for type in map(dtype_of, operands):
-        result = promote(result, float32 if type == bfloat16 else type)
-    return result
+    types = (float32 if type == bfloat16 else type for type in map(dtype_of, (a, b)))
+    return promote(*types)
 
 
 def sum_dtype(type: dtype) -> dtype:
