@@ -145,7 +145,8 @@ class Autotuner(_Decorator):
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("warmup"):
-            return self.compile(*args, **_without_launch(kwargs))
+            configs = self._prune(args, kwargs)
+            return list(self._compile_all(self.fn.run, configs, args, kwargs).values())
         config = self.configs[0]
         if len(self.configs) > 1:
             key = self._key(self._by_name(args) | kwargs)
@@ -159,7 +160,8 @@ class Autotuner(_Decorator):
 
     def compile(self, *args: Any, **kwargs: Any) -> list[Any]:
         """As `JITFunction.compile`, for each configuration that fits."""
-        return list(self._compile_all(self._prune(args, kwargs), args, kwargs).values())
+        configs = self._prune(args, kwargs)
+        return list(self._compile_all(self.fn.compile, configs, args, kwargs).values())
 
     def _key(self, named: dict[str, Any]) -> tuple[Any, ...]:
         arrays = [named[name] for name in self.arg_names if hasattr(named.get(name), "dtype")]
@@ -194,13 +196,17 @@ class Autotuner(_Decorator):
         return configs
 
     def _compile_all(
-        self, configs: list[Config], args: Sequence[Any], kwargs: dict[str, Any]
+        self,
+        compile_one: Callable[..., Any],
+        configs: list[Config],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
     ) -> dict[Config, Any]:
         """The configurations that fit, with their kernels. Raises if there is none."""
 
         def attempt(config: Config) -> Any:
             try:
-                return self.fn.compile(*args, **self._keywords(config, kwargs))
+                return compile_one(*args, **self._keywords(config, kwargs))
             except _DOES_NOT_FIT as error:
                 return error
 
@@ -225,7 +231,7 @@ class Autotuner(_Decorator):
             return configs[int(index)]
 
         start = time.perf_counter()
-        fitting = self._compile_all(configs, args, _without_launch(kwargs))
+        fitting = self._compile_all(self.fn.run, configs, args, kwargs | {"warmup": True})
         self.configs_timings = times = {
             config: self._time(config, place, args, kwargs)
             for config in self._progress("timing", fitting, len(fitting))
@@ -291,10 +297,6 @@ class Autotuner(_Decorator):
                 yield item
         finally:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-
-def _without_launch(kwargs: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
 
 
 def _arrays(named: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

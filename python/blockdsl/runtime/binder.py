@@ -1,27 +1,17 @@
 """Writes each kernel's warm launch path as a Python function with the kernel's own signature.
 
 The interpreter then binds the arguments, which is far quicker than `inspect` is. For
-`def add(x, n, BLOCK: tl.constexpr)`, with the helpers' prefix left out:
+`def add(x, n, BLOCK: tl.constexpr)`, the template's `parts` are:
 
-    def launch(grid, /, x, n, BLOCK, **options):
-        values = []
-        try:
-            key = (digest(), readers0[type(x)](x, values), readers1[type(n)](n, values),
-                   BLOCK if type(BLOCK) is int else constant_key(BLOCK), *options.items())
-            launcher = launchers.get(key)
-        except errors:
-            key = launcher = None
-        if launcher is None:
-            launcher = prepare(key, {"x": x, "n": n, "BLOCK": BLOCK}, options)
-        if callable(grid):
-            grid = grid({"x": x, "n": n, "BLOCK": BLOCK, **options})
-        return launcher(grid, values)
+    readers0[type(x)](x, values), readers1[type(n)](n, values),
+    BLOCK if type(BLOCK) is int else constant_key(BLOCK),
 """
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource
 from .arguments import Readers, constant_key
 
@@ -32,13 +22,16 @@ def launch{signature}:
     try:
         $key = ($digest(), {parts}*$options.items())
         $launcher = $launchers.get($key)
-    except $errors:
+    except $argument_errors:
         $key = $launcher = None
-    if $launcher is None:
-        $launcher = $prepare($key, {{{by_name}}}, $options)
-    if $callable($grid):
-        $grid = $grid({{{by_name}**$options}})
-    return $launcher($grid, $values)
+    try:
+        if $launcher is None:
+            $launcher = $prepare($key, {{{by_name}}}, $options)
+        if $callable($grid):
+            $grid = $grid({{{by_name}**$options}})
+        return $launcher($grid, $values)
+    except $kernel_errors as $error:
+        raise $error.with_traceback(None)
 """
 _PREFIX = "_blockdsl_"
 
@@ -55,7 +48,8 @@ def make_binder(
         "constant_key": constant_key,
         "launchers": launchers,
         "prepare": prepare,
-        "errors": (TypeError, ValueError),
+        "argument_errors": (TypeError, ValueError),
+        "kernel_errors": (CompilationError, OutOfResources),
         "callable": callable,
         "type": type,
         "int": int,

@@ -5,6 +5,7 @@ import types
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, overload
 
+from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource
 from .arguments import Readers
 from .arrays import HOST
@@ -79,7 +80,7 @@ class JITFunction(KernelSource, KernelInterface):
         return self.__qualname__
 
     def run(self, *args: Any, grid: Any = None, warmup: bool = False, **kwargs: Any) -> Any:
-        return self.compile(*args, **kwargs) if warmup else self._launch(grid, *args, **kwargs)
+        return self._compile(args, kwargs, None) if warmup else self._launch(grid, *args, **kwargs)
 
     def compile(self, *args: Any, target: str | None = None, **kwargs: Any) -> CompiledKernel:
         """Compiles for a launch's arguments without launching. No GPU is needed.
@@ -87,6 +88,14 @@ class JITFunction(KernelSource, KernelInterface):
         `target` is "cpu", "sm_80", "sm_86", "sm_89" or "sm_90". It defaults to where the arrays
         live. A kernel's own parameter called `target` must be passed by position.
         """
+        try:
+            return self._compile(args, kwargs, target)
+        except (CompilationError, OutOfResources) as error:
+            raise error.with_traceback(None) from None
+
+    def _compile(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], target: str | None
+    ) -> CompiledKernel:
         specialization = self._specialize(args, kwargs)
         if target is None:
             kernel = specialization.compile(specialization.options_here())

@@ -141,3 +141,14 @@ def test_heuristics_see_the_configuration():
 def test_decorators_in_the_wrong_order():
     with pytest.raises(TypeError, match="@autotune goes above @jit"):
         blockdsl.autotune(CONFIGS, [])(grid)
+
+
+def test_a_parameter_called_target():
+    @blockdsl.autotune([Config({"A": 3}), Config({"A": 4})], [], do_bench=ScriptedTimer())
+    @blockdsl.jit
+    def kernel(target, A: tl.constexpr):
+        tl.store(target, A)
+
+    out = np.zeros(1, np.int32)
+    kernel[(1,)](target=out)
+    assert out[0] == 4

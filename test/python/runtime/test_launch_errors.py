@@ -100,3 +100,10 @@ def test_arrays_on_different_devices():
 def test_a_missing_driver():
     with pytest.raises(RuntimeError, match="needs NVIDIA's driver"):
         put[(1,)](OnGpu(), 2)
+
+
+def test_a_kernels_mistake_comes_without_the_compilers_frames():
+    for start in (copy[(1,)], copy.compile):
+        with pytest.raises(blockdsl.CompilationError) as caught:
+            start(X, X, 3, BLOCK=1.5)
+        assert len(caught.traceback) == 2
