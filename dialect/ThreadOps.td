@@ -83,10 +83,4 @@ def Block_PtxPinOp : Block_Op<"ptx.pin", [MemoryEffects<[MemRead, MemWrite]>]> {
   let hasVerifier = 1;
 }
 
-def Block_SharedBaseOp : Block_Op<"shared_base", [Pure]> {
-  let summary = "The address of the kernel's shared memory, a multiple of 1024";
-  let results = (outs I32:$result);
-  let assemblyFormat = "attr-dict";
-}
-
 #endif // BLOCK_THREAD_OPS_TD

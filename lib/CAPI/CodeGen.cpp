@@ -5,6 +5,7 @@
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/SymbolTable.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -112,15 +113,16 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
 
 static Expected<std::string> emitPtx(mlir::Operation *op) {
   auto chip = op->getAttrOfType<mlir::StringAttr>("block.target");
-  if (!chip || !chip.getValue().starts_with("sm_"))
-    return createStringError("the module's target is not a GPU");
+  auto kernels = mlir::SymbolTable::lookupSymbolIn(op, "kernels");
+  if (!chip || !chip.getValue().starts_with("sm_") || !kernels)
+    return createStringError("the module has not been lowered for a GPU");
   Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
       triple, chip == "sm_90" ? "sm_90a" : chip.getValue(), "+ptx86", {}, std::nullopt,
       std::nullopt, CodeGenOptLevel::Aggressive));
-  return compile(op, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
+  return compile(kernels, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
 }
 
 static Expected<std::string> emitHostObject(mlir::Operation *op) {

@@ -147,6 +147,13 @@ int64_t ThreadLayout::runWithin(int axis, Level outermost) const {
 int64_t ThreadLayout::run(int axis) const { return runWithin(axis, Register); }
 int64_t ThreadLayout::warpRun(int axis) const { return runWithin(axis, Lane); }
 
+int64_t ThreadLayout::lastThreadOffset(int axis) const {
+  int64_t last = 0;
+  for (const Digit &digit : concat<const Digit>(levels[Lane], levels[Warp]))
+    last += digit.axis == axis ? (digit.extent - 1) * digit.stride : 0;
+  return last;
+}
+
 ThreadLayout ThreadLayout::renamed(ArrayRef<int> newAxes) const {
   std::array<Digits, 3> result = levels;
   for (Digits &digits : result)
@@ -161,6 +168,13 @@ ThreadLayout ThreadLayout::covering(ShapeRef shape) const {
   Digits registers = levels[Register];
   for (auto [axis, extent] : enumerate(shape))
     registers.push_back({ceilDiv(extent, span(axis)), span(axis), int(axis)});
+  return {registers, levels[Lane], levels[Warp]};
+}
+
+ThreadLayout ThreadLayout::clipped(ShapeRef window) const {
+  Digits registers = levels[Register];
+  for (Digit &digit : registers)
+    digit.extent = std::min(digit.extent, ceilDiv(window[digit.axis], digit.stride));
   return {registers, levels[Lane], levels[Warp]};
 }
 

@@ -59,12 +59,16 @@ public:
   int64_t run(int axis) const;
   /// How many consecutive elements along `axis` one warp holds.
   int64_t warpRun(int axis) const;
+  /// The largest offset along `axis` at which a thread starts.
+  int64_t lastThreadOffset(int axis) const;
 
   /// Renames axis `a` to `newAxes[a]`. Threads that differ only along an axis renamed to -1 become
   /// replicas.
   ThreadLayout renamed(llvm::ArrayRef<int> newAxes) const;
   /// Adds registers until the layout covers `shape`.
   ThreadLayout covering(ShapeRef shape) const;
+  /// Keeps only the registers that lie within `window` of the origin.
+  ThreadLayout clipped(ShapeRef window) const;
   /// The layout of a reshaped block in which no element changes thread, if there is one.
   std::optional<ThreadLayout> reshaped(ShapeRef from, ShapeRef to) const;
 

@@ -69,6 +69,74 @@ def BlockFuse : BlockPass<"fuse"> {
 }
 
 //===----------------------------------------------------------------------===//
+// For a GPU, while blocks are whole
+//===----------------------------------------------------------------------===//
+
+def BlockSelectMma : BlockPass<"select-mma"> {
+  let summary = "Chooses each product's instruction, and how its operands reach it";
+  let description = [{
+    A product becomes a `block.mma` by `wgmma`, else `mma.sync`, else FMA. Operands go to shared
+    memory, except a left operand that is computed, or that a loop leaves unchanged. The pass also
+    turns each reshape into a `block.convert`, and each reverse scan into a forward one.
+  }];
+}
+
+def BlockFitShared : ModulePass<"fit-shared"> {
+  let summary = "Runs the passes from specialize to allocate-shared, with smaller rings until they fit";
+}
+
+def BlockSpecialize : ModulePass<"specialize"> {
+  let summary = "Moves the loads that feed dots to producer warps (sm_90)";
+  let description = [{
+    Each such load fills a ring, by TMA where it can and else by `cp.async`. A load qualifies if no
+    store, atomic or barrier must precede it, and its address does not depend on a dot. If all
+    programs take equally long and none waits for another, each block loops over several programs.
+  }];
+  let options = [Option<"persistence", "persistence", "bool", "true", "Whether blocks may loop over programs">];
+}
+
+def BlockPipelineLoops : BlockPass<"pipeline-loops"> {
+  let summary = "Copies the loads that feed a loop's dots some iterations ahead, by cp.async";
+}
+
+def BlockOverlapMma : BlockPass<"overlap-mma"> {
+  let summary = "Makes wgmma asynchronous, and waits for each as late as it can";
+  let description = [{
+    Dots that only accumulate stay in flight across iterations. Where a loop's second dot consumes
+    what is computed from its first, the second is delayed to run beside the next such computation.
+  }];
+}
+
+def BlockAssignLayouts : BlockPass<"assign-layouts"> {
+  let summary = "Gives each block a register layout, with a conversion wherever two disagree";
+}
+
+//===----------------------------------------------------------------------===//
+// For a GPU, thread by thread
+//===----------------------------------------------------------------------===//
+
+def BlockDistribute : ModulePass<"distribute"> {
+  let summary = "Rewrites the kernel as the scalar code of one thread";
+}
+
+def BlockAllocateShared : ModulePass<"allocate-shared"> {
+  let summary = "Places the buffers in shared memory, by their lifetimes";
+  let options = [Option<"enforce", "enforce", "bool", "true", "Whether to refuse more than the target has">];
+}
+
+def BlockInsertBarriers : BlockPass<"insert-barriers"> {
+  let summary = "Puts a barrier between any two touches of the same memory of which one writes";
+}
+
+def BlockLowerToNvvm : ModulePass<"lower-to-nvvm"> {
+  let summary = "Lowers what upstream's conversions do not know, and puts the kernel in a gpu.module";
+}
+
+def BlockEmulateThreads : ModulePass<"emulate-threads"> {
+  let summary = "Turns each GPU instruction into a call of the emulator";
+}
+
+//===----------------------------------------------------------------------===//
 // For the host
 //===----------------------------------------------------------------------===//
 

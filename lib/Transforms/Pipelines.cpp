@@ -2,6 +2,9 @@
 
 #include "lib/Transforms/Passes.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
@@ -50,6 +53,29 @@ void linalgToCpu(OpPassManager &passes) {
   toHostCode(passes);
 }
 
+void linalgToGpu(OpPassManager &passes) {
+  passes.addPass(createBlockSelectMma());
+  passes.addPass(createBlockFitShared());
+  passes.addPass(createBlockInsertBarriers());
+}
+
+void gpuToNvvm(OpPassManager &passes) {
+  passes.addPass(createBlockExpandArith());
+  passes.addPass(createBlockLowerToNvvm());
+  OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
+  kernels.addPass(arith::createArithExpandOpsPass());
+  kernels.addPass(createSCFToControlFlowPass());
+  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  kernels.addPass(createConvertNVVMToLLVMPass());
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+  passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass({LLVM::DIEmissionKind::DebugDirectivesOnly}));
+}
+
+void gpuToEmulator(OpPassManager &passes) {
+  passes.addPass(createBlockEmulateThreads());
+  toHostCode(passes);
+}
+
 struct TargetOptions : PassPipelineOptions<TargetOptions> {
   Option<std::string> target{*this, "target", llvm::cl::desc("sm_80, sm_86, sm_89 or sm_90"),
                              llvm::cl::init("sm_90")};
@@ -73,6 +99,16 @@ void registerPassesAndPipelines() {
                                toLinalg(passes);
                                linalgToCpu(passes);
                              });
+  PassPipelineRegistration<>("block-linalg-to-gpu", "From linalg to per-thread code", linalgToGpu);
+  PassPipelineRegistration<>("block-gpu-to-nvvm", "From per-thread code to LLVM and NVVM", gpuToNvvm);
+  PassPipelineRegistration<>("block-gpu-to-emulator", "From per-thread code to host code", gpuToEmulator);
+  PassPipelineRegistration<TargetOptions>(
+      "block-to-nvvm", "The whole pipeline for a GPU", [](OpPassManager &passes, const TargetOptions &options) {
+        passes.addPass(createBlockSetTarget({options.target, options.warps, options.stages, options.tma}));
+        toLinalg(passes);
+        linalgToGpu(passes);
+        gpuToNvvm(passes);
+      });
 }
 
 } // namespace mlir::block

@@ -1,0 +1,54 @@
+// A thread's identity, its plain accesses, and its meetings with other threads.
+
+#include "lib/Runtime/Emulator/Machine.h"
+#include <cstring>
+
+namespace blockdsl::emulator {
+
+/// Slots: is shared, bytes in a word, words, address, predicate, then the words.
+static uint8_t *accessed(Slots s) { return (s[0] ? sharedAt : globalAt)(s[3], s[1] * s[2]); }
+
+static void load(Slots s) {
+  uint64_t bytes = s[1], count = s[2];
+  if (uint8_t *memory = s[4] ? accessed(s) : nullptr)
+    for (uint64_t i = 0; i < count; ++i)
+      std::memcpy(&s[5 + i], memory + i * bytes, bytes);
+  std::memmove(s, s + 5, count * sizeof *s);
+}
+
+static void store(Slots s) {
+  if (uint8_t *memory = s[4] ? accessed(s) : nullptr)
+    for (uint64_t i = 0; i < s[2]; ++i)
+      std::memcpy(memory + i * s[1], &s[5 + i], s[1]);
+}
+
+/// Slots: whether by xor, the value, the other lane or the bits in which it differs.
+static void shuffle(Slots s) {
+  together(s, [](Slots *lanes) {
+    for (int lane = 0; lane < kLanes; ++lane)
+      lanes[lane][0] = lanes[((lanes[lane][0] ? lane : 0) ^ lanes[lane][2]) % kLanes][1];
+  });
+}
+
+static uint64_t rankOfSelf() { return self().block - machine().blocks.data(); }
+
+void addThreadInstructions(Instructions &table) {
+  table["gpu.thread_id"] = [](Slots s) { s[0] = self().number; };
+  table["gpu.block_id"] = [](Slots s) { s[0] = self().block->place[s[0]]; };
+  table["gpu.grid_dim"] = [](Slots s) { s[0] = self().block->place[3 + s[0]]; };
+  table["gpu.shuffle"] = shuffle;
+  table["gpu.barrier"] = [](Slots) {
+    meet(self().block->barriers[0], self().block->warps.size() * kLanes);
+  };
+  table["nvvm.barrier"] = [](Slots s) { meet(self().block->barriers[s[0] % 16], s[1]); };
+  table["nvvm.bar.warp.sync"] = [](Slots) { meet(self().warp().rendezvous, kLanes); };
+  table["nvvm.elect.sync"] = [](Slots s) {
+    meet(self().warp().rendezvous, kLanes);
+    s[0] = self().lane() == 0;
+  };
+  table["block.shared_alloc"] = [](Slots s) { s[0] += kSharedBase + (rankOfSelf() << kRankShift); };
+  table["block.ptx.load"] = load;
+  table["block.ptx.store"] = store;
+}
+
+} // namespace blockdsl::emulator

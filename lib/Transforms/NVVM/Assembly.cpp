@@ -1,0 +1,173 @@
+#include "lib/Transforms/NVVM/Assembly.h"
+
+namespace mlir::block {
+namespace {
+
+SmallVector<Value> buildAssembly(Scalars &b, TypeRange types, StringRef text, StringRef constraints,
+                                 ValueRange inputs, bool hasEffects) {
+  Type type = types.size() > 1 ? LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(types))
+              : types.empty()  ? Type()
+                               : types[0];
+  auto op = b.make<LLVM::InlineAsmOp>(type, inputs, text, constraints, hasEffects, false,
+                                      LLVM::TailCallKind::None, nullptr, nullptr);
+  if (types.size() <= 1)
+    return op->getResults();
+  return llvm::map_to_vector(llvm::seq<int64_t>(types.size()), [&](int64_t i) -> Value {
+    return b.make<LLVM::ExtractValueOp>(op.getRes(), ArrayRef<int64_t>{i});
+  });
+}
+
+/// Numbers the operands of one statement. Outputs must be added first.
+class Statement {
+public:
+  explicit Statement(Scalars &b) : b(b) {}
+
+  /// Registers that the statement writes, and that start as `values` if they are `kept`.
+  std::string outputs(ValueRange values, bool kept) {
+    return list(values, [&](Value value) {
+      original.push_back(value.getType());
+      types.push_back(widen(value).getType());
+      constraints.push_back("=" + letter(types.back()));
+      if (kept)
+        tied.emplace_back(widen(value), types.size() - 1);
+    });
+  }
+
+  std::string inputs(ValueRange values) {
+    return list(values, [&](Value value) {
+      operands.push_back(widen(value));
+      constraints.push_back(letter(operands.back().getType()));
+    });
+  }
+
+  SmallVector<Value> build(const Twine &text) {
+    for (auto [value, number] : tied) {
+      operands.push_back(value);
+      constraints.push_back(std::to_string(number));
+    }
+    SmallVector<Value> results = buildAssembly(b, types, text.str(), llvm::join(constraints, ","), operands, true);
+    for (auto [result, type] : llvm::zip(results, original))
+      result = b.resize(result, type);
+    return results;
+  }
+
+private:
+  /// PTX has no 8-bit registers.
+  Value widen(Value value) { return value.getType().isInteger(8) ? b.resize(value, b.getI16Type(), false) : value; }
+
+  static std::string letter(Type type) {
+    return type.isF32() ? "f" : type.isInteger(1) ? "b" : type.isInteger(16) ? "h" : type.isInteger(32) ? "r" : "l";
+  }
+
+  std::string list(ValueRange values, function_ref<void(Value)> add) {
+    SmallVector<std::string> names;
+    for (Value value : values) {
+      names.push_back("$" + std::to_string(constraints.size()));
+      add(value);
+    }
+    return llvm::join(names, ", ");
+  }
+
+  Scalars &b;
+  SmallVector<Type> types, original;
+  SmallVector<Value> operands;
+  SmallVector<std::pair<Value, size_t>> tied;
+  SmallVector<std::string> constraints;
+};
+
+/// The state space, vector size and type of a load or a store.
+std::string qualifiers(Value address, ValueRange words) {
+  return llvm::formatv("{0}{1}.b{2}", address.getType().isInteger(32) ? "shared" : "global",
+                       words.size() > 1 ? ".v" + std::to_string(words.size()) : "",
+                       words[0].getType().getIntOrFloatBitWidth());
+}
+
+/// Splits off a constant that the instruction can add by itself.
+std::string addressOperand(Statement &statement, Value address) {
+  auto sum = address.getDefiningOp<arith::AddIOp>();
+  auto offset = sum ? constantOf(sum.getRhs()) : std::nullopt;
+  if (!offset || !llvm::isUInt<23>(*offset))
+    return "[" + statement.inputs(address) + "]";
+  return "[" + statement.inputs(sum.getLhs()) + "+" + std::to_string(*offset) + "]";
+}
+
+StringRef ptxName(Type type) {
+  return type.isF16() ? "f16" : type.isBF16() ? "bf16" : type.isF32() ? "tf32"
+         : type.isInteger() ? "s8" : isa<Float8E5M2Type>(type) ? "e5m2" : "e4m3";
+}
+
+} // namespace
+
+SmallVector<Value> assemble(Scalars &b, PtxLoadOp op) {
+  Statement statement(b);
+  bool always = constantOf(op.getPredicate()).value_or(0) != 0;
+  std::string words = statement.outputs(op.getOthers(), !always);
+  std::string guard = always ? "" : "@" + statement.inputs(op.getPredicate()) + " ";
+  return statement.build(guard + (op.getIsVolatile() ? "ld.volatile." : "ld.") +
+                         qualifiers(op.getAddress(), op.getOthers()) + " {" + words + "}, " +
+                         addressOperand(statement, op.getAddress()) + ";");
+}
+
+SmallVector<Value> assemble(Scalars &b, PtxStoreOp op) {
+  Statement statement(b);
+  bool always = constantOf(op.getPredicate()).value_or(0) != 0;
+  std::string guard = always ? "" : "@" + statement.inputs(op.getPredicate()) + " ";
+  std::string address = addressOperand(statement, op.getAddress()), words = statement.inputs(op.getWords());
+  return statement.build(guard + "st." + qualifiers(op.getAddress(), op.getWords()) + " " + address + ", {" + words + "};");
+}
+
+SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op) {
+  Statement statement(b);
+  auto accumulates = constantOf(op.getAccumulate());
+  std::string sums = statement.outputs(op.getAcc(), accumulates != 0);
+  std::string lhs = statement.inputs(op.getLhs()), rhs = statement.inputs(op.getRhs());
+  std::string flags = accumulates ? (*accumulates ? "1" : "0") : statement.inputs(op.getAccumulate());
+  Type type = op.getRhsType();
+  bool inRegisters = op.getLhs().size() > 1;
+  if (!type.isInteger())
+    flags += ", 1, 1";
+  if (elementBytes(type) == 2) {
+    flags += inRegisters ? "" : op.getTransposeLhs() ? ", 1" : ", 0";
+    flags += op.getTransposeRhs() ? ", 1" : ", 0";
+  }
+  return statement.build(llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} ", 2 * op.getAcc().size(),
+                                       32 / elementBytes(type), type.isInteger() ? "s32" : "f32",
+                                       ptxName(op.getLhsType()), ptxName(type)) +
+                         "{" + sums + "}, " + (inRegisters ? "{" + lhs + "}" : lhs) + ", " + rhs + ", " + flags + ";");
+}
+
+SmallVector<Value> assemble(Scalars &b, PtxPinOp op) {
+  Statement statement(b);
+  statement.outputs(op.getValues(), true);
+  return statement.build("");
+}
+
+SmallVector<Value> assemble(Scalars &b, InlinePtxOp op) {
+  // Each value travels as the type of the register that its constraint names.
+  SmallVector<StringRef> constraints;
+  op.getConstraints().split(constraints, ',', -1, false);
+  SmallVector<std::string> cleaned;
+  SmallVector<Type> types;
+  for (StringRef constraint : constraints) {
+    char letter = constraint.trim().back();
+    if (letter == '}')
+      continue;
+    cleaned.push_back(constraint.trim().drop_back().str() + (letter == 'c' ? 'h' : letter));
+    types.push_back(letter == 'f'   ? Type(b.getF32Type())
+                    : letter == 'd' ? Type(b.getF64Type())
+                                    : b.getIntegerType(letter == 'b' ? 1 : letter == 'r' ? 32 : letter == 'l' ? 64 : 16));
+  }
+  auto convert = [&](Value value, Type type) {
+    return b.bitcast(b.resize(b.bits(value), b.getIntegerType(type.getIntOrFloatBitWidth()), false), type);
+  };
+  SmallVector<Value> inputs;
+  for (auto [input, type] : llvm::zip(op.getInputs(), ArrayRef(types).drop_front(op.getNumResults())))
+    inputs.push_back(convert(input, type));
+  SmallVector<Value> results = buildAssembly(b, ArrayRef(types).take_front(op.getNumResults()), op.getText(),
+                                             llvm::join(cleaned, ","), inputs, !op.getPure());
+  for (auto [result, type] : llvm::zip(results, op.getResultTypes()))
+    result = convert(result, type);
+  return results;
+}
+
+} // namespace mlir::block

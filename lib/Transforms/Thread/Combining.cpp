@@ -1,0 +1,207 @@
+// Reductions and scans: within a thread, then across lanes, then across warps.
+
+#include "lib/Transforms/Thread/Distributor.h"
+
+namespace mlir::block {
+namespace {
+
+/// One element of each source.
+using Tuple = SmallVector<Value, 2>;
+
+Tuple choose(ThreadBuilder &b, Value condition, const Tuple &yes, const Tuple &no) {
+  Tuple chosen;
+  for (auto [first, second] : llvm::zip(yes, no))
+    chosen.push_back(b.select(condition, first, second));
+  return chosen;
+}
+
+Tuple shuffleAll(ThreadBuilder &b, const Tuple &tuple, int64_t mask) {
+  return llvm::map_to_vector<2>(tuple, [&](Value value) { return b.shuffle(value, mask); });
+}
+
+/// `gatherFromWarps` for tuples: the result is indexed by warp, then as `tuples` is.
+SmallVector<SmallVector<Tuple>> gatherTuples(ThreadBuilder &b, ArrayRef<Tuple> tuples,
+                                             const ThreadLayout &layout,
+                                             function_ref<bool(Digit)> varies) {
+  SmallVector<SmallVector<Tuple>> gathered;
+  for (size_t source = 0; source < tuples[0].size(); ++source) {
+    Registers values = llvm::map_to_vector(tuples, [&](const Tuple &tuple) { return tuple[source]; });
+    SmallVector<Registers> byWarp = gatherFromWarps(b, values, layout, varies);
+    gathered.resize(byWarp.size(), SmallVector<Tuple>(tuples.size()));
+    for (auto [theirs, all] : llvm::zip(byWarp, gathered))
+      for (auto [value, tuple] : llvm::zip(theirs, all))
+        tuple.push_back(value);
+  }
+  return gathered;
+}
+
+/// The layout once the lanes agree along `axis`, in the digits whose stride is below `limit`.
+ThreadLayout agreeing(const ThreadLayout &layout, int axis, int64_t limit) {
+  Digits lanes = layout[Lane];
+  for (Digit &digit : lanes)
+    if (digit.axis == axis && digit.stride < limit)
+      digit = {digit.extent, 0, -1};
+  return {layout[Register], lanes, layout[Warp]};
+}
+
+/// Each bit of the lane number that runs along `axis`, with its stride there, from the least stride.
+SmallVector<std::pair<int64_t, int64_t>> laneBits(const ThreadLayout &layout, int rank, int axis) {
+  SmallVector<std::pair<int64_t, int64_t>> bits;
+  for (int64_t bit = 1; bit < kWarpSize; bit *= 2)
+    if (int64_t stride = layout.offset(Lane, bit, rank)[axis])
+      bits.emplace_back(stride, bit);
+  llvm::sort(bits);
+  return bits;
+}
+
+} // namespace
+
+/// Padding has the highest coordinates, so of two partial results only the higher needs a test.
+void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
+  Spread spread = spreadOf(reduction.sources[0]);
+  const ThreadLayout &layout = spread.layout;
+  int axis = reduction.axis, rank = spread.shape.size();
+  int64_t extent = spread.shape[axis];
+  ThreadLayout reduced = withoutAxis(layout, rank, axis);
+  auto combine = [&](Tuple low, const Tuple &high) {
+    low.append(high);
+    Tuple result(inlineBody(*reduction.combiner, low));
+    setLoc(op->getLoc());
+    return result;
+  };
+  struct Partial {
+    Tuple tuple;
+    Value isValid;
+  };
+  auto combineAll = [&](SmallVector<Partial> &parts) {
+    for (size_t gap = 1; gap < parts.size(); gap *= 2)
+      for (size_t i = 0; i + gap < parts.size(); i += 2 * gap)
+        parts[i].tuple = choose(*this, parts[i + gap].isValid,
+                                combine(parts[i].tuple, parts[i + gap].tuple), parts[i].tuple);
+    return parts[0].tuple;
+  };
+
+  SmallVector<SmallVector<Partial>> rows(reduced.count(Register));
+  int64_t number = 0;
+  forEachRegister(layout, rank, [&](Shape offset) {
+    Partial part{{}, isBelow(layout, axis, offset[axis], i32(extent))};
+    for (Value source : reduction.sources)
+      part.tuple.push_back(element(source, number));
+    ++number;
+    offset.erase(offset.begin() + axis);
+    if (constantOf(part.isValid) != 0)
+      rows[*reduced.registerAt(offset)].push_back(part);
+  });
+  SmallVector<Tuple> totals = llvm::map_to_vector(rows, combineAll);
+
+  bool isPadded = layout.lastThreadOffset(axis) >= extent;
+  Value lowest = offsetOf(layout, axis);
+  for (auto [stride, bit] : laneBits(layout, rank, axis)) {
+    Value isLow = equal(both(lane, bit), 0);
+    lowest = select(isLow, lowest, sub(lowest, stride));
+    for (Tuple &total : totals) {
+      Tuple theirs = shuffleAll(*this, total, bit), sum = combine(total, theirs);
+      total = isPadded ? choose(*this, less(lowest, extent - stride), sum, choose(*this, isLow, total, theirs))
+                       : sum;
+    }
+  }
+
+  Digits along = llvm::filter_to_vector<4>(layout[Warp], [&](Digit d) { return d.axis == axis; });
+  if (!along.empty()) {
+    auto byWarp = gatherTuples(*this, totals, agreeing(layout, axis, layout.span(axis)),
+                               [&](Digit digit) { return digit.axis == axis; });
+    for (auto [row, total] : llvm::enumerate(totals)) {
+      SmallVector<Partial> parts;
+      for (auto [index, theirs] : llvm::enumerate(byWarp))
+        if (ThreadLayout({}, {}, along).offset(Warp, index, rank)[axis] < extent)
+          parts.push_back({theirs[row], boolean(true)});
+      total = combineAll(parts);
+    }
+  }
+
+  if (!reduction.inits.empty())
+    for (auto [row, total] : llvm::enumerate(totals))
+      total = combine(total, llvm::map_to_vector<2>(reduction.inits, [&, row = row](Value init) {
+                        return element(init, row);
+                      }));
+  for (auto [source, result] : llvm::enumerate(op->getResults()))
+    define(result, llvm::map_to_vector(totals, [source = source](Tuple &t) { return t[source]; }));
+}
+
+/// Goes through the axis's digits from the least. Before each, the runs that the lower digits span
+/// are scanned, and `totals` holds each run's total at its first register.
+void Distributor::lowerScan(ScanOp op) {
+  Spread spread = spreadOf(op.getSources()[0]);
+  const ThreadLayout &layout = spread.layout;
+  int axis = op.getAxis(), rank = spread.shape.size();
+  auto combine = [&](Tuple earlier, const Tuple &later) {
+    earlier.append(later);
+    return Tuple(inlineBody(*op.getBody(), earlier));
+  };
+  struct Stretch {
+    Shape first;
+    SmallVector<int64_t> numbers;
+    Tuple total;
+  };
+  SmallVector<Tuple> values;
+  SmallVector<Stretch> runs;
+  forEachRegister(layout, rank, [&](Shape offset) {
+    int64_t number = values.size();
+    values.push_back(llvm::map_to_vector<2>(op.getSources(), [&](Value v) { return element(v, number); }));
+    runs.push_back({offset, {number}, values.back()});
+  });
+  auto prepend = [&](const Stretch &run, const Tuple &prefix, Value applies) {
+    for (int64_t number : run.numbers)
+      values[number] = choose(*this, applies, combine(prefix, values[number]), values[number]);
+  };
+
+  for (int64_t stride = 1; stride < layout.span(axis);) {
+    auto isNext = [&](Digit digit) { return digit.axis == axis && digit.stride == stride; };
+    if (const Digit *digit = llvm::find_if(layout[Register], isNext); digit != layout[Register].end()) {
+      SmallVector<Stretch> longer;
+      DenseMap<int64_t, size_t> places;
+      for (const Stretch &run : runs) {
+        Shape first = run.first;
+        first[axis] -= first[axis] % (stride * digit->extent);
+        auto [place, isFirst] = places.try_emplace(*layout.registerAt(first), longer.size());
+        if (isFirst) {
+          longer.push_back(run);
+          continue;
+        }
+        Stretch &whole = longer[place->second];
+        prepend(run, whole.total, boolean(true));
+        whole.total = combine(whole.total, run.total);
+        whole.numbers.append(run.numbers);
+      }
+      runs = std::move(longer);
+      stride *= digit->extent;
+    } else if (digit = llvm::find_if(layout[Warp], isNext); digit != layout[Warp].end()) {
+      auto byWarp = gatherTuples(*this, llvm::map_to_vector(runs, [](Stretch &run) { return run.total; }),
+                                 agreeing(layout, axis, stride), isNext);
+      Value position = digitOf(layout, Warp, digit - layout[Warp].begin());
+      for (auto [row, run] : llvm::enumerate(runs)) {
+        Tuple prefix = run.total = byWarp[0][row];
+        for (int64_t other = 1; other < digit->extent; ++other) {
+          prefix = choose(*this, equal(position, other), run.total, prefix);
+          run.total = combine(run.total, byWarp[other][row]);
+        }
+        prepend(run, prefix, greater(position, 0));
+      }
+      stride *= digit->extent;
+    } else {
+      auto bits = laneBits(layout, rank, axis);
+      int64_t bit = llvm::find_if(bits, [&](auto pair) { return pair.first == stride; })->second;
+      Value isHigh = greater(both(lane, bit), 0);
+      for (Stretch &run : runs) {
+        Tuple theirs = shuffleAll(*this, run.total, bit);
+        prepend(run, theirs, isHigh);
+        run.total = combine(choose(*this, isHigh, theirs, run.total), choose(*this, isHigh, run.total, theirs));
+      }
+      stride *= 2;
+    }
+  }
+  for (auto [source, result] : llvm::enumerate(op.getResults()))
+    define(result, llvm::map_to_vector(values, [source = source](Tuple &t) { return t[source]; }));
+}
+
+} // namespace mlir::block

@@ -1,0 +1,284 @@
+// Control flow, and the ops that each thread performs on its own registers.
+
+#include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Passes.h"
+#include "lib/Transforms/Thread/Distributor.h"
+#include "mlir/IR/Iterators.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKDISTRIBUTE
+#include "lib/Transforms/Passes.h.inc"
+
+Value Distributor::element(Value value, int64_t number) {
+  return isTensor(value) ? registers[value][number] : scalars.lookup(value);
+}
+
+void Distributor::define(Value value, Registers elements) {
+  if (isTensor(value))
+    registers[value] = std::move(elements);
+  else
+    scalars.map(value, elements[0]);
+}
+
+/// A scalar is a block of rank 0 that every thread holds.
+Spread Distributor::spreadOf(Value value) {
+  if (isTensor(value))
+    return {layoutOf(value), Shape(shapeOf(value))};
+  return {{{}, {{kWarpSize, 0, -1}}, {{warps, 0, -1}}}, {}};
+}
+
+SmallVector<Value> Distributor::inlineBody(Block &body, ValueRange arguments, ArrayRef<Value> at) {
+  scalars.map(body.getArguments(), arguments);
+  for (Operation &op : body.without_terminator()) {
+    setLoc(op.getLoc());
+    if (auto coordinate = dyn_cast<linalg::IndexOp>(op))
+      scalars.map(coordinate.getResult(), at[coordinate.getDim()]);
+    else if (auto extract = dyn_cast<tensor::ExtractOp>(op))
+      lowerExtract(extract);
+    else
+      scalars.map(op.getResults(), simplify(clone(op, scalars)));
+  }
+  return llvm::map_to_vector(body.getTerminator()->getOperands(),
+                             [&](Value value) { return scalars.lookup(value); });
+}
+
+void Distributor::stageForExtraction(ArrayRef<Value> blocks) {
+  for (Value block : blocks) {
+    Type type = getElementTypeOrSelf(block);
+    extractable[block] = stage(*this, SharedTile::rowMajor(shapeOf(block), type), layoutOf(block),
+                               registers[block],
+                               "a " + describeBlock(shapeOf(block), type) + " block that is indexed");
+  }
+  for (Value block : blocks)
+    touch(extractable[block].buffer, false);
+}
+
+void Distributor::lowerExtract(tensor::ExtractOp op) {
+  const SharedTile &tile = extractable[op.getTensor()];
+  auto at = llvm::map_to_vector(op.getIndices(),
+                                [&](Value i) { return resize(scalars.lookup(i), getI32Type()); });
+  // Padding asks for elements beyond the block.
+  Value offset = binary<arith::MinUIOp>(tile.linear(*this, at), tile.size - tile.bytes());
+  Type word = wordTypes(tile.element, 1)[0];
+  auto load = make<PtxLoadOp>(word, add(tile.base, offset), boolean(true), zero(word));
+  scalars.map(op.getResult(), unpack(load.getResults(), tile.element)[0]);
+}
+
+void Distributor::lowerMap(linalg::GenericOp op) {
+  stageForExtraction(extractedBlocks(op).getArrayRef());
+  auto [layout, shape] = spreadOf(op.getResult(0));
+  auto loops = llvm::map_to_vector(op.getIndexingMapsArray(), loopsOf);
+  SmallVector<Value> start;
+  if (op.hasIndexSemantics())
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      start.push_back(offsetOf(layout, axis));
+  SmallVector<Registers> results(op.getNumResults());
+  forEachRegister(layout, shape.size(), [&](Shape offset) {
+    SmallVector<Value> inputs, at;
+    for (auto [input, read] : llvm::zip(op.getInputs(), loops)) {
+      Shape theirs = llvm::map_to_vector(read, [&](int loop) { return loop < 0 ? 0 : offset[loop]; });
+      inputs.push_back(element(input, *layoutOf(input).registerAt(theirs)));
+    }
+    for (auto [first, more] : llvm::zip(start, offset))
+      at.push_back(resize(add(first, more), getIndexType()));
+    for (auto [result, value] : llvm::zip(results, inlineBody(*op.getBody(), inputs, at)))
+      result.push_back(value);
+  });
+  for (auto [result, elements] : llvm::zip(op.getResults(), results))
+    define(result, elements);
+}
+
+void Distributor::lowerConvert(ConvertOp op) {
+  Value source = op.getSource();
+  if (isShared(source)) {
+    touch(tiles[source].buffer, false);
+    define(op, loadShared(*this, tiles[source], layoutOf(op)));
+  } else if (isShared(op)) {
+    tiles[op] = stage(*this, SharedTile::of(op.getType()), layoutOf(source), registers[source],
+                      "a " + describeBlock(shapeOf(op), getElementTypeOrSelf(source)) + " operand of a dot");
+    if (target.isHopper())
+      fenceProxy();
+  } else {
+    define(op, convertLayout(*this, registers[source], spreadOf(source), spreadOf(op)));
+  }
+}
+
+void Distributor::lowerEachElement(Operation *op) {
+  auto [layout, shape] = op->getNumOperands() ? spreadOf(op->getOperand(0)) : spreadOf(lane);
+  SmallVector<Registers> results(op->getNumResults());
+  int64_t number = 0;
+  forEachRegister(layout, shape.size(), [&, &layout = layout, &shape = shape](Shape offset) {
+    IRMapping elements;
+    for (Value operand : op->getOperands())
+      elements.map(operand, element(operand, number));
+    ++number;
+    if (results.empty())
+      return when(both(isFirstReplica(layout), isInside(layout, offset, shape)),
+                  [&] { clone(*op, elements); });
+    for (auto [result, value] : llvm::zip(results, clone(*op, elements)->getResults())) {
+      value.setType(getElementTypeOrSelf(value));
+      result.push_back(value);
+    }
+  });
+  for (auto [result, elements] : llvm::zip(op->getResults(), results))
+    define(result, elements);
+}
+
+/// Each block passes through control flow as its thread's registers, narrow ones packed in words.
+LogicalResult Distributor::lowerControl(Operation *op) {
+  auto isPacked = [](Value value) {
+    return isTensor(value) && elementBytes(value.getType()) < 4 && !getElementTypeOrSelf(value).isInteger(1);
+  };
+  auto typesOf = [&](ValueRange values) {
+    SmallVector<Type> types;
+    for (Value value : values) {
+      int64_t count = spreadOf(value).layout.count(Register);
+      Type type = getElementTypeOrSelf(value);
+      types.append(isPacked(value) ? wordTypes(type, count) : SmallVector<Type>(count, type));
+    }
+    return types;
+  };
+  auto flatten = [&](ValueRange values) {
+    SmallVector<Value> flat;
+    for (Value value : values)
+      flat.append(isPacked(value)   ? pack(registers[value])
+                  : isTensor(value) ? registers[value]
+                                    : Registers{scalars.lookup(value)});
+    return flat;
+  };
+  auto bind = [&](ValueRange values, ValueRange flat) {
+    for (Value value : values) {
+      ValueRange own = flat.take_front(typesOf(value).size());
+      define(value, isPacked(value) ? unpack(own, getElementTypeOrSelf(value)) : Registers(own));
+      flat = flat.drop_front(own.size());
+    }
+  };
+
+  OperationState state(getLoc(), op->getName(), flatten(op->getOperands()), typesOf(op->getResults()),
+                       op->getAttrs());
+  for (unsigned i = 0; i < op->getNumRegions(); ++i)
+    state.addRegion();
+  Operation *lowered = create(state);
+  for (auto [from, to] : llvm::zip(op->getRegions(), lowered->getRegions())) {
+    if (from.empty())
+      continue;
+    InsertionGuard guard(*this);
+    SmallVector<Type> types = typesOf(from.getArguments());
+    Block *block = createBlock(&to, {}, types, SmallVector<Location>(types.size(), op->getLoc()));
+    bind(from.getArguments(), block->getArguments());
+    if (failed(lowerBlock(from.front())))
+      return failure();
+    Operation *end = from.front().getTerminator();
+    create(end->getLoc(), end->getName().getIdentifier(), flatten(end->getOperands()));
+  }
+  bind(op->getResults(), lowered->getResults());
+  return success();
+}
+
+LogicalResult Distributor::lower(Operation *op) {
+  setLoc(op->getLoc());
+  if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+    return lowerControl(op);
+  if (auto roles = dyn_cast<SpecializeOp>(op))
+    return lowerSpecialize(roles);
+  if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && isMap(generic))
+    return lowerMap(generic), success();
+  if (auto reduction = Reduction::of(op))
+    return lowerReduction(op, *reduction), success();
+  if (auto access = Access::of(op))
+    return lowerAccess(*access), success();
+  auto gridValue = [&](Value index) { scalars.map(op->getResult(0), resize(index, getI32Type())); };
+  bool known = true;
+  TypeSwitch<Operation *>(op)
+      .Case([&](ConvertOp op) { lowerConvert(op); })
+      .Case([&](ScanOp op) { lowerScan(op); })
+      .Case([&](MmaOp op) { lowerMma(op); })
+      .Case([&](MmaWaitOp op) { lowerMmaWait(op); })
+      .Case([&](RingOp op) { lowerRing(op); })
+      .Case([&](PushOp op) { lowerPush(op); })
+      .Case([&](PopOp op) { lowerPop(op); })
+      .Case([&](ReleaseOp op) { lowerRelease(op); })
+      .Case<PrintOp, AssertOp, InlinePtxOp>([&](Operation *op) { lowerEachElement(op); })
+      .Case([&](BarrierOp) { make<gpu::BarrierOp>(); })
+      .Case([&](ProgramIdOp op) { gridValue(value<gpu::BlockIdOp>(gpu::Dimension(op.getAxis()))); })
+      .Case([&](NumProgramsOp op) { gridValue(value<gpu::GridDimOp>(gpu::Dimension(op.getAxis()))); })
+      .Case([&](tensor::EmptyOp op) {
+        define(op, Registers(layoutOf(op).count(Register), zero(op.getType().getElementType())));
+      })
+      .Case([&](tensor::ExtractOp op) {
+        Value block = op.getTensor();
+        if (llvm::all_of(llvm::seq(shapeOf(block).size()),
+                         [&](int axis) { return layoutOf(block).span(axis) == 1; }))
+          return scalars.map(op.getResult(), element(block, 0));
+        stageForExtraction(block);
+        lowerExtract(op);
+      })
+      .Default([&](Operation *op) {
+        known = llvm::none_of(op->getOperands(), isTensor) && llvm::none_of(op->getResults(), isTensor);
+        if (known)
+          scalars.map(op->getResults(), simplify(clone(*op, scalars)));
+      });
+  return known ? success() : op->emitOpError("has no lowering for a GPU thread");
+}
+
+LogicalResult Distributor::lowerBlock(Block &block) {
+  for (Operation &op : block.without_terminator())
+    if (failed(lower(&op)))
+      return failure();
+  return success();
+}
+
+static LogicalResult checkLayouts(Operation *op) {
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+    if (inRegisters(value) && !(layoutAttrOf(value) && layoutOf(value).fits(shapeOf(value)) &&
+                                layoutOf(value).count(Warp) == warpsAt(op)))
+      return op->emitOpError() << "needs a layout that suits " << value.getType() << " and "
+                               << warpsAt(op) << " warps: run --block-assign-layouts first";
+  return success();
+}
+
+LogicalResult Distributor::run() {
+  if (kernel.walk([](Operation *op) { return WalkResult(checkLayouts(op)); }).wasInterrupted())
+    return failure();
+  Block &old = kernel.front();
+  Operation *module = kernel->getParentOp();
+  module->setAttr("block.threads", getI64IntegerAttr(target.threads()));
+  entry = createBlock(&kernel.getBody(), kernel.getBody().end());
+  for (Value argument : old.getArguments())
+    scalars.map(argument, entry->addArgument(argument.getType(), argument.getLoc()));
+  Value thread = resize(value<gpu::ThreadIdOp>(gpu::Dimension::x), getI32Type());
+  lane = urem(thread, kWarpSize);
+  warp = udiv(thread, kWarpSize);
+  warps = target.warps;
+  // The shuffle shows ptxas that the warp's number is uniform, and so are the descriptors.
+  if (target.isHopper() && old.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    warp = make<gpu::ShuffleOp>(warp, i32(0), i32(kWarpSize), gpu::ShuffleMode::IDX).getShuffleResult();
+  if (failed(lowerBlock(old)))
+    return failure();
+  make<func::ReturnOp>();
+  old.erase();
+
+  SmallVector<DictionaryAttr> attributes;
+  kernel.getAllArgAttrs(attributes);
+  attributes.resize(entry->getNumArguments(), getDictionaryAttr({}));
+  kernel.setType(getFunctionType(entry->getArgumentTypes(), {}));
+  kernel.setAllArgAttrs(attributes);
+  if (!tensorMaps.empty())
+    module->setAttr("block.tensor_maps", getArrayAttr(llvm::to_vector(tensorMaps.keys())));
+  kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() && op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+  return success();
+}
+
+namespace {
+struct Distribute : impl::BlockDistributeBase<Distribute> {
+  void runOnOperation() override {
+    func::FuncOp kernel = findKernel(getOperation());
+    if (!kernel || failed(Distributor(kernel).run()))
+      signalPassFailure();
+  }
+};
+} // namespace
+} // namespace mlir::block

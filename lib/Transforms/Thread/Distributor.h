@@ -1,0 +1,100 @@
+// The state that `block-distribute` shares between its files.
+
+#ifndef BLOCKDSL_TRANSFORMS_THREAD_DISTRIBUTOR_H
+#define BLOCKDSL_TRANSFORMS_THREAD_DISTRIBUTOR_H
+
+#include "lib/Analysis/Access.h"
+#include "lib/Transforms/Thread/Exchange.h"
+
+namespace mlir::block {
+
+/// Copies a kernel into a new body that one thread runs.
+class Distributor : public ThreadBuilder {
+public:
+  explicit Distributor(func::FuncOp kernel) : ThreadBuilder(kernel), kernel(kernel) {}
+  LogicalResult run();
+
+private:
+  // Distribute.cpp
+  LogicalResult lowerBlock(Block &block);
+  LogicalResult lower(Operation *op);
+  LogicalResult lowerControl(Operation *op);
+  void lowerMap(linalg::GenericOp op);
+  void lowerConvert(ConvertOp op);
+  void lowerExtract(tensor::ExtractOp op);
+  void lowerEachElement(Operation *op);
+  SmallVector<Value> inlineBody(Block &body, ValueRange arguments, ArrayRef<Value> at = {});
+  void stageForExtraction(ArrayRef<Value> blocks);
+  /// Register `number` of a block of the old kernel, or the copy of a scalar.
+  Value element(Value value, int64_t number);
+  void define(Value value, Registers elements);
+  Spread spreadOf(Value value);
+
+  // Combining.cpp
+  void lowerReduction(Operation *op, const Reduction &reduction);
+  void lowerScan(ScanOp op);
+
+  // Accesses.cpp
+  struct Vector {
+    Shape offset;
+    SmallVector<int64_t> numbers;
+    Value address, enabled;
+  };
+  void forEachVector(const Access &access, int64_t width, function_ref<void(const Vector &)> visit);
+  int64_t widthOf(const Access &access);
+  void lowerAccess(const Access &access);
+  void lowerAtomic(const Access &access);
+  void touchGlobal(std::optional<int64_t> root, bool write);
+  void copyAsync(const Access &load, const SharedTile &tile);
+
+  // Products.cpp
+  void lowerMma(MmaOp op);
+  void lowerFma(MmaOp op, const Tiling &tiling, Registers &acc);
+  void lowerWarpMma(MmaOp op, const Tiling &tiling, Registers &acc);
+  void lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &acc);
+  void lowerMmaWait(MmaWaitOp op);
+  SharedTile operandTile(Value operand, bool transposed);
+  Registers pin(const Registers &values);
+
+  // Rings.cpp
+  /// A place in a ring, kept in two variables.
+  struct Cursor {
+    Value slot, parity;
+  };
+  struct Ring {
+    RingOp op;
+    SharedTile tiles;
+    Value barriers;
+    Cursor push, pop, release;
+  };
+  void lowerRing(RingOp op);
+  void lowerPush(PushOp op);
+  void lowerPop(PopOp op);
+  void lowerRelease(ReleaseOp op);
+  LogicalResult lowerSpecialize(SpecializeOp op);
+  Cursor advance(const Ring &ring, const Cursor &cursor);
+  SharedTile slotOf(const Ring &ring, Value slot);
+  Value barrierOf(const Ring &ring, Value slot, bool full);
+  void waitFor(Value barrier, Value parity);
+
+  // TensorMaps.cpp
+  Value tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows);
+  SmallVector<Value> boxCoordinates(const Access &access, int rowAxis, ArrayRef<Value> corner);
+  void loadByTma(const Access &load, const SharedTile &tile, Value barrier);
+  bool storeByTma(const Access &store);
+
+  func::FuncOp kernel;
+  IRMapping scalars;
+  DenseMap<Value, Registers> registers;
+  DenseMap<Value, SharedTile> tiles, extractable;
+  DenseMap<Value, Ring> rings;
+  llvm::MapVector<Attribute, Value> tensorMaps;
+  /// Where TMA stores are staged; null if there are none.
+  Value storeBuffers;
+  int64_t warps = 0;
+  bool inOneThread = false;
+};
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_TRANSFORMS_THREAD_DISTRIBUTOR_H

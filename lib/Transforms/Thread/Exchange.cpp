@@ -1,0 +1,136 @@
+#include "lib/Transforms/Thread/Exchange.h"
+
+namespace mlir::block {
+
+/// A larger conversion goes a window at a time, where its layouts allow.
+static constexpr int64_t kLargestWindowBytes = 32 * 1024;
+
+std::string describeBlock(ShapeRef shape, Type element) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::interleave(shape, stream, "x");
+  stream << " " << element;
+  return text;
+}
+
+SharedTile stage(ThreadBuilder &b, SharedTile tile, const ThreadLayout &layout,
+                 const Registers &values, const Twine &purpose) {
+  emitRemark(b.getLoc()) << "shared memory holds " << purpose;
+  tile.base = tile.buffer = b.allocateShared(tile.size, tile.mask ? 1024 : 16, purpose);
+  b.touch(tile.buffer, true);
+  storeShared(b, tile, layout, values);
+  return tile;
+}
+
+Registers windowOf(const Registers &values, const ThreadLayout &layout, const ThreadLayout &clipped,
+                   ShapeRef origin) {
+  Registers part;
+  forEachRegister(clipped, origin.size(), [&](Shape offset) {
+    part.push_back(values[*layout.registerAt(plus(origin, offset))]);
+  });
+  return part;
+}
+
+/// Halves the window, or divides it by another small factor, while registers alone make up its top.
+static Shape chooseWindow(const ThreadLayout &from, const ThreadLayout &to, ShapeRef shape,
+                          int64_t bytes) {
+  Shape window;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    window.push_back(std::max(from.span(axis), to.span(axis)));
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    for (int64_t factor = 2; factor < 8 && llvm::product_of(window) * bytes > kLargestWindowBytes;) {
+      auto divides = [&](const ThreadLayout &layout) {
+        return llvm::any_of(layout.clipped(window)[Register], [&](Digit digit) {
+          return digit.axis == int(axis) && digit.extent * digit.stride == window[axis] &&
+                 digit.extent % factor == 0;
+        });
+      };
+      if (divides(from) && divides(to))
+        window[axis] /= factor;
+      else
+        ++factor;
+    }
+  return window;
+}
+
+/// The arrangement that the two layouts together write and read fastest.
+static SharedTile chooseTile(const ThreadLayout &from, const ThreadLayout &to, ShapeRef shape,
+                             Type element) {
+  SharedTile best = SharedTile::rowMajor(shape, element);
+  int64_t least = transferCost(best, from) + transferCost(best, to), plainSize = best.size;
+  for (int axis = shape.size() - 1; axis >= 0; --axis)
+    for (int64_t shift = 3; shift < 8 && shape[axis] > 1; ++shift) {
+      int64_t panel = std::min<int64_t>(llvm::PowerOf2Ceil(shape[axis]), 128 / elementBytes(element));
+      SharedTile tile = SharedTile::inPanels(shape, axis, panel, element);
+      tile.mask = 0x70, tile.shift = shift;
+      int64_t cost = transferCost(tile, from) + transferCost(tile, to);
+      if (cost < least && tile.size <= std::max(plainSize, kLargestWindowBytes))
+        best = tile, least = cost;
+    }
+  return best;
+}
+
+Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, Spread to) {
+  if (auto same = from.layout.reshaped(from.shape, to.shape))
+    from = {*same, to.shape};
+  else if (auto same = to.layout.reshaped(to.shape, from.shape))
+    to = {*same, from.shape};
+  Type element = values[0].getType();
+  std::string purpose = "a " + describeBlock(from.shape, element) + " block that changes layout";
+  if (from.shape != to.shape) {
+    SharedTile written = stage(b, SharedTile::rowMajor(from.shape, element), from.layout, values, purpose);
+    SharedTile read = SharedTile::rowMajor(to.shape, element);
+    read.base = written.base;
+    b.touch(written.buffer, false);
+    return loadShared(b, read, to.layout);
+  }
+
+  int rank = to.shape.size();
+  Registers result(to.layout.count(Register), b.zero(element));
+  if (from.layout[Lane] == to.layout[Lane] && from.layout[Warp] == to.layout[Warp]) {
+    for (auto [number, value] : llvm::enumerate(result))
+      if (auto source = from.layout.registerAt(to.layout.offset(Register, number, rank)))
+        value = values[*source];
+    return result;
+  }
+
+  Shape window = chooseWindow(from.layout, to.layout, to.shape, elementBytes(element)), counts, held;
+  for (auto [extent, part] : llvm::zip(to.shape, window)) {
+    counts.push_back(llvm::divideCeilSigned(extent, part));
+    held.push_back(std::min(extent, part));
+  }
+  ThreadLayout writer = from.layout.clipped(window), reader = to.layout.clipped(window);
+  SharedTile tile = chooseTile(writer, reader, held, element);
+  for (int64_t number = 0; number < llvm::product_of(counts); ++number) {
+    Shape origin = computeElementwiseMul(delinearize(number, computeStrides(counts)), window);
+    tile = stage(b, tile, writer, windowOf(values, from.layout, writer, origin), purpose);
+    b.touch(tile.buffer, false);
+    for (auto [i, value] : llvm::enumerate(loadShared(b, tile, reader)))
+      result[*to.layout.registerAt(plus(origin, reader.offset(Register, i, rank)))] = value;
+  }
+  return result;
+}
+
+SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values,
+                                       const ThreadLayout &layout, function_ref<bool(Digit)> varies) {
+  // The values form a block of [register, distinct thread, warp].
+  Shape shape{int64_t(values.size()), 1, 1};
+  Digits written[2], read[2];
+  for (Level level : {Lane, Warp})
+    for (Digit digit : layout[level]) {
+      int axis = digit.replicates() ? -1 : level == Warp && varies(digit) ? 2 : 1;
+      Digit placed{digit.extent, axis < 0 ? 0 : shape[axis], axis};
+      written[level - Lane].push_back(placed);
+      read[level - Lane].push_back(axis == 2 ? Digit{digit.extent, 0, -1} : placed);
+      if (axis > 0)
+        shape[axis] *= digit.extent;
+    }
+  Registers all = convertLayout(b, values, {ThreadLayout({}, written[0], written[1]).covering(shape), shape},
+                                {ThreadLayout({}, read[0], read[1]).covering(shape), shape});
+  SmallVector<Registers> byWarp(shape[2]);
+  for (auto [number, value] : llvm::enumerate(all))
+    byWarp[number % shape[2]].push_back(value);
+  return byWarp;
+}
+
+} // namespace mlir::block

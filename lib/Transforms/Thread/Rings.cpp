@@ -1,0 +1,177 @@
+// Rings, their mbarriers, and the warps at their two ends.
+
+#include "lib/Transforms/Thread/Distributor.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace mlir::block {
+
+static int64_t slotBytes(const SharedTile &tile) { return llvm::alignTo(tile.size, 1024); }
+
+static SpecializeOp rolesAround(RingOp ring) {
+  return ring->use_empty() ? nullptr : ring->user_begin()->getParentOfType<SpecializeOp>();
+}
+
+void Distributor::lowerRing(RingOp op) {
+  auto variable = [&] {
+    Value cell;
+    {
+      InsertionGuard guard(*this);
+      setInsertionPointToStart(entry);
+      cell = make<LLVM::AllocaOp>(getType<LLVM::LLVMPointerType>(), getI32Type(),
+                                  make<arith::ConstantOp>(getI32IntegerAttr(1)), 4);
+    }
+    make<LLVM::StoreOp>(i32(0), cell);
+    return cell;
+  };
+  Ring &ring = rings[op];
+  ring.op = op;
+  ring.tiles = SharedTile::of(op.getType().getTile());
+  for (Cursor *cursor : {&ring.push, &ring.pop, &ring.release})
+    *cursor = {variable(), variable()};
+  int64_t depth = op.getDepth();
+  bool isInline = op.getKind() == RingKind::Inline;
+  ring.tiles.base = allocateShared(
+      depth * slotBytes(ring.tiles), 1024,
+      Twine(depth) + " stages of a " + describeBlock(op.getType().getTile().getShape(), ring.tiles.element) + " load",
+      !isInline);
+  if (isInline)
+    return touch(ring.tiles.buffer = ring.tiles.base, true);
+
+  ring.barriers = allocateShared(16 * depth, 8, "mbarriers", true);
+  SpecializeOp roles = rolesAround(op);
+  int64_t fillers = op.getKind() == RingKind::TMA || !roles ? 1 : roles.getProducerWarps() * kWarpSize;
+  when(isFirstThread(), [&] {
+    for (int64_t slot = 0; slot < depth; ++slot)
+      for (bool full : {true, false})
+        make<NVVM::MBarrierInitOp>(barrierOf(ring, i32(slot), full), i32(full ? fillers : warps), Value());
+  });
+}
+
+Value Distributor::barrierOf(const Ring &ring, Value slot, bool full) {
+  return sharedPointer(add(add(ring.barriers, mul(slot, 16)), full ? 0 : 8));
+}
+
+SharedTile Distributor::slotOf(const Ring &ring, Value slot) {
+  SharedTile tile = ring.tiles;
+  tile.base = add(tile.base, mul(slot, slotBytes(tile)));
+  return tile;
+}
+
+/// Gives the cursor's values, and moves it on.
+Distributor::Cursor Distributor::advance(const Ring &ring, const Cursor &cursor) {
+  Cursor now{make<LLVM::LoadOp>(getI32Type(), cursor.slot), make<LLVM::LoadOp>(getI32Type(), cursor.parity)};
+  int64_t depth = RingOp(ring.op).getDepth();
+  if (depth == 1)
+    now.slot = i32(0);
+  Value wraps = equal(now.slot, depth - 1);
+  make<LLVM::StoreOp>(select(wraps, i32(0), add(now.slot, 1)), cursor.slot);
+  make<LLVM::StoreOp>(exclusive(now.parity, resize(wraps, getI32Type(), false)), cursor.parity);
+  return now;
+}
+
+/// A loop in inline assembly would keep ptxas from holding descriptors in uniform registers.
+void Distributor::waitFor(Value barrier, Value parity) {
+  auto loop = make<scf::WhileOp>(TypeRange(), ValueRange());
+  InsertionGuard guard(*this);
+  createBlock(&loop.getBefore());
+  Value passed = make<NVVM::MBarrierTryWaitOp>(getI1Type(), barrier, parity, Value());
+  make<scf::ConditionOp>(exclusive(passed, 1), ValueRange());
+  createBlock(&loop.getAfter());
+  make<scf::YieldOp>();
+}
+
+void Distributor::lowerPush(PushOp op) {
+  Ring ring = rings[op.getRing()];
+  Access load = *Access::of(op.getTile().getDefiningOp());
+  Cursor place = advance(ring, ring.push);
+  SharedTile tile = slotOf(ring, place.slot);
+  if (ring.op.getKind() == RingKind::Inline)
+    return copyAsync(load, tile);
+  // A new mbarrier counts as having just finished a phase of parity 1.
+  waitFor(barrierOf(ring, place.slot, false), exclusive(place.parity, 1));
+  Value full = barrierOf(ring, place.slot, true);
+  if (ring.op.getKind() == RingKind::Async) {
+    copyAsync(load, tile);
+    make<NVVM::CpAsyncMBarrierArriveOp>(full, true);
+  } else if (inOneThread) {
+    loadByTma(load, tile, full);
+  } else {
+    when(equal(warp, 0), [&] { inOneLane([&] { loadByTma(load, tile, full); }); });
+  }
+}
+
+static bool isReadByWgmma(Operation *user) {
+  auto dot = dyn_cast<MmaOp>(user);
+  return isa<MmaWaitOp>(user) || (dot && dot.getKind() == MmaKind::Warpgroup);
+}
+
+void Distributor::lowerPop(PopOp op) {
+  Ring ring = rings[op.getRing()];
+  Cursor place = advance(ring, ring.pop);
+  SharedTile &tile = tiles[op] = slotOf(ring, place.slot);
+  if (ring.op.getKind() != RingKind::Inline)
+    waitFor(barrierOf(ring, place.slot, true), place.parity);
+  if (ring.op.getKind() != RingKind::TMA && llvm::any_of(op->getUsers(), isReadByWgmma))
+    fenceProxy();
+  // The loop's own barrier covers an inline ring, which only has to stay allocated.
+  touch(tile.buffer, false);
+}
+
+void Distributor::lowerRelease(ReleaseOp op) {
+  Ring ring = rings[op.getRing()];
+  if (ring.op.getKind() == RingKind::Inline)
+    return;
+  // One lane speaks for its warp, whose other lanes may have been reading on their own.
+  if (llvm::any_of(op.getRing().getUsers(), [](Operation *pop) { return !llvm::all_of(pop->getUsers(), isReadByWgmma); }))
+    syncWarp();
+  Value empty = barrierOf(ring, advance(ring, ring.release).slot, false);
+  when(equal(lane, 0), [&] { make<NVVM::MBarrierArriveOp>(Type(), empty, Value()); });
+}
+
+LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
+  int64_t producers = op.getProducerWarps();
+  kernel->getParentOp()->setAttr("block.threads", getI64IntegerAttr((warps + producers) * kWarpSize));
+  make<NVVM::FenceMbarrierInitOp>();
+  make<gpu::BarrierOp>();
+
+  // A producer that only issues TMA copies needs one thread, and few registers.
+  bool scalar = !op.getProducer().walk([](Operation *inner) {
+    auto push = dyn_cast<PushOp>(inner);
+    bool needsAll = push ? push.getRing().getDefiningOp<RingOp>().getKind() != RingKind::TMA
+                         : !isa<LoadTileOp>(inner) && llvm::any_of(inner->getResults(), isTensor);
+    return needsAll ? WalkResult::interrupt() : WalkResult::advance();
+  }).wasInterrupted();
+  int64_t kept = !scalar ? 88 : warps > 8 ? 32 : 40;
+  bool shifts = producers == 4 && warps % 4 == 0 && warps >= 8 && target.consumerRegisters(kept) > kept;
+
+  auto branch = make<scf::IfOp>(less(warp, warps), true);
+  branch->setAttr("block.roles", getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  if (shifts)
+    make<NVVM::SetMaxRegisterOp>(target.consumerRegisters(kept), NVVM::SetMaxRegisterAction::increase);
+  if (failed(lowerBlock(op.getConsumer().front())))
+    return failure();
+  // Shared memory must outlive the stores that read it.
+  if (storeBuffers)
+    make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
+
+  setInsertionPointToStart(branch.elseBlock());
+  if (shifts)
+    make<NVVM::SetMaxRegisterOp>(kept, NVVM::SetMaxRegisterAction::decrease);
+  llvm::SaveAndRestore producerWarp(warp, sub(warp, warps));
+  llvm::SaveAndRestore producerCount(warps, producers);
+  llvm::SaveAndRestore producing(inProducer, true), alone(inOneThread, scalar);
+  LogicalResult result = success();
+  auto produce = [&] { result = lowerBlock(op.getProducer().front()); };
+  if (scalar) {
+    when(equal(warp, 0), [&] { inOneLane(produce); });
+  } else {
+    produce();
+    make<NVVM::CpAsyncCommitGroupOp>();
+    make<NVVM::CpAsyncWaitGroupOp>(0);
+  }
+  return result;
+}
+
+} // namespace mlir::block
