@@ -28,7 +28,7 @@ Numbers attributesOf(Operation *op) {
       .Case([](gpu::ShuffleOp op) { return Numbers{op.getMode() == gpu::ShuffleMode::XOR}; })
       .Case([](SharedAllocOp op) { return Numbers{int64_t(op.getOffset().value_or(0))}; })
       .Case<PtxLoadOp, PtxStoreOp>([](auto op) {
-        return Numbers{op.getAddress().getType().isInteger(32), elementBytes(op.getOperandTypes().back()),
+        return Numbers{op.getAddress().getType().isInteger(32), elementBytes(op->getOperands().back().getType()),
                        op.getNumOperands() - 2};
       })
       .Case([](NVVM::LdMatrixOp op) { return Numbers{op.getNum(), op.getLayout() == NVVM::MMALayout::col}; })
@@ -98,7 +98,7 @@ private:
       return all;
     }
     if (isa<LLVM::LLVMPointerType>(type))
-      return make<LLVM::IntToPtrOp>(type, make<LLVM::LoadOp>(getI64Type(), slots[next++]));
+      return make<LLVM::IntToPtrOp>(type, fromSlots(getI64Type(), next));
     if (type.isIndex() || type.isInteger(1))
       return resize(make<LLVM::LoadOp>(getI64Type(), slots[next++]), type);
     return make<LLVM::LoadOp>(type, slots[next++]);

@@ -91,7 +91,7 @@ void Distributor::lowerAccess(const Access &access) {
   ThreadLayout layout = spreadOf(access.data).layout;
   int64_t width = widthOf(access);
   if (isTensor(access.data))
-    emitRemark(getLoc()) << "this " << (access.writes() ? "store" : "load") << " moves "
+    emitRemark() << "this " << (access.writes() ? "store" : "load") << " moves "
                          << width * access.bytes() << " bytes at a time in each thread";
   auto wordsOf = [&](Value value, const Vector &vector) {
     return pack(llvm::map_to_vector(vector.numbers, [&](int64_t i) { return element(value, i); }));

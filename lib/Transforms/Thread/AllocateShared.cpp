@@ -56,11 +56,11 @@ int64_t place(MutableArrayRef<Buffer> buffers) {
   return total;
 }
 
-void explain(func::FuncOp kernel, MutableArrayRef<Buffer> buffers, int64_t total, int64_t limit) {
+void explain(MutableArrayRef<Buffer> buffers, int64_t total, int64_t limit) {
   Buffer &top = *llvm::max_element(
       buffers, [](const Buffer &a, const Buffer &b) { return a.offset + a.bytes < b.offset + b.bytes; });
   InFlightDiagnostic error = emitError(top.op.getLoc());
-  error << "out of resources: kernel " << kernel.getName() << " needs " << total
+  error << "out of resources: the kernel needs " << total
         << " bytes of shared memory, and the target has " << limit << ". It holds:";
   for (Buffer &buffer : buffers)
     if (buffer.meets(top))
@@ -80,7 +80,7 @@ struct AllocateShared : impl::BlockAllocateSharedBase<AllocateShared> {
     int64_t total = place(buffers), limit = Target::of(kernel).sharedLimit();
     getOperation()->setAttr("block.shared_bytes", Builder(kernel).getI64IntegerAttr(total));
     if (total > limit && enforce) {
-      explain(kernel, buffers, total, limit);
+      explain(buffers, total, limit);
       signalPassFailure();
     }
   }

@@ -87,7 +87,7 @@ bool Distributor::storeByTma(const Access &store) {
       llvm::none_of(lanes, [&](Digit digit) { return digit.axis == store.axis; }))
     return false;
   if (StringRef reason = whyNotTma(store, rowAxis); !reason.empty()) {
-    emitRemark(getLoc()) << "this store does not use TMA: " << reason;
+    emitRemark() << "this store does not use TMA: " << reason;
     return false;
   }
   Shape chunk(rank, 1);
