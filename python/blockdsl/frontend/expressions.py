@@ -14,6 +14,7 @@ from ..language._arithmetic import logical_and, logical_or
 from ..language._ir import LanguageError
 from ..language._tensor import describe, known, static, tensor
 from ..language._values import to_tensor
+from ..language._views import View
 from . import structure
 from .branches import Branch, truth
 from .python_builtins import OPERATORS, REPLACEMENTS, apply_binary, static_items
@@ -176,7 +177,9 @@ class Evaluator:
         whole, index = self.visit(node.value), self.visit(node.slice)
         if isinstance(whole, int | float):
             whole = to_tensor(whole)
-        if not hasattr(whole, "__getitem__"):
+        if hasattr(whole, "run"):
+            raise LanguageError("a kernel cannot launch a kernel; call it without a grid")
+        if not isinstance(whole, tensor | View | tuple | str | dict):
             raise LanguageError(f"cannot index {describe(whole)}")
         if isinstance(whole, tuple | str | dict):
             index = static(index, f"an index into a {type(whole).__name__}")

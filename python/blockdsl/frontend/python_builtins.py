@@ -55,6 +55,8 @@ def _is(a: Any, b: Any) -> bool:
 
 def _contains(container: Any, item: Any) -> Any:
     container, item = known(container), known(item)
+    if not isinstance(container, tuple | str | dict | set | frozenset):
+        raise LanguageError(f"`in` searches a tuple or a string, not {describe(container)}")
     if isinstance(container, tuple) and any(isinstance(x, tensor) for x in (item, *container)):
         return functools.reduce(operator.or_, (item == x for x in container), False)
     return item in container

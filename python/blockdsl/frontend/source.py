@@ -58,6 +58,8 @@ class KernelSource:
     resolved, when a kernel is first compiled.
     """
 
+    __iter__ = None  # Python would otherwise iterate forever through a subclass's `[grid]`.
+
     def __init__(self, fn: Callable[..., Any]) -> None:
         function = inspect.unwrap(fn) if isinstance(fn, types.FunctionType) else fn
         if not isinstance(function, types.FunctionType) or function.__name__ == "<lambda>":

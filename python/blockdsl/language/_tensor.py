@@ -98,6 +98,7 @@ class Aggregate:
     """
 
     _dynamic: ClassVar[tuple[str, ...]]
+    __iter__ = None
 
 
 def method(function: _Function) -> _Function:
@@ -191,6 +192,8 @@ def static_axis(value: Any, rank: int, what: str) -> int:
 def static_dtype(value: Any, what: str) -> _types.dtype:
     if not isinstance(value, _types.dtype):
         raise LanguageError(f"{what} needs a dtype such as tl.float32, not {describe(value)}")
+    if value.is_void():
+        raise LanguageError(f"{what} cannot make a value of type tl.void")
     return value.scalar
 
 

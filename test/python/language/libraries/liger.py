@@ -170,4 +170,5 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_operator(device, name):
     operator, reference, *inputs = CASES[name]
-    compare(device, operator, reference, [x.contiguous() for x in inputs])
+    backward = name != "dyt" or device == "cuda"  # Its host code has no case for the CPU.
+    compare(device, operator, reference, [x.contiguous() for x in inputs], backward)

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from fla import modules, ops
 from fla.modules import activations
+from fla.modules.token_shift import token_shift
 from language.libraries.gradients import compare
 
 torch.manual_seed(0)
@@ -143,7 +144,7 @@ CASES = {
         lambda x, labels, w: F.cross_entropy((x @ w.T).flatten(0, 1), labels.flatten()),
         *(X, LABELS, HEAD),
     ),
-    "TokenShift": (module(modules.TokenShift), lambda x: F.pad(x, (0, 0, 1, -1)) - x, X),
+    "token_shift": (token_shift, lambda x: F.pad(x, (0, 0, 1, -1)) - x, X),
     "swiglu": (activations.swiglu, lambda x, y: F.silu(x) * y, X, Y),
     "logsigmoid": (activations.logsigmoid, F.logsigmoid, X),
 }
