@@ -117,9 +117,10 @@ def _full_text(diagnostic: Any) -> str:
 
 
 def _out_of_resources(message: str, positions: list[SourcePosition]) -> OutOfResources:
-    """The message's first two numbers are what the kernel needs and what the target has."""
-    headline = message.partition("\n")[0]
+    """The first sentence has what the kernel needs and then what the target has."""
+    headline, _, details = message.partition(". ")
     required, limit, *_ = *map(int, re.findall(r"\b\d+\b", headline)), 0, 0
     name = "shared memory" if "shared memory" in headline else "resources"
-    details = message.removeprefix("out of resources").lstrip(": ")
-    return OutOfResources(required, limit, name, str(CompilationError(details, positions)))
+    return OutOfResources(
+        required, limit, name, str(CompilationError(details or headline, positions))
+    )
