@@ -25,9 +25,9 @@ blockdsl_objects(BlockSupport FOLDERS Layout Runtime Runtime/*)
 
 add_library(BlockLibraries INTERFACE)
 target_link_libraries(BlockLibraries INTERFACE
-  MLIRAffineToStandard MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
+  MLIRArithToLLVM MLIRArithTransforms MLIRComplexToLLVM MLIRControlFlowToLLVM
   MLIRFuncInlinerExtension MLIRFuncToLLVM MLIRGPUDialect MLIRGPUToNVVMTransforms MLIRIndexToLLVM
-  MLIRLinalgDialect MLIRLLVMIRTransforms MLIRMathToLLVM MLIRMathToLibm MLIRMathTransforms
+  MLIRLinalgDialect MLIRLLVMIRTransforms MLIRMathToLLVM MLIRMathToLibm
   MLIRMemRefToLLVM MLIRNVVMToLLVM MLIROptLib MLIRReconcileUnrealizedCasts MLIRSCFToControlFlow
   MLIRTransforms MLIRUBToLLVM MLIRVectorToLLVM MLIRNVVMTarget MLIRNVVMLibdevice
   MLIRBuiltinToLLVMIRTranslation MLIRGPUToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
