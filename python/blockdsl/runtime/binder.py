@@ -18,6 +18,8 @@ from .arguments import Readers, constant_key
 # Each `$` becomes a prefix that keeps the helpers apart from the kernel's parameters.
 _TEMPLATE = """
 def launch{signature}:
+    if $surplus:
+        $refuse($surplus)
     $values = []
     try:
         $key = ($digest(), {parts}*$options.items())
@@ -43,7 +45,17 @@ def make_binder(
     prepare: Callable[[Hashable, dict[str, Any], dict[str, Any]], Any],
 ) -> Callable[..., Any]:
     """`readers` has each run-time parameter. `prepare` must raise when its key is None."""
+
+    def refuse(surplus: tuple[Any, ...]) -> None:
+        # The interpreter's own message would count the grid.
+        count = source._function.__code__.co_argcount
+        raise TypeError(
+            f"{source.__name__}() takes {count} positional arguments, "
+            f"but {count + len(surplus)} were given"
+        )
+
     helpers = {
+        "refuse": refuse,
         "digest": source.digest,
         "constant_key": constant_key,
         "launchers": launchers,
@@ -66,7 +78,9 @@ def make_binder(
             parts += f"$readers{index}[$type({name})]({name}, $values), "
         else:
             parts += f"{name} if $type({name}) is $int else $constant_key({name}), "
+    parameters.append(inspect.Parameter(_PREFIX + "surplus", inspect.Parameter.VAR_POSITIONAL))
     parameters.append(inspect.Parameter(_PREFIX + "options", inspect.Parameter.VAR_KEYWORD))
+    parameters.sort(key=lambda parameter: parameter.kind)
 
     text = _TEMPLATE.format(signature=inspect.Signature(parameters), parts=parts, by_name=by_name)
     scope: dict[str, Any] = {_PREFIX + name: helper for name, helper in helpers.items()}

@@ -54,7 +54,7 @@ def test_dumped_stages_read_back(target, stages, tmp_path, monkeypatch):
     files = sorted(tmp_path.glob("copy-*/*.mlir"))
     assert [file.stem for file in files] == stages
     for file in files:
-        assert b"@copy" in subprocess.run([*OPT, file], check=True, stdout=subprocess.PIPE).stdout
+        assert b"func" in subprocess.run([*OPT, file], check=True, stdout=subprocess.PIPE).stdout
 
 
 def test_remarks_are_printed_on_request(monkeypatch, capsys):

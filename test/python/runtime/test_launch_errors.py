@@ -16,7 +16,12 @@ X = torch.zeros(32)
     ("args", "keywords", "error", "message"),
     [
         ((X, X), {}, TypeError, r"copy\(\) missing 1 required positional argument: 'n'"),
-        ((X, X, 3, 32, 5), {}, TypeError, r"copy\(\) takes from 3 to 4 .* but 5 were given"),
+        (
+            (X, X, 3, 32, 5),
+            {},
+            TypeError,
+            r"copy\(\) takes 4 positional arguments, but 5 were given",
+        ),
         ((X, X, 3), {"n": 3}, TypeError, "multiple values for argument 'n'"),
         ((X, X, 3), {"BLOK": 3}, TypeError, "'BLOK' is neither a parameter .*BLOCK"),
         ((X, {}, 3), {}, TypeError, "argument 'dst' of copy: a kernel cannot take a dict"),
