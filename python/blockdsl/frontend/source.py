@@ -144,12 +144,17 @@ class KernelSource:
     def digest(self) -> str:
         """A hash of this source, of every function it calls and of the globals that they read.
 
-        It changes when one of those globals is rebound. Asking again is cheap.
+        It changes when one of those globals is rebound. Every launch asks, so asking again is cheap.
         """
         last = self._last_digest
-        if last is None or not last.is_current():
-            last = self._last_digest = _Digest(self)
-        return last.value
+        if last is not None:
+            for read, value in last.reads:
+                if read() is not value:
+                    break
+            else:
+                return last.value
+        self._last_digest = _Digest(self)
+        return self._last_digest.value
 
 
 class constexpr_function(KernelSource):
@@ -204,9 +209,7 @@ class _Digest:
         while self._pending:
             self._add(_types.unwrap(self._pending.pop()))
         self.value = self._hash.hexdigest()
-
-    def is_current(self) -> bool:
-        return all(read() is value for read, value in self._reads.values())
+        self.reads = tuple(self._reads.values())
 
     def _write(self, *parts: Any) -> None:
         self._hash.update(repr(parts).encode(errors="backslashreplace"))
@@ -243,12 +246,17 @@ class _Digest:
             self._write(value.__module__, value.__qualname__, code.co_code, code.co_names, literals)
         elif isinstance(value, type) and issubclass(value, enum.Enum):
             self._write(list(value))
+        elif isinstance(value, type) and not is_ours(value):
+            self._write(value.__module__, value.__qualname__)
+            members = inspect.getmembers_static(value, lambda x: not hasattr(x, "__get__"))
+            self._pending.append(tuple(pair for pair in members if not pair[0].startswith("__")))
         elif isinstance(value, types.ModuleType | type) or inspect.isroutine(value):
             self._write(getattr(value, "__module__", None), value.__name__)
-            self._write(getattr(value, "_fields", ()))
         elif isinstance(getattr(value, "fn", None), KernelSource):
             self._pending.append(value.fn)
-        elif hasattr(value, "__dict__") and type(value).__repr__ is object.__repr__:
+        elif type(value).__repr__ is object.__repr__ and hasattr(value, "__slots__"):
+            self._pending.append((type(value), value.__getstate__()))
+        elif type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__"):
             self._pending.append((type(value), vars(value)))
         else:
             self._write(value)

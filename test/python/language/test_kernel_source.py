@@ -99,3 +99,14 @@ def test_digest_is_the_same_in_another_process(tmp_path):
 def test_fingerprints_tell_equal_values_of_different_types_apart():
     values = [1, 1.0, True, "1", (1,), ((1,),), (1, 1), None, tl.int1, tl.exp, tl.log, 0.0, -0.0]
     assert len(set(map(fingerprint, values))) == len(values)
+
+
+@pytest.mark.parametrize("members", [{}, {"__slots__": ("size",)}])
+def test_fingerprints_see_inside_objects_and_classes(members):
+    def make(size, shared):
+        settings = type("Settings", (), members | {"shared": shared})()
+        settings.size = size
+        return fingerprint(settings)
+
+    assert make(1, 1) == make(1, 1)
+    assert len({make(1, 1), make(2, 1), make(1, 2)}) == 3

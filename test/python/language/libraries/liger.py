@@ -47,7 +47,7 @@ def neighborhood_attention(q, k, v):
 
 def multi_token_attention(scores, weight):
     future = torch.ones(20, 20, dtype=torch.bool).triu(1)
-    mixed = F.conv2d(scores.masked_fill(future, -1e9).softmax(-1), weight, padding=1)
+    mixed = F.conv2d(F.pad(scores.masked_fill(future, -1e9).softmax(-1), (1, 1, 2, 0)), weight)
     return mixed.masked_fill(future, 0)
 
 

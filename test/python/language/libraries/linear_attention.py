@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from fla import modules, ops
 from fla.modules import activations
+from fla.modules.causal_conv1d import causal_conv1d
 from fla.modules.token_shift import token_shift
 from language.libraries.gradients import compare
 
@@ -73,6 +74,28 @@ def rwkv6(r, k, v, w, u):
     return F.pad(earlier, (0, 0, 0, 0, 1, 0)) + (r * u * k).sum(-1, True) * v * WIDTH**-0.5
 
 
+def rwkv7(r, w, k, v, a, b):
+    return low_rank(r, k, v, a, b, w)
+
+
+def slot_attention(q, k, v, s, g):
+    decay = g.cumsum(1)
+    past = torch.ones(LENGTH, LENGTH).tril()[..., None, None]
+    slots = ((decay[:, :, None] - decay[:, None]) * past).exp() * past * s[:, None]
+    weights = torch.einsum("bthd,bshd,btshm->bthm", q * WIDTH**-0.5, k, slots).softmax(-1)
+    return torch.einsum("bthm,btshm,bshd->bthd", weights, slots, v)
+
+
+def based(q, k, v):
+    scores = torch.einsum("bthd,bshd->bhts", q, k) / 4
+    weights = (1 + scores + scores**2 / 2).tril()
+    return torch.einsum("bhts,bshd->bthd", weights / weights.sum(-1, True), v)
+
+
+def mesa_net(q, k, v, g, beta, ridge):
+    return naive("mesa_net", "naive_mesa_net_exact")(q, k, v, g, ridge, beta)
+
+
 def attention(q, k, v):
     heads = (x.transpose(1, 2) for x in (q, k, v))
     return F.scaled_dot_product_attention(*heads, is_causal=True).transpose(1, 2)
@@ -118,6 +141,46 @@ CASES = {
         "chunk",
         lambda q, k, v, p, g, beta: naive("comba", "naive_recurrent_comba")(q, k, v, p, beta, g),
         *(Q, K, V, A, GATE, BETA),
+    ),
+    **forms("rwkv7", "chunk", rwkv7, Q, GATES, K, V, -A, A / 2, scale=WIDTH**-0.5),
+    **forms("gsa", BOTH, slot_attention, Q, K, V, 1 - GATES.exp(), GATES),
+    **forms("based", "parallel fused_chunk", based, Q[..., :16], K[..., :16], V),
+    **forms("parallax", "parallel", naive("parallax", "naive_parallax"), *HALVES[:2], *HALVES[1:3]),
+    **forms(
+        "gated_oja_rule2",
+        "chunk",
+        naive("gated_oja_rule2", "naive_recurrent_gated_oja_rule2"),
+        *(Q, K, A, GATES, Q.sigmoid(), V.sigmoid()),
+    ),
+    **forms(
+        "mesa_net",
+        "chunk",
+        mesa_net,
+        *(A.half(), *HALVES[1:3], GATE, BETA, STATE[0, :, 0].sigmoid() + 0.25),
+    ),
+    **forms(
+        "path_attn",
+        "parallel",
+        naive("path_attn", "naive_path_attn", scale=WIDTH**-0.5),
+        *(*HALVES[:3], A, BETA, GATE),
+    ),
+    **forms(
+        "wall_attn",
+        "parallel",
+        naive("wall_attn", "naive_wall_attn", scale=WIDTH**-0.5),
+        *(Q, K, V, GATES / 8),
+    ),
+    **forms(
+        "precond_gated_delta_rule",
+        "chunk",
+        naive("precond_gated_delta_rule", "naive_recurrent_precond_gated_delta_rule"),
+        *(Q, K, V, GATE, GATES[..., 1], BETA, BETA.flip(1)),
+    ),
+    **forms("hc_pre", "fused", naive("hc", "naive_hc_pre"), Q, BETA),
+    "causal_conv1d": (
+        output(causal_conv1d),
+        lambda x, w: F.conv1d(F.pad(x.mT, (3, 0)), w[:, None], groups=200).mT,
+        *(X, Y[0, :4].T),
     ),
     "chunk_gla_with_states": (
         lambda q, k, v, g, s: ops.chunk_gla(q, k, v, g, initial_state=s, output_final_state=True),
