@@ -56,12 +56,13 @@ class GpuArray:
 
 
 def open_gpu():
-    """Makes the first GPU current, and says whether there is one."""
+    """Makes the first GPU current, and says whether there is one that blockdsl supports."""
     with contextlib.suppress(RuntimeError):
         checked(*driver.cuInit(0))
-        context = checked(*driver.cuDevicePrimaryCtxRetain(checked(*driver.cuDeviceGet(0))))
-        checked(*driver.cuCtxSetCurrent(context))
-        return True
+        gpu = checked(*driver.cuDeviceGet(0))
+        checked(*driver.cuCtxSetCurrent(checked(*driver.cuDevicePrimaryCtxRetain(gpu))))
+        major = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+        return checked(*driver.cuDeviceGetAttribute(major, gpu)) in (8, 9)
     return False
 
 

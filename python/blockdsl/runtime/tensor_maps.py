@@ -47,7 +47,7 @@ def evaluate(recipe: Recipe, values: Mapping[int, int] | Sequence[int]) -> Tenso
 
     address = value_of(recipe["address"]) % 2**64
     strides = tuple(map(value_of, recipe["strides"]))
-    if address % ALIGNMENT or (strides and strides[0] >= FIRST_STRIDE_LIMIT):
+    if not address or address % ALIGNMENT or (strides and strides[0] >= FIRST_STRIDE_LIMIT):
         return None
     if any(stride % ALIGNMENT or not 0 < stride < STRIDE_LIMIT for stride in strides):
         return None
