@@ -5,6 +5,13 @@ namespace mlir::block {
 /// Past this many ops, holding a value is cheaper than computing it wherever it is needed.
 static constexpr size_t kLargestRecomputedBody = 48;
 
+static bool readsEachLoopOnce(AffineMap map) {
+  DenseSet<AffineExpr> seen;
+  return llvm::all_of(map.getResults(), [&](AffineExpr result) {
+    return result == 0 || (isa<AffineDimExpr>(result) && seen.insert(result).second);
+  });
+}
+
 bool isMap(linalg::GenericOp op) {
   auto isPlainOutput = [&](OpOperand &output) {
     return op.getMatchingIndexingMap(&output).isIdentity() &&
@@ -13,8 +20,7 @@ bool isMap(linalg::GenericOp op) {
   return op.hasPureTensorSemantics() && !op.hasDynamicShape() && op.getNumResults() > 0 &&
          op.isAllParallelLoops() && llvm::all_of(op.getInputs(), isTensor) &&
          llvm::all_of(op.getDpsInitsMutable(), isPlainOutput) &&
-         llvm::all_of(op.getIndexingMapsArray(),
-                      [](AffineMap map) { return map.isProjectedPermutation(true); });
+         llvm::all_of(op.getIndexingMapsArray(), readsEachLoopOnce);
 }
 
 SetVector<Value> extractedBlocks(linalg::GenericOp op) {

@@ -57,6 +57,8 @@ StringRef whyNotTma(const Access &access, int rowAxis) {
     return "the target or this launch's strides do not allow it";
   if (!access.isTile())
     return "its addresses are not a base plus a stride for each axis";
+  if (!access.root)
+    return "its addresses do not derive from one argument";
   if (access.mask)
     return "its mask is more than an upper bound on each axis";
   if (access.other)

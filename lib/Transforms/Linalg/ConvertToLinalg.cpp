@@ -14,9 +14,7 @@ public:
 
   /// What replaces the op's results; nothing if the op stays.
   SmallVector<Value> convert() {
-    if (op->hasTrait<OpTrait::Elementwise>() && isTensor(op->getResult(0)) && isPure(op))
-      return elementwise();
-    if (isa<InlinePtxOp>(op) && isTensor(op->getResult(0)) && isMemoryEffectFree(op))
+    if (op->hasTrait<OpTrait::Elementwise>() && isTensor(op->getResult(0)) && isMemoryEffectFree(op))
       return elementwise();
     Value result = TypeSwitch<Operation *, Value>(op)
                        .Case<arith::ConstantOp, ArangeOp, SplatOp, BroadcastOp, ExpandDimsOp,

@@ -3,15 +3,16 @@
 // A tensor map here does not describe the user's tensor, whose bounds the launcher cannot know. It
 // describes one tile, and has two more dimensions that together reach any 16-byte address. To clip
 // an axis to a limit, a copy starts that many elements before the tile's end, and the address is
-// moved back to match. So a map depends only on the row stride, and limits may be any run-time value.
+// moved back to match. So a map depends only on an argument and the row stride, and limits may be any run-time value.
 
 #include "lib/Analysis/Reordering.h"
 #include "lib/Transforms/Thread/Distributor.h"
 
 namespace mlir::block {
 
-/// The map's own base, which the driver wants to be non-null, and the split of an address.
-static constexpr int64_t kBase = 1024, kLowBits = 30, kHighBits = 24;
+/// The split of a distance from the map's base, in units of 16 bytes. The hardware's sum wraps, so
+/// the distance may be negative. The base itself must be mapped: clipped boxes touch it.
+static constexpr int64_t kLowBits = 30, kHighBits = 30;
 
 Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows) {
   auto encode = [&](const Polynomial &polynomial) {
@@ -26,7 +27,7 @@ Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns,
   };
   ShapeRef shape = access.shape();
   Attribute recipe = getDictionaryAttr({
-      {"address", encode(kBase)},
+      {"address", encode(Polynomial::of(kernel.getArgument(*access.root)))},
       {"box", getDenseI64ArrayAttr({columns, rows, 1, 1})},
       {"element_bytes", getI64IntegerAttr(access.bytes())},
       {"extents", getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits})},
@@ -41,7 +42,7 @@ Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns,
 
 /// The coordinates, in the map, of the box whose first element is the tile's `corner`.
 SmallVector<Value> Distributor::boxCoordinates(const Access &access, int rowAxis, ArrayRef<Value> corner) {
-  Value address = sub(scalars.lookup(access.address), kBase), inside = boolean(true), at[2];
+  Value address = sub(scalars.lookup(access.address), entry->getArgument(*access.root)), inside = boolean(true), at[2];
   for (auto [axis, extent] : llvm::enumerate(access.shape())) {
     Value limit = clamp(scalars.lookup(access.limits[axis]), 0, extent), steps = corner[axis];
     if (int(axis) == access.axis || int(axis) == rowAxis) {
