@@ -1,12 +1,18 @@
+import os
+from pathlib import Path
+
 import pytest
 import torch
 
+import blockdsl
+
 
 @pytest.fixture(scope="session", autouse=True)
-def session_cache(tmp_path_factory):
-    """Keeps the tests out of the user's cache."""
+def environment(tmp_path_factory):
+    """Keeps the tests out of the user's cache, and gives subprocesses this same blockdsl."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BLOCKDSL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYTHONPATH", str(Path(blockdsl.__file__).parents[1]), prepend=os.pathsep)
         yield
 
 

@@ -57,7 +57,9 @@ def test_the_header_compiles(tmp_path, target):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_c_program_multiplies(tmp_path):
-    build(tmp_path, f"sm_{torch.cuda.get_device_capability()[0]}0", "-l:libcuda.so.1", "-o", "main")
+    target = f"sm_{torch.cuda.get_device_capability()[0]}0"
+    driver = next(w for w in Path("/proc/self/maps").read_text().split() if "/libcuda.so" in w)
+    build(tmp_path, target, driver, "-o", "main")
     a, b = torch.randn(208, 144).half(), torch.randn(144, 304).half()
     poison = torch.full((208, 304), float("nan")).half()
     data = b"".join(tensor.numpy().tobytes() for tensor in (a, b, poison))
