@@ -120,8 +120,9 @@ class KernelSource:
     @functools.cached_property
     def local_names(self) -> frozenset[str]:
         """The names that the function binds."""
-        code = self._function.__code__
-        return frozenset(code.co_varnames + code.co_cellvars)
+        names = (node for node in ast.walk(self.tree) if isinstance(node, ast.Name))
+        assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        return frozenset(assigned.union(self.signature.parameters))
 
     def position_of(self, node: ast.stmt | ast.expr) -> SourcePosition:
         """Where `node` of `tree` stands. The tree counts columns in UTF-8 bytes."""

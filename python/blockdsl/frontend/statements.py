@@ -24,8 +24,9 @@ from .state import UNREAD, Exit, State
 
 Queue = deque[ast.stmt]
 
-# An unrolled loop is refused early if this many iterations show that it will be too long.
-_SAMPLED_ITERATIONS = 32
+# Once an unrolled loop has this size, it is refused if its cheapest iteration so far shows that the
+# rest cannot fit.
+_SAMPLED_SIZE = 2000
 
 
 class End(ast.stmt):
@@ -182,13 +183,14 @@ class Frame(Evaluator):
             self.bind(node.target, item)
             return self._run(node.body, state).resumed(Exit.CONTINUE)
 
-        builder, costs = _ir.builder(), []
+        builder = _ir.builder()
+        start, cheapest, may_end_early = builder.spent, _ir.MAX_UNROLLED_SIZE, _has_jump(node)
         outer, self._kept_by_jumps = self._kept_by_jumps, None
-        for item in items:  # noqa: B007
+        for done, item in enumerate(items, 1):  # noqa: B007
             spent = builder.spent
             self.state = unless_jumped(self.state, iteration, node.lineno)
-            costs.append(builder.spent - spent)
-            if len(costs) == _SAMPLED_ITERATIONS and not _has_jump(node):
-                builder.require_budget(min(costs) * (len(items) - len(costs)))
+            cheapest = min(cheapest, builder.spent - spent)
+            if done > 2 and builder.spent - start > _SAMPLED_SIZE and not may_end_early:
+                builder.require_budget(cheapest * (len(items) - done))
         self._kept_by_jumps = outer
         self.state = self.state.resumed(Exit.BREAK)

@@ -1,5 +1,6 @@
 """`tl.math`, libdevice and random numbers."""
 
+import inspect
 import math
 
 import numpy
@@ -154,3 +155,35 @@ def test_random_floats(device):
     assert_matches(uniform, torch.where(signed < 0, ~signed, signed) / 2.0**31, 2e-7)
     assert 0 <= uniform.min() and uniform.max() < 1 and abs(uniform.mean() - 0.5) < 0.03
     assert abs(gaussian.mean()) < 0.1 and abs(gaussian.std() - 1) < 0.1
+
+
+INTEGER_ARITIES = {"clz": 1, "popc": 1, "ffs": 1, "brev": 1, "byte_perm": 3, "sad": 3}
+INTEGER_ARITIES |= dict.fromkeys(["mulhi", "mul24", "hadd", "rhadd", "hiloint2double"], 2)
+MIXED_OPERANDS = {"ldexp": "fi", "scalbn": "fi", "jn": "if", "yn": "if"}
+
+
+@pytest.mark.parametrize("target", ["cpu", "sm_80"])
+@pytest.mark.parametrize("floats,words", [("float32", "int32"), ("float64", "int64")])
+def test_every_libdevice_function_compiles(target, floats, words):
+    """Emulation never reaches libdevice itself, so this builds a cubin."""
+
+    @blockdsl.jit
+    def kernel(x, n, out, CALLS: tl.constexpr):
+        for place, (function, operands) in enumerate(CALLS):
+            values = [tl.load((x if c == "f" else n) + i) for i, c in enumerate(operands)]
+            tl.store(out + place, function(*values))
+
+    calls = [(libdevice.abs, "i")]
+    for name in libdevice.__all__:
+        function = getattr(libdevice, name)
+        plain = "f" * len(inspect.signature(function).parameters)
+        calls.append(
+            (function, MIXED_OPERANDS.get(name, "i" * INTEGER_ARITIES.get(name, 0) or plain))
+        )
+    x, n = numpy.full(4, 0.5, floats), numpy.full(4, 2, words)
+    out = numpy.full(len(calls), math.nan)
+    if target == "cpu":
+        kernel[(1,)](x, n, out, calls)
+        assert [f.__name__ for (f, _), y in zip(calls, out, strict=True) if y != y] == ["acosh"]
+    else:
+        assert kernel.compile(x, n, out, calls, target=target).asm["cubin"].startswith(b"\x7fELF")

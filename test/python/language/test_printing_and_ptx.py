@@ -63,6 +63,17 @@ def test_inline_ptx():
     check("cuda", with_ptx, [words, octets], [counts, ~octets, octets.short()])
 
 
+def test_inline_ptx_assembles():
+    @blockdsl.jit
+    def kernel(words, octets):
+        i = tl.arange(0, 21)
+        count, inverted, wide = with_ptx(tl.load(words + i), tl.load(octets + i))
+        tl.store(words + i, count + inverted + wide + tl.extra.cuda.smid())
+
+    compiled = kernel.compile(integers(21), integers(21, dtype=torch.uint8), target="sm_80")
+    assert all(word in compiled.asm["ptx"] for word in ("popc.b32", "0x4342", "%smid"))
+
+
 def test_packed_elements_share_registers():
     @blockdsl.jit
     def kernel():
