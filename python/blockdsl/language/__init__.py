@@ -291,4 +291,4 @@ __all__ = [
     "xor_sum",
     "zeros",
     "zeros_like",
-]  # fmt: skip
+]

@@ -16,9 +16,27 @@ from ._tensor import static as _static
 from ._tensor import tensor as _tensor
 
 __all__ = [
-    "abs", "ceil", "clamp", "cos", "div_rn", "erf", "exp", "exp2", "fdiv", "floor", "fma", "log",
-    "log2", "rsqrt", "sigmoid", "sin", "sqrt", "sqrt_rn", "tanh", "umulhi",
-]  # fmt: skip
+    "abs",
+    "ceil",
+    "clamp",
+    "cos",
+    "div_rn",
+    "erf",
+    "exp",
+    "exp2",
+    "fdiv",
+    "floor",
+    "fma",
+    "log",
+    "log2",
+    "rsqrt",
+    "sigmoid",
+    "sin",
+    "sqrt",
+    "sqrt_rn",
+    "tanh",
+    "umulhi",
+]
 
 exp = _method(_math_function("exp", "e to the power `x`; approximate in fp32.", approximate=True))
 exp2 = _method(_math_function("exp2", "2 to the power `x`; approximate in fp32.", approximate=True))

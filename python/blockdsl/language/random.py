@@ -13,9 +13,17 @@ from . import math as _functions
 from ._tensor import tensor
 
 __all__ = [
-    "pair_uniform_to_normal", "philox", "philox_impl", "rand", "rand4x", "randint", "randint4x",
-    "randn", "randn4x", "uint_to_uniform_float",
-]  # fmt: skip
+    "pair_uniform_to_normal",
+    "philox",
+    "philox_impl",
+    "rand",
+    "rand4x",
+    "randint",
+    "randint4x",
+    "randn",
+    "randn4x",
+    "uint_to_uniform_float",
+]
 
 _ROUNDS = 10
 # For each word size: the two multipliers, and the two steps of the key.

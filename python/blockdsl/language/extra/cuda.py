@@ -5,9 +5,14 @@ from .._tensor import tensor
 from . import libdevice
 
 __all__ = [
-    "gdc_launch_dependents", "gdc_wait", "globaltimer", "libdevice", "num_threads", "num_warps",
+    "gdc_launch_dependents",
+    "gdc_wait",
+    "globaltimer",
+    "libdevice",
+    "num_threads",
+    "num_warps",
     "smid",
-]  # fmt: skip
+]
 
 
 def num_warps() -> int:

@@ -22,8 +22,19 @@ from ..math import ceil, cos, div_rn, erf, floor, fma, log, log2, sin, sqrt_rn, 
 from . import _special
 
 __all__ = [
-    "abs", "ceil", "cos", "div_rn", "erf", "floor", "fma", "log", "log2", "sin", "sqrt_rn", "tanh",
-]  # fmt: skip
+    "abs",
+    "ceil",
+    "cos",
+    "div_rn",
+    "erf",
+    "floor",
+    "fma",
+    "log",
+    "log2",
+    "sin",
+    "sqrt_rn",
+    "tanh",
+]
 
 
 def _define(name: str, function: Function) -> Function:
