@@ -145,7 +145,7 @@ class KernelSource:
     def digest(self) -> str:
         """A hash of this source, of every function it calls and of the globals that they read.
 
-        It changes when one of those globals is rebound. Every launch asks, so asking again is cheap.
+        It changes when one of those globals is rebound. Asking again is cheap: every launch does.
         """
         last = self._last_digest
         if last is not None:
