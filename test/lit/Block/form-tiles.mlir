@@ -1,0 +1,127 @@
+// RUN: blockdsl-opt %s --block-form-tiles --canonicalize --cse | FileCheck %s
+
+!pointers = tensor<80x!block.ptr<f32>>
+!row = tensor<80xf32>
+!ints = tensor<80xi32>
+
+// p[start + i] where start + i < n.
+// CHECK-LABEL: func @bounded_row
+// CHECK-DAG: %[[START:.+]] = arith.extsi %arg1
+// CHECK-DAG: %[[N:.+]] = arith.extsi %arg2
+// CHECK-DAG: %[[BASE:.+]] = block.addptr %arg0, %[[START]] : !block.ptr<f32>, i64
+// CHECK-DAG: %[[LEFT:.+]] = arith.subi %[[N]], %[[START]]
+// CHECK: %[[CAPPED:.+]] = arith.minsi %[[LEFT]], %c80_i64
+// CHECK: %[[CLAMPED:.+]] = arith.maxsi %[[CAPPED]], %c0_i64
+// CHECK: %[[LIMIT:.+]] = arith.trunci %[[CLAMPED]]
+// CHECK: %[[X:.+]] = block.load_tile %[[BASE]] strides[%c1_i64] limits[%[[LIMIT]]] : !block.ptr<f32>
+// CHECK: block.store_tile %[[BASE]], %[[X]] strides[%c1_i64] limits[%[[LIMIT]]] : !block.ptr<f32>
+func.func @bounded_row(%p: !block.ptr<f32>, %start: i32, %n: i32) {
+  %range = block.arange : !ints
+  %starts = block.splat %start : !ints
+  %i = arith.addi %starts, %range : !ints
+  %ns = block.splat %n : !ints
+  %mask = arith.cmpi slt, %i, %ns : !ints
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %i : !pointers, !ints
+  %zero = arith.constant dense<0.0> : !row
+  %x = block.load %at mask %mask other %zero : !pointers -> !row
+  block.store %at, %x mask %mask : !pointers, !row
+  return
+}
+
+// The transpose of p[i * stride + j] where i <= 1 and a scalar condition holds.
+// CHECK-LABEL: func @transposed_matrix
+// CHECK-DAG: %[[STRIDE:.+]] = arith.extsi %arg1
+// CHECK-DAG: %[[ROWS:.+]] = arith.select %arg2, %c2_i32, %c0_i32
+// CHECK: block.load_tile %arg0 strides[%c1_i64, %[[STRIDE]]] limits[%c80_i32, %[[ROWS]]] : !block.ptr<f32> -> tensor<80x3xf32>
+func.func @transposed_matrix(%p: !block.ptr<f32>, %stride: i32, %active: i1) -> tensor<80x3xf32> {
+  %three = block.arange : tensor<3xi32>
+  %column = block.expand_dims %three axis 1 : tensor<3xi32> -> tensor<3x1xi32>
+  %i = block.broadcast %column : tensor<3x1xi32> -> tensor<3x80xi32>
+  %eighty = block.arange : !ints
+  %row = block.expand_dims %eighty axis 0 : !ints -> tensor<1x80xi32>
+  %j = block.broadcast %row : tensor<1x80xi32> -> tensor<3x80xi32>
+  %strides = block.splat %stride : tensor<3x80xi32>
+  %down = arith.muli %i, %strides : tensor<3x80xi32>
+  %offsets = arith.addi %down, %j : tensor<3x80xi32>
+  %turned = block.permute %offsets [1, 0] : tensor<3x80xi32> -> tensor<80x3xi32>
+  %base = block.splat %p : tensor<80x3x!block.ptr<f32>>
+  %at = block.addptr %base, %turned : tensor<80x3x!block.ptr<f32>>, tensor<80x3xi32>
+  %one = arith.constant dense<1> : tensor<3x80xi32>
+  %inside = arith.cmpi sle, %i, %one : tensor<3x80xi32>
+  %all = block.splat %active : tensor<3x80xi1>
+  %both = arith.andi %inside, %all : tensor<3x80xi1>
+  %mask = block.permute %both [1, 0] : tensor<3x80xi1> -> tensor<80x3xi1>
+  %x = block.load %at mask %mask : tensor<80x3x!block.ptr<f32>> -> tensor<80x3xf32>
+  return %x : tensor<80x3xf32>
+}
+
+// CHECK-LABEL: func @lower_bound_stays_a_mask
+// CHECK: %[[MASK:.+]] = arith.cmpi sge
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%c80_i32] mask %[[MASK]] :
+func.func @lower_bound_stays_a_mask(%p: !block.ptr<f32>, %first: i32) -> !row {
+  %i = block.arange : !ints
+  %firsts = block.splat %first : !ints
+  %mask = arith.cmpi sge, %i, %firsts : !ints
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %i : !pointers, !ints
+  %x = block.load %at mask %mask : !pointers -> !row
+  return %x : !row
+}
+
+// A uniform `other` becomes the tile's, even -0.0. Any other is selected afterwards.
+// CHECK-LABEL: func @others
+// CHECK: %[[FILL:.+]] = arith.constant -0.000000e+00 : f32
+// CHECK: block.load_tile {{.+}} mask %arg1 other %[[FILL]] :
+// CHECK: %[[X:.+]] = block.load_tile {{.+}} mask %arg1 :
+// CHECK: arith.select %arg1, %[[X]], %arg2
+func.func @others(%p: !block.ptr<f32>, %mask: tensor<80xi1>, %varied: !row) -> (!row, !row) {
+  %i = block.arange : !ints
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %i : !pointers, !ints
+  %uniform = arith.constant dense<-0.0> : !row
+  %x = block.load %at mask %mask other %uniform : !pointers -> !row
+  %y = block.load %at mask %mask other %varied : !pointers -> !row
+  return %x, %y : !row, !row
+}
+
+// (80 * pid + i) % 240 never wraps within the block, but (80 * pid + i) % 200 can.
+// CHECK-LABEL: func @remainders
+// CHECK: arith.remsi %{{.+}}, %c240_i32 : i32
+// CHECK: block.load_tile %{{.+}} strides[%c1_i64] limits[%c80_i32]
+// CHECK: block.load %
+func.func @remainders(%p: !block.ptr<f32>) -> (!row, !row) {
+  %c80 = arith.constant 80 : i32
+  %pid = block.program_id 0
+  %start = arith.muli %pid, %c80 : i32
+  %starts = block.splat %start : !ints
+  %range = block.arange : !ints
+  %i = arith.addi %starts, %range : !ints
+  %base = block.splat %p : !pointers
+  %c240 = arith.constant dense<240> : !ints
+  %whole = arith.remsi %i, %c240 : !ints
+  %a = block.addptr %base, %whole : !pointers, !ints
+  %x = block.load %a : !pointers -> !row
+  %c200 = arith.constant dense<200> : !ints
+  %wraps = arith.remsi %i, %c200 : !ints
+  %b = block.addptr %base, %wraps : !pointers, !ints
+  %y = block.load %b : !pointers -> !row
+  return %x, %y : !row, !row
+}
+
+// Gathered, quadratic and volatile loads.
+// CHECK-LABEL: func @not_tiles
+// CHECK-NOT: block.load_tile
+// CHECK: return
+func.func @not_tiles(%p: !block.ptr<f32>, %indices: !ints) -> (!row, !row, !row) {
+  %base = block.splat %p : !pointers
+  %gathered = block.addptr %base, %indices : !pointers, !ints
+  %x = block.load %gathered : !pointers -> !row
+  %i = block.arange : !ints
+  %square = arith.muli %i, %i : !ints
+  %quadratic = block.addptr %base, %square : !pointers, !ints
+  %y = block.load %quadratic : !pointers -> !row
+  %plain = block.addptr %base, %i : !pointers, !ints
+  %z = block.load volatile %plain : !pointers -> !row
+  return %x, %y, %z : !row, !row, !row
+}
