@@ -28,7 +28,8 @@ def Block_PtrCastOp : Block_Op<"ptr_cast", [Pure, Elementwise]> {
 
 // What `block-analyze-accesses` proves about an access. Runs of `width` elements along `axis` are
 // contiguous, aligned to their size and masked as one. `root` is the number of the kernel argument
-// that the addresses derive from.
+// that the addresses derive from. A load marked `block.stray_heads` has runs whose first element may
+// lie elsewhere.
 defvar Block_AccessFacts = (ins OptionalAttr<I64Attr>:$axis, OptionalAttr<I64Attr>:$width,
                                 OptionalAttr<I64Attr>:$root);
 

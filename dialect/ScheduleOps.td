@@ -21,18 +21,19 @@ def Block_MmaOp : Block_Op<"mma", [AllTypesMatch<["acc", "result"]>,
   let summary = "A dot whose instruction is chosen";
   let description = [{
     `rhs` is in shared memory, and `lhs` there or in registers. An operand in shared memory may be
-    read with its last two axes exchanged. `warps` is how the warps divide the result's axes.
+    read with its last two axes exchanged. `warps` is how the warps divide the result's axes. Where
+    `accumulates` is false, a `warpgroup` op ignores `acc`.
 
     The result of an `async` op must pass through a `block.mma_wait` before anything reads it,
     except as the accumulator of another `async` op.
   }];
   let arguments = (ins Block_MmaKind:$kind, Block_Block:$lhs, Block_Block:$rhs, Block_Block:$acc,
                        DenseI64ArrayAttr:$warps, UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
-                       UnitAttr:$async);
+                       UnitAttr:$async, Optional<I1>:$accumulates);
   let results = (outs Block_Block:$result);
   let assemblyFormat = [{
     (`async` $async^)? $kind $lhs (`transposed` $transpose_lhs^)? `,` $rhs
-    (`transposed` $transpose_rhs^)? `,` $acc `warps` $warps attr-dict `:` type($lhs) `,` type($rhs)
+    (`transposed` $transpose_rhs^)? `,` $acc (`if` $accumulates^)? `warps` $warps attr-dict `:` type($lhs) `,` type($rhs)
     `->` type($result)
   }];
   let hasVerifier = 1;
@@ -57,10 +58,13 @@ def Block_RingOp : Block_Op<"ring", [MemoryEffects<[MemAlloc]>]> {
     A `tma` or `async` ring is filled by the producer warps of a `block.specialize`, by TMA or by
     `cp.async`, and synchronises itself with mbarriers. An `inline` ring is filled by `cp.async`
     from the warps that read it, which must wait for the copies and meet at a barrier themselves.
+
+    A slot of a `multicast` ring is free only when both blocks of a cluster have released it.
   }];
-  let arguments = (ins Block_RingKind:$kind, ConfinedAttr<I64Attr, [IntPositive]>:$depth);
+  let arguments = (ins Block_RingKind:$kind, ConfinedAttr<I64Attr, [IntPositive]>:$depth,
+                       UnitAttr:$multicast);
   let results = (outs Block_RingType:$result);
-  let assemblyFormat = "$kind `depth` $depth attr-dict `:` type($result)";
+  let assemblyFormat = "$kind (`multicast` $multicast^)? `depth` $depth attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 
@@ -69,8 +73,9 @@ class Block_RingUseOp<string mnemonic, list<Trait> traits = []>
 
 def Block_PushOp : Block_RingUseOp<"push"> {
   let summary = "Makes the load that defines `tile` a copy into the ring's next free slot";
-  let arguments = (ins Block_RingType:$ring, Block_Block:$tile);
-  let assemblyFormat = "$ring `,` $tile attr-dict `:` type($ring) `,` type($tile)";
+  let description = "If the cluster's other block pushes the same tile, each copies half to both.";
+  let arguments = (ins Block_RingType:$ring, Block_Block:$tile, Optional<I1>:$shared);
+  let assemblyFormat = "$ring `,` $tile (`shared` $shared^)? attr-dict `:` type($ring) `,` type($tile)";
   let hasVerifier = 1;
 }
 
@@ -84,8 +89,9 @@ def Block_PopOp : Block_RingUseOp<"pop", [TypesMatchWith<"the result is the ring
 
 def Block_ReleaseOp : Block_RingUseOp<"release"> {
   let summary = "Frees the slot of the oldest tile that was popped and not yet released";
-  let arguments = (ins Block_RingType:$ring);
-  let assemblyFormat = "$ring attr-dict `:` type($ring)";
+  let description = "`paired` says whether the cluster's other block is running a program too.";
+  let arguments = (ins Block_RingType:$ring, Optional<I1>:$paired);
+  let assemblyFormat = "$ring (`paired` $paired^)? attr-dict `:` type($ring)";
 }
 
 def Block_SpecializeOp : Block_Op<"specialize", [RecursiveMemoryEffects, SingleBlock,

@@ -15,12 +15,14 @@ function(blockdsl_objects name)
     # Parsing MLIR's headers is most of the build, and optimising these passes hard gains nothing.
     target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
   endif()
 endfunction()
 
 blockdsl_objects(BlockCompiler
   FOLDERS ${PROJECT_SOURCE_DIR}/dialect Analysis Transforms Transforms/* CAPI
   PRECOMPILE ${PROJECT_SOURCE_DIR}/lib/Upstream.h)
+set_source_files_properties(CAPI/CodeGen.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 blockdsl_objects(BlockSupport FOLDERS Layout Runtime Runtime/*)
 
 add_library(BlockLibraries INTERFACE)

@@ -13,6 +13,7 @@ struct Access {
   bool isTile() const { return !strides.empty(); }
   bool isAtomic() const { return isa<AtomicOp, AtomicCasOp>(op); }
   bool writes() const { return !isa<LoadOp, LoadTileOp>(op); }
+  bool hasStrayHeads() const { return op->hasAttr("block.stray_heads"); }
   ArrayRef<int64_t> shape() const { return shapeOf(data); }
   int64_t bytes() const { return elementBytes(data.getType()); }
 

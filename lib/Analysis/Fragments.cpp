@@ -47,7 +47,7 @@ static ThreadLayout operandLayout(const Tiling &tiling, int axis, int other) {
   // The lanes of a [K, N] operand run over eight columns, where those of the accumulator hold two.
   if (other == tiling.columnAxis())
     llvm::erase_if(registers, [&](Digit digit) { return digit.axis == other && digit.stride == 1; });
-  registers.append({{word, 1, axis}, {2 * divideCeilSigned(tiling.k, tiling.step()), 4 * word, axis}});
+  registers.insert(registers.end(), {{word, 1, axis}, {2 * divideCeilSigned(tiling.k, tiling.step()), 4 * word, axis}});
   return {registers, {{4, word, axis}, {8, 1, other}}, rest[blockdsl::Warp]};
 }
 

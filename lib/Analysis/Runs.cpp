@@ -21,12 +21,12 @@ std::optional<int64_t> constantOf(Value value) {
 
 static Run meet(Run a, Run b) {
   return {a.step == b.step ? a.step : std::nullopt, std::min(a.divisor, b.divisor),
-          a.nonnegative && b.nonnegative};
+          a.nonnegative && b.nonnegative, a.strayHead || b.strayHead};
 }
 
 static Run scale(Run run, int64_t factor) {
   return {run.step ? llvm::checkedMul(*run.step, factor) : std::nullopt,
-          multiply(run.divisor, divisorOf(factor)), run.nonnegative && factor >= 0};
+          multiply(run.divisor, divisorOf(factor)), run.nonnegative && factor >= 0, run.strayHead};
 }
 
 static Run add(Run a, Run b) {
@@ -99,7 +99,7 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
     return plain;
   // Whether no run of operand `i` straddles a multiple of the other operand.
   auto within = [&](int i) {
-    return in[i].step == 1 && in[1 - i].isUniform() &&
+    return in[i].step == 1 && !in[i].strayHead && in[1 - i].isUniform() &&
            std::min(in[0].divisor, in[1].divisor) >= length;
   };
   auto with = [&](std::optional<int64_t> step, int64_t divisor, bool nonnegative) {
@@ -126,8 +126,9 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
                     meet(in[0], in[1]).nonnegative);
       })
       .Case([&](arith::RemSIOp) {
-        return with(when(within(0) && in[0].nonnegative, 1), meet(in[0], in[1]).divisor,
-                    in[0].nonnegative);
+        Run run = with(when(within(0), 1), meet(in[0], in[1]).divisor, in[0].nonnegative);
+        run.strayHead = within(0) && !in[0].nonnegative;
+        return run;
       })
       .Case([&](arith::DivUIOp) { return with(when(within(0), 0), 1, in[0].nonnegative); })
       .Case([&](arith::RemUIOp) {

@@ -14,10 +14,13 @@ struct Run {
   /// A power of two that divides the run's first element.
   int64_t divisor = 1;
   bool nonnegative = false;
+  /// If so, the step and the divisor describe the others, as if the first element continued them.
+  /// A remainder has such runs: that of a negative multiple is zero, and those after it are not.
+  bool strayHead = false;
 
-  bool isUniform() const { return step == 0; }
+  bool isUniform() const { return step == 0 && !strayHead; }
   bool operator==(const Run &other) const {
-    return step == other.step && divisor == other.divisor && nonnegative == other.nonnegative;
+    return step == other.step && divisor == other.divisor && nonnegative == other.nonnegative && strayHead == other.strayHead;
   }
 };
 

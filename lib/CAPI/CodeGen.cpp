@@ -111,11 +111,26 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
   return std::string(code);
 }
 
+/// ptxas knows no escapes in a file's name, and refuses all but ASCII.
+static void sanitizeFileNames(mlir::Operation *op) {
+  auto clean = [](mlir::StringAttr name) {
+    std::string text = name.str();
+    std::replace_if(text.begin(), text.end(), [](char c) { return !isPrint(c) || c == '"' || c == '\\'; }, '_');
+    return mlir::StringAttr::get(name.getContext(), text);
+  };
+  mlir::AttrTypeReplacer replacer;
+  replacer.addReplacement([&](mlir::LLVM::DIFileAttr file) {
+    return mlir::LLVM::DIFileAttr::get(file.getContext(), clean(file.getName()), clean(file.getDirectory()));
+  });
+  replacer.recursivelyReplaceElementsIn(op, false, true, false);
+}
+
 static Expected<std::string> emitPtx(mlir::Operation *op) {
   auto chip = op->getAttrOfType<mlir::StringAttr>("block.target");
   auto kernels = mlir::SymbolTable::lookupSymbolIn(op, "kernels");
   if (!chip || !chip.getValue().starts_with("sm_") || !kernels)
     return createStringError("the module has not been lowered for a GPU");
+  sanitizeFileNames(kernels);
   Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);

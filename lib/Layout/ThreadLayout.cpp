@@ -9,21 +9,6 @@ namespace blockdsl {
 
 static int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-/// Drops digits of extent 1, and joins neighbours that continue each other.
-static Digits coalesce(const Digits &digits) {
-  Digits joined;
-  for (const Digit &digit : digits) {
-    if (digit.extent == 1)
-      continue;
-    if (!joined.empty() && joined.back().axis == digit.axis &&
-        joined.back().extent * joined.back().stride == digit.stride)
-      joined.back().extent *= digit.extent;
-    else
-      joined.push_back(digit);
-  }
-  return joined;
-}
-
 ThreadLayout::ThreadLayout(Digits registers, Digits lanes, Digits warps) {
   erase_if(registers, [](const Digit &digit) { return digit.replicates(); });
   stable_sort(registers, [](const Digit &a, const Digit &b) {
@@ -109,13 +94,10 @@ bool ThreadLayout::fits(ShapeRef shape) const {
 }
 
 Shape ThreadLayout::offset(Level level, int64_t index, int rank) const {
-  Shape coordinates(rank, 0);
-  for (const Digit &digit : levels[level]) {
-    if (!digit.replicates())
-      coordinates[digit.axis] += index % digit.extent * digit.stride;
-    index /= digit.extent;
-  }
-  return coordinates;
+  Shape coordinates;
+ for (int axis = 0; axis < rank; ++axis)
+ coordinates.push_back(evaluate(levels[level], index, axis));
+return coordinates;
 }
 
 std::optional<int64_t> ThreadLayout::registerAt(ShapeRef offset) const {

@@ -3,6 +3,7 @@
 #ifndef BLOCKDSL_LAYOUT_THREAD_LAYOUT_H
 #define BLOCKDSL_LAYOUT_THREAD_LAYOUT_H
 
+#include "lib/Layout/Algebra.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/Hashing.h"
 #include "llvm/ADT/STLExtras.h"
@@ -16,18 +17,6 @@ using Shape = llvm::SmallVector<int64_t>;
 using ShapeRef = llvm::ArrayRef<int64_t>;
 
 constexpr int64_t kWarpSize = 32;
-
-/// One mode of a shape:stride layout. It adds its value times `stride` to coordinate `axis`.
-struct Digit {
-  int64_t extent = 1, stride = 0;
-  int axis = -1;
-
-  bool replicates() const { return axis < 0; }
-  bool operator==(const Digit &other) const {
-    return extent == other.extent && stride == other.stride && axis == other.axis;
-  }
-};
-using Digits = llvm::SmallVector<Digit, 4>;
 
 enum Level { Register, Lane, Warp };
 

@@ -57,14 +57,6 @@ struct Worker {
 
 thread_local Worker worker;
 
-/// Ends the launch. The program's fibre is never resumed.
-void failProgram(const char *message) {
-  const int32_t *place = worker.place;
-  worker.launch->stop(std::string(message) + " in program (" + std::to_string(place[0]) + ", " +
-                      std::to_string(place[1]) + ", " + std::to_string(place[2]) + ")");
-  worker.fibre.suspend();
-}
-
 /// A forked child has none of its parent's threads, so each process makes a pool of its own.
 llvm::ThreadPoolInterface &pool() {
   static std::mutex mutex;
@@ -79,6 +71,16 @@ llvm::ThreadPoolInterface &pool() {
 }
 
 } // namespace
+
+Grid currentProgram() { return {worker.place[0], worker.place[1], worker.place[2]}; }
+
+/// Ends the launch. The program's fibre is never resumed.
+void failProgram(const char *message) {
+  const int32_t *place = worker.place;
+  worker.launch->stop(std::string(message) + " in program (" + std::to_string(place[0]) + ", " +
+                      std::to_string(place[1]) + ", " + std::to_string(place[2]) + ")");
+  worker.fibre.suspend();
+}
 
 std::string launchOnCpu(Entry entry, const uint64_t *arguments, Grid grid, int64_t stackBytes,
                         int workers) {

@@ -26,7 +26,8 @@ Symbols runtimeSymbols() {
                      {"__truncsfhf2", addressOf(narrow<llvm::APFloat::S_IEEEhalf, float>)},
                      {"__truncdfhf2", addressOf(narrow<llvm::APFloat::S_IEEEhalf, double>)},
                      {"__extendhfsf2", addressOf(widenHalf)}};
-  addCpuSymbols(symbols);
+  addCheckerSymbols(symbols);
+addCpuSymbols(symbols);
   addEmulatorSymbols(symbols);
   return symbols;
 }

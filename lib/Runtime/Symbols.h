@@ -13,6 +13,11 @@ template <typename Function> void *addressOf(Function *function) {
   return reinterpret_cast<void *>(function);
 }
 
+/// For code that a program on the CPU calls.
+Grid currentProgram();
+void failProgram(const char *message);
+
+void addCheckerSymbols(Symbols &symbols);
 void addCpuSymbols(Symbols &symbols);
 void addEmulatorSymbols(Symbols &symbols);
 

@@ -26,6 +26,10 @@ def BlockSetTarget : ModulePass<"set-target"> {
   ];
 }
 
+def BlockCheckOffsets : BlockPass<"check-offsets"> {
+  let summary = "Makes each address whose 32-bit offset overflowed recognisable to a checked launch";
+}
+
 def BlockCarryScalars : BlockPass<"carry-scalars"> {
   let summary = "Carries a scalar through a loop in place of a block that advances uniformly";
 }
@@ -81,6 +85,10 @@ def BlockSelectMma : BlockPass<"select-mma"> {
   }];
 }
 
+def BlockDeferSums : BlockPass<"defer-sums"> {
+  let summary = "Keeps a loop's running row sums of a dot's result apart by lane, until the loop ends";
+}
+
 def BlockFitShared : ModulePass<"fit-shared"> {
   let summary = "Runs the passes from specialize to allocate-shared, with smaller rings until they fit";
 }
@@ -93,6 +101,14 @@ def BlockSpecialize : ModulePass<"specialize"> {
     programs take equally long and none waits for another, each block loops over several programs.
   }];
   let options = [Option<"persistence", "persistence", "bool", "true", "Whether blocks may loop over programs">];
+}
+
+def BlockMulticast : ModulePass<"multicast"> {
+  let summary = "Pairs blocks in clusters, which share a TMA load whenever their tiles are the same";
+  let description = [{
+    Whether two programs read the same tiles is decided at run time, by comparing the scalars that
+    their addresses and limits are computed from.
+  }];
 }
 
 def BlockPipelineLoops : BlockPass<"pipeline-loops"> {
@@ -145,6 +161,7 @@ def BlockLowerToLoops : ModulePass<"lower-to-loops"> {
   let description = [{
     Products use a register-tiled vector kernel. The other loops are left for LLVM to vectorise.
   }];
+  let options = [Option<"check", "check", "bool", "false", "Whether to show each access to the checker first">];
 }
 
 def BlockExpandArith : BlockPass<"expand-arith"> {

@@ -53,8 +53,21 @@ void linalgToCpu(OpPassManager &passes) {
   toHostCode(passes);
 }
 
+/// Nothing is simplified first, so that every access and offset is checked as it was written.
+void toCheckedCpu(OpPassManager &passes) {
+  passes.addPass(createBlockCheckOffsets());
+  passes.addPass(createCSEPass());
+  passes.addPass(createBlockAnalyzeAccesses());
+  passes.addPass(createBlockLowerPointers());
+  passes.addPass(createBlockConvertToLinalg());
+  passes.addPass(createBlockFuse());
+  passes.addPass(createBlockLowerToLoops({/*check=*/true}));
+  toHostCode(passes);
+}
+
 void linalgToGpu(OpPassManager &passes) {
   passes.addPass(createBlockSelectMma());
+ passes.addPass(createBlockDeferSums());
   passes.addPass(createBlockFitShared());
   passes.addPass(createBlockInsertBarriers());
 }
@@ -66,6 +79,7 @@ void gpuToNvvm(OpPassManager &passes) {
   kernels.addPass(arith::createArithExpandOpsPass());
   kernels.addPass(createSCFToControlFlowPass());
   kernels.addPass(createConvertGpuOpsToNVVMOps());
+ kernels.addPass(createConvertMathToLLVMPass());
   kernels.addPass(createConvertNVVMToLLVMPass());
   kernels.addPass(createReconcileUnrealizedCastsPass());
   passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass({LLVM::DIEmissionKind::DebugDirectivesOnly}));
@@ -99,7 +113,8 @@ void registerPassesAndPipelines() {
                                toLinalg(passes);
                                linalgToCpu(passes);
                              });
-  PassPipelineRegistration<>("block-linalg-to-gpu", "From linalg to per-thread code", linalgToGpu);
+  PassPipelineRegistration<>("block-to-checked-cpu", "From the block dialect to host code for checked launches", toCheckedCpu);
+PassPipelineRegistration<>("block-linalg-to-gpu", "From linalg to per-thread code", linalgToGpu);
   PassPipelineRegistration<>("block-gpu-to-nvvm", "From per-thread code to LLVM and NVVM", gpuToNvvm);
   PassPipelineRegistration<>("block-gpu-to-emulator", "From per-thread code to host code", gpuToEmulator);
   PassPipelineRegistration<TargetOptions>(

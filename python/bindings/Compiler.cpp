@@ -2,10 +2,13 @@
 // load a module of this name by themselves, and call `register_dialects` for every context.
 
 #include "lib/CAPI/Compiler.h"
-#include "lib/Runtime/Launch.h"
+#include "lib/Runtime/Checker.h"
+#include "mlir-c/Pass.h"
 #include "mlir/Bindings/Python/Nanobind.h"
 #include "mlir/Bindings/Python/NanobindAdaptors.h"
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -30,8 +33,36 @@ static void raiseIfStopped(const std::string &reason) {
     throw std::runtime_error(reason);
 }
 
+void bindLayouts(nb::module_ m);
+
+static void bindChecker(nb::module_ &m) {
+  nb::class_<Fault>(m, "Fault")
+      .def_ro("kind", &Fault::kind)
+      .def_ro("message", &Fault::message)
+      .def_ro("site", &Fault::site)
+      .def_ro("element", &Fault::element)
+      .def_ro("program", &Fault::program)
+      .def_ro("argument", &Fault::argument)
+      .def_ro("address", &Fault::address)
+      .def_ro("other_site", &Fault::otherSite)
+      .def_ro("other_element", &Fault::otherElement)
+      .def_ro("other_program", &Fault::otherProgram);
+  m.def(
+      "launch_checked",
+      [](uintptr_t entry, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,
+         std::vector<std::tuple<int64_t, uint64_t, uint64_t, bool>> ranges) {
+        std::vector<Storage> storages;
+        for (auto [argument, begin, end, isWritten] : ranges)
+          storages.push_back({argument, begin, end, isWritten});
+        return launchChecked(reinterpret_cast<Entry>(entry), arguments.data(), grid, stackBytes, storages);
+      },
+      "entry"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "storages"_a, nb::call_guard<nb::gil_scoped_release>());
+}
+
 NB_MODULE(_site_initialize_0, m) {
-  m.def("register_dialects", [](MlirDialectRegistry registry) { blockdslRegister(registry); });
+  bindLayouts(m.def_submodule("layout"));
+ bindChecker(m);
+m.def("register_dialects", [](MlirDialectRegistry registry) { blockdslRegister(registry); });
   m.def("pointer_type", [](MlirType pointee) {
     MlirType type = blockdslPointerTypeGet(pointee);
     if (mlirTypeIsNull(type))
@@ -39,6 +70,11 @@ NB_MODULE(_site_initialize_0, m) {
     return type;
   });
 
+  // Unlike `PassManager.run`, this lets other threads compile meanwhile.
+  m.def("run_passes", [](MlirPassManager passes, MlirOperation module) {
+    nb::gil_scoped_release unlocked;
+    return mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(passes, module));
+  });
   m.def("emit_ptx", [](MlirOperation module) { return collect(blockdslEmitPtx, module); });
   m.def("emit_host_object", [](MlirOperation module) {
     std::string object = collect(blockdslEmitHostObject, module);

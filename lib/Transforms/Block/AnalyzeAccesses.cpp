@@ -14,7 +14,7 @@ bool isWide(RunAnalysis &runs, const Access &access, int axis, int64_t width) {
       (access.mask && !runs.get(access.mask, axis, width).isUniform()))
     return false;
   Run addresses = runs.get(access.address, axis, width);
-  if (addresses.divisor < width * access.bytes())
+  if (addresses.divisor < width * access.bytes() || (addresses.strayHead && access.writes()))
     return false;
   if (!access.isTile())
     return addresses.step == access.bytes();
@@ -61,7 +61,9 @@ struct AnalyzeAccesses : impl::BlockAnalyzeAccessesBase<AnalyzeAccesses> {
       int64_t width = 16 / access->bytes();
       while (width > 1 && !isWide(runs, *access, axis, width))
         width /= 2;
-      op->setAttr("axis", builder.getI64IntegerAttr(axis));
+      if (width > 1 && runs.get(access->address, axis, width).strayHead)
+ op->setAttr("block.stray_heads", builder.getUnitAttr());
+op->setAttr("axis", builder.getI64IntegerAttr(axis));
       op->setAttr("width", builder.getI64IntegerAttr(width));
     });
     getOperation()->setAttr("block.written", builder.getDenseI64ArrayAttr(written.getArrayRef()));

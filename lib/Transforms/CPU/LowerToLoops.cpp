@@ -319,12 +319,16 @@ LogicalResult LoopBuilder::lowerKernel(func::FuncOp kernel) {
 
 namespace {
 struct LowerToLoops : impl::BlockLowerToLoopsBase<LowerToLoops> {
+ using Base::Base;
   void runOnOperation() override {
     func::FuncOp kernel = findKernel(getOperation());
     LoopBuilder b(getOperation());
+ b.checks = check;
     if (!kernel || failed(b.lowerKernel(kernel)))
       return signalPassFailure();
     getOperation()->setAttr("block.stack_bytes", b.getI64IntegerAttr(b.stackBytes));
+ if (check)
+ getOperation()->setAttr("block.sites", b.getArrayAttr(b.sites));
   }
 };
 } // namespace

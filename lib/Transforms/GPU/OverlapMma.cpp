@@ -1,4 +1,5 @@
 #include "lib/Analysis/Fragments.h"
+#include "lib/Analysis/Generics.h"
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
@@ -80,6 +81,7 @@ public:
                                    loop.getStep(), state);
     b.setInsertionPointToStart(rest.getBody());
     b.make<scf::YieldOp>(iterate(rest.getInductionVar(), rest.getRegionIterArgs(), true));
+    if (knob("PP", 0)) takeTurns(rest);
     b.setInsertionPointAfter(rest);
     SmallVector<Value> results = withoutSaved(rest.getResults());
     results[slot] = finish(rest.getResults());
@@ -89,6 +91,28 @@ public:
   }
 
 private:
+  /// Makes the warpgroups issue their dots in turn, so that one computes while another waits.
+  void takeTurns(scf::ForOp rotated) {
+    constexpr int64_t kFirstBarrier = 3, kGroupThreads = 128;
+    int64_t groups = Target::of(loop).threads() / kGroupThreads;
+    if (groups < 2 || !ringOf(first.getRhs()))
+      return;
+    b.setInsertionPoint(rotated);
+    Value group = b.udiv(b.resize(b.make<gpu::ThreadIdOp>(gpu::Dimension::x), b.getI32Type()), kGroupThreads);
+    Value mine = b.add(group, kFirstBarrier), next = b.add(b.urem(b.add(group, 1), groups), kFirstBarrier);
+    Value pair = b.i32(2 * kGroupThreads);
+    auto wait = [&] { b.make<NVVM::BarrierOp>(Type(), mine, pair, nullptr, Value()); };
+    auto pass = [&] { b.make<NVVM::BarrierArriveOp>(next, pair); };
+    b.when(b.equal(group, groups - 1), pass);
+    SmallVector<MmaOp> dots = warpgroupDots(*rotated.getBody());
+    b.setInsertionPoint(dots[0]);
+    wait();
+    b.setInsertionPointAfter(dots[1]);
+    pass();
+    b.setInsertionPointAfter(rotated);
+    b.when(b.equal(group, 0), wait);
+  }
+
   /// The new loop carries the old one's values, less the delayed dot's result, then its operands.
   SmallVector<Value> withoutSaved(ValueRange state) {
     SmallVector<Value> carried(state.drop_back(saved.size()));
@@ -148,6 +172,35 @@ void buildWait(Scalars &b, Value result, ValueRange reads, int64_t pending) {
   result.replaceAllUsesExcept(wait, wait);
 }
 
+/// Moves the scalar work that precedes a loop, and that only later ops need, behind it.
+void sinkScalars(scf::ForOp loop) {
+  Block *block = loop->getBlock();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(llvm::make_range(block->begin(), loop->getIterator())))) {
+    auto isLater = [&](Operation *user) { return loop->isBeforeInBlock(block->findAncestorOpInBlock(*user)); };
+    if (isa<arith::ArithDialect>(op.getDialect()) && llvm::all_of(op.getUsers(), isLater))
+      op.moveAfter(loop);
+  }
+}
+
+/// The first op behind the loop that cannot run beside its last dots.
+Operation *firstToWait(scf::ForOp loop) {
+  auto isIndependent = [&](Operation *op) {
+    return (isMemoryEffectFree(op) || isa<LoadOp, LoadTileOp>(op)) && !isa<ConvertOp, RegionBranchOpInterface>(op) &&
+           !op->hasTrait<OpTrait::IsTerminator>() &&
+           llvm::none_of(loop->getUsers(), [&](Operation *user) { return op->isAncestor(user); });
+  };
+  Operation *op = loop->getNextNode();
+  while (isIndependent(op))
+    op = op->getNextNode();
+  return op;
+}
+
+bool isZeros(Value block) {
+  auto fill = indexOnlyProducer(block);
+  Value element = fill ? fill.getBody()->back().getOperand(0) : nullptr;
+  return element && (matchPattern(element, m_Zero()) || matchPattern(element, m_PosZeroFloat()));
+}
+
 /// Leaves each iteration's dots running through the next one, which frees their tiles.
 void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   SetVector<Operation *> releases;
@@ -160,19 +213,37 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
       else
         releases.insert(releaseOf(operand));
   }
-  Scalars b(loop.getBody()->getTerminator());
-  auto releaseIf = [&](Value condition) {
-    b.when(condition, [&] {
-      for (Operation *release : releases)
-        b.clone(*release);
-    });
+  Scalars b(&loop.getBody()->front());
+  auto releaseAll = [&] {
+    for (Operation *release : releases)
+      b.clone(*release);
   };
+  Value isLater = b.greater(loop.getInductionVar(), loop.getLowerBound());
+  b.setInsertionPoint(loop.getBody()->getTerminator());
   b.make<NVVM::WgmmaWaitGroupSyncOp>(dots.size());
-  releaseIf(b.greater(loop.getInductionVar(), loop.getLowerBound()));
-  b.setInsertionPointAfter(loop);
-  for (MmaOp op : dots)
-    buildWait(b, loop.getResult(op->use_begin()->getOperandNumber()), invariants, 0);
-  releaseIf(b.less(loop.getLowerBound(), loop.getUpperBound()));
+  b.when(isLater, releaseAll);
+
+  if (knob("SINK", 1)) sinkScalars(loop);
+  b.setInsertionPoint(knob("SINK", 1) ? firstToWait(loop) : loop->getNextNode());
+  auto results = llvm::map_to_vector(dots, [&](MmaOp op) -> Value { return loop.getResult(op->use_begin()->getOperandNumber()); });
+  auto ran = b.make<scf::IfOp>(ValueRange(results).getTypes(), b.less(loop.getLowerBound(), loop.getUpperBound()), true, true);
+  SmallVector<Value> finished, skipped;
+  for (auto [dot, result, merged] : llvm::zip(dots, results, ran.getResults())) {
+    result.replaceAllUsesWith(merged);
+    b.setInsertionPointToEnd(ran.thenBlock());
+    finished.push_back(b.make<MmaWaitOp>(result, invariants, 0));
+    OpOperand &first = *loop.getTiedLoopInit(cast<OpResult>(result));
+    skipped.push_back(first.get());
+    // Overwriting in the first iteration saves clearing the registers.
+    if (isZeros(first.get()) && knob("OVW", 1)) {
+      MmaOp(dot).getAccumulatesMutable().assign(isLater);
+      first.set(Scalars(loop).make<tensor::EmptyOp>(result.getType(), ValueRange()));
+    }
+  }
+  releaseAll();
+  b.make<scf::YieldOp>(finished);
+  b.setInsertionPointToEnd(ran.elseBlock());
+  b.make<scf::YieldOp>(skipped);
   for (Operation *release : releases)
     release->erase();
 }

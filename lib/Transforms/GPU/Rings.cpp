@@ -107,9 +107,9 @@ PushOp routeThrough(Value ring, const Feed &feed) {
     last = last->isBeforeInBlock(here) ? here : last;
   }
   b.setInsertionPointAfter(last);
-  b.make<ReleaseOp>(ring);
+  b.make<ReleaseOp>(ring, Value());
   b.setInsertionPointAfter(feed.load.op);
-  return b.make<PushOp>(ring, loaded);
+  return b.make<PushOp>(ring, loaded, Value());
 }
 
 } // namespace mlir::block

@@ -116,7 +116,7 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
     Caller caller(kernel);
     WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
       if (isa<PtxPinOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceProxyOp, NVVM::FenceMbarrierInitOp,
-              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp>(op)) {
+              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp, NVVM::ClusterArriveRelaxedOp, LLVM::AddrSpaceCastOp>(op)) {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();
       } else if (isa<PtxLoadOp, PtxStoreOp, PtxWgmmaOp, SharedAllocOp>(op) ||

@@ -109,6 +109,8 @@ void convertKernel(func::FuncOp kernel, int64_t threads) {
   auto function = b.make<LLVM::LLVMFuncOp>(kernel.getName(), type);
   function->setAttr("nvvm.kernel", b.getUnitAttr());
   function->setAttr("nvvm.reqntid", b.getDenseI32ArrayAttr({int32_t(threads), 1, 1}));
+  if (auto cluster = kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.cluster"))
+    function->setAttr("nvvm.cluster_dim", b.getDenseI32ArrayAttr({int32_t(cluster.getInt()), 1, 1}));
   for (auto [number, parameter] : llvm::enumerate(type.getParams()))
     if (isa<LLVM::LLVMPointerType>(parameter)) {
       function.setArgAttr(number, "llvm.byval", TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), 128)));

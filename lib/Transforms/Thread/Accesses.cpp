@@ -34,6 +34,8 @@ void Distributor::forEachVector(const Access &access, int64_t width,
     if (!access.isTile()) {
       vector.address = element(access.address, vector.numbers[0]);
       vector.enabled = isInside(layout, vector.offset, spread.shape);
+      if (access.hasStrayHeads() && width > 1)
+        vector.head = std::exchange(vector.address, sub(element(access.address, vector.numbers[1]), access.bytes()));
     }
     // The contiguous axis comes last, where it can be an instruction's immediate offset.
     for (bool contiguous : {false, true})
@@ -93,44 +95,65 @@ void Distributor::lowerAccess(const Access &access) {
   if (isTensor(access.data))
     emitRemark() << "this " << (access.writes() ? "store" : "load") << " moves "
                          << width * access.bytes() << " bytes at a time in each thread";
-  auto wordsOf = [&](Value value, const Vector &vector) {
-    return pack(llvm::map_to_vector(vector.numbers, [&](int64_t i) { return element(value, i); }));
-  };
-  if (access.writes())
-    return forEachVector(access, width, [&](const Vector &vector) {
-      if (constantOf(vector.enabled) != 0)
-        make<PtxStoreOp>(vector.address, both(vector.enabled, isFirstReplica(layout)),
-                         wordsOf(access.data, vector));
-    });
-
-  Type type = getElementTypeOrSelf(access.data);
-  SmallVector<Type> types = wordTypes(type, width);
-  auto load = dyn_cast<LoadOp>(op);
   Registers loaded(layout.count(Register));
   forEachVector(access, width, [&](const Vector &vector) {
-    Registers words = access.other ? wordsOf(access.other, vector) : Registers(types.size(), zero(types[0]));
-    if (constantOf(vector.enabled) != 0)
-      words = make<PtxLoadOp>(types, vector.address, vector.enabled, words, load && load.getIsVolatile())
-                  .getResults();
-    for (auto [number, value] : llvm::zip(vector.numbers, unpack(words, type)))
-      loaded[number] = value;
+    if (!access.writes()) {
+      for (auto [number, value] : llvm::zip(vector.numbers, loadVector(access, vector)))
+        loaded[number] = value;
+    } else if (constantOf(vector.enabled) != 0) {
+      make<PtxStoreOp>(vector.address, both(vector.enabled, isFirstReplica(layout)),
+                       pack(llvm::map_to_vector(vector.numbers, [&](int64_t i) { return element(access.data, i); })));
+    }
   });
-  define(access.data, loaded);
+  if (!access.writes())
+    define(access.data, loaded);
+}
+
+Registers Distributor::loadVector(const Access &load, const Vector &vector) {
+  Type type = getElementTypeOrSelf(load.data);
+  auto plain = dyn_cast<LoadOp>(load.op);
+  auto read = [&](Value address, Value enabled, Registers others) {
+    if (constantOf(enabled) != 0)
+      others = make<PtxLoadOp>(ValueRange(others).getTypes(), address, enabled, others, plain && plain.getIsVolatile()).getResults();
+    return unpack(others, type);
+  };
+  SmallVector<Type> types = wordTypes(type, vector.numbers.size());
+  Registers elements = read(vector.address, vector.enabled,
+      load.other ? pack(llvm::map_to_vector(vector.numbers, [&](int64_t i) { return element(load.other, i); }))
+                 : Registers(types.size(), zero(types[0])));
+  if (vector.head)
+    elements[0] = read(vector.head, both(vector.enabled, compare(Predicate::ne, vector.head, vector.address)), pack(elements[0]))[0];
+  return elements;
 }
 
 void Distributor::copyAsync(const Access &load, const SharedTile &tile) {
   const ThreadLayout &layout = layoutOf(load.data);
   int64_t width = widthOf(load), bytes = width * load.bytes();
   SharedAddresses addresses(*this, tile, layout);
+  Value strays = boolean(false);
+  SmallVector<Vector> vectors;
   forEachVector(load, width, [&](const Vector &vector) {
-    Value to = sharedPointer(addresses.at(vector.offset)), from = buildPointer(*this, vector.address, 1);
-    // What is not read is filled with zeros.
-    Value read = select(vector.enabled, i32(bytes), 0);
-    when(both(isFirstReplica(layout), isInside(layout, vector.offset, load.shape())), [&] {
-      make<NVVM::CpAsyncOp>(to, from, bytes,
+    vectors.push_back(vector);
+    if (vector.head)
+      strays = either(strays, compare(Predicate::ne, vector.head, vector.address));
+  });
+  auto forEachOwn = [&](function_ref<void(const Vector &, Value)> copy) {
+    for (const Vector &vector : vectors) {
+      Value to = addresses.at(vector.offset);
+      when(both(isFirstReplica(layout), isInside(layout, vector.offset, load.shape())), [&] { copy(vector, to); });
+    }
+  };
+  when(exclusive(strays, 1), [&] {
+    forEachOwn([&](const Vector &vector, Value to) {
+      // What is not read is filled with zeros.
+      make<NVVM::CpAsyncOp>(sharedPointer(to), buildPointer(*this, vector.address, 1), bytes,
                             bytes == 16 ? NVVM::LoadCacheModifierKind::CG : NVVM::LoadCacheModifierKind::CA,
-                            read);
+                            select(vector.enabled, i32(bytes), 0));
     });
+  });
+  when(strays, [&] {
+    forEachOwn([&](const Vector &vector, Value to) { make<PtxStoreOp>(to, boolean(true), pack(loadVector(load, vector))); });
+    make<NVVM::MembarOp>(NVVM::MemScopeKind::CTA);
   });
 }
 

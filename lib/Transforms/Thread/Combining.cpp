@@ -106,7 +106,8 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
     }
   }
 
-  Digits along = llvm::filter_to_vector<4>(layout[Warp], [&](Digit d) { return d.axis == axis; });
+  Digits along = layout[Warp];
+ llvm::erase_if(along, [&](Digit digit) { return digit.axis != axis; });
   if (!along.empty()) {
     auto byWarp = gatherTuples(*this, totals, agreeing(layout, axis, layout.span(axis)),
                                [&](Digit digit) { return digit.axis == axis; });
@@ -157,7 +158,7 @@ void Distributor::lowerScan(ScanOp op) {
 
   for (int64_t stride = 1; stride < layout.span(axis);) {
     auto isNext = [&](Digit digit) { return digit.axis == axis && digit.stride == stride; };
-    if (const Digit *digit = llvm::find_if(layout[Register], isNext); digit != layout[Register].end()) {
+    if (auto digit = llvm::find_if(layout[Register], isNext); digit != layout[Register].end()) {
       SmallVector<Stretch> longer;
       DenseMap<int64_t, size_t> places;
       for (const Stretch &run : runs) {

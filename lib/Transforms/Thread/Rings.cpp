@@ -43,7 +43,7 @@ void Distributor::lowerRing(RingOp op) {
   when(isFirstThread(), [&] {
     for (int64_t slot = 0; slot < depth; ++slot)
       for (bool full : {true, false})
-        make<NVVM::MBarrierInitOp>(barrierOf(ring, i32(slot), full), i32(full ? fillers : warps), Value());
+        make<NVVM::MBarrierInitOp>(barrierOf(ring, i32(slot), full), i32(full ? fillers : warps * (op.getMulticast() ? 2 : 1)), Value());
   });
 }
 
@@ -90,13 +90,14 @@ void Distributor::lowerPush(PushOp op) {
   // A new mbarrier counts as having just finished a phase of parity 1.
   waitFor(barrierOf(ring, place.slot, false), exclusive(place.parity, 1));
   Value full = barrierOf(ring, place.slot, true);
+ Value shared = op.getShared() ? scalars.lookup(op.getShared()) : nullptr;
   if (ring.op.getKind() == RingKind::Async) {
     copyAsync(load, tile);
     make<NVVM::CpAsyncMBarrierArriveOp>(full, true);
   } else if (inOneThread) {
-    loadByTma(load, tile, full);
+    loadByTma(load, tile, full, shared);
   } else {
-    when(equal(warp, 0), [&] { inOneLane([&] { loadByTma(load, tile, full); }); });
+    when(equal(warp, 0), [&] { inOneLane([&] { loadByTma(load, tile, full, shared); }); });
   }
 }
 
@@ -125,14 +126,39 @@ void Distributor::lowerRelease(ReleaseOp op) {
   if (llvm::any_of(op.getRing().getUsers(), [](Operation *pop) { return !llvm::all_of(pop->getUsers(), isReadByWgmma); }))
     syncWarp();
   Value empty = barrierOf(ring, advance(ring, ring.release).slot, false);
-  when(equal(lane, 0), [&] { make<NVVM::MBarrierArriveOp>(Type(), empty, Value()); });
+  if (!op.getPaired())
+    return when(equal(lane, 0), [&] { make<NVVM::MBarrierArriveOp>(Type(), empty, Value()); });
+  // A block that works alone is the first of its cluster, and arrives for both.
+  Value block = select(scalars.lookup(op.getPaired()), lane, 0);
+  when(less(lane, 2), [&] {
+    Value remote = make<NVVM::MapaOp>(LLVM::LLVMPointerType::get(getContext(), 7), empty, block);
+    make<NVVM::MBarrierArriveOp>(Type(), remote, Value());
+  });
+}
+
+void Distributor::syncCluster() {
+  make<NVVM::ClusterArriveRelaxedOp>(nullptr);
+  make<NVVM::ClusterWaitOp>(nullptr);
+}
+
+/// As many as leave the consumers what their dots need, and a margin.
+int64_t Distributor::producerRegisters(SpecializeOp op, bool isScalar) {
+  int64_t needed = 0, kept = isScalar ? 72 : 120;
+  op.getConsumer().walk([&](MmaOp dot) { needed = std::max(needed, estimateRegisters(*dot->getBlock())); });
+  kept = std::min(kept, 65536 / (target.threads() + 128) / 8 * 8);
+  while (kept > (!isScalar ? 56 : warps > 8 ? 32 : 40) && target.consumerRegisters(kept) < needed + 24)
+    kept -= 8;
+  return kept;
 }
 
 LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
   int64_t producers = op.getProducerWarps();
   kernel->getParentOp()->setAttr("block.threads", getI64IntegerAttr((warps + producers) * kWarpSize));
   make<NVVM::FenceMbarrierInitOp>();
+  bool isClustered = kernel->getParentOp()->hasAttr("block.cluster");
   make<gpu::BarrierOp>();
+  if (isClustered)
+    syncCluster();
 
   // A producer that only issues TMA copies needs one thread, and few registers.
   bool scalar = !op.getProducer().walk([](Operation *inner) {
@@ -141,11 +167,14 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
                          : !isa<LoadTileOp>(inner) && llvm::any_of(inner->getResults(), isTensor);
     return needsAll ? WalkResult::interrupt() : WalkResult::advance();
   }).wasInterrupted();
-  int64_t kept = !scalar ? 88 : warps > 8 ? 32 : 40;
+  int64_t kept = producerRegisters(op, scalar);
   bool shifts = producers == 4 && warps % 4 == 0 && warps >= 8 && target.consumerRegisters(kept) > kept;
 
   auto branch = make<scf::IfOp>(less(warp, warps), true);
   branch->setAttr("block.roles", getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
+  // No block may exit while the other can still arrive at its mbarriers.
+  if (isClustered)
+    syncCluster();
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
   if (shifts)

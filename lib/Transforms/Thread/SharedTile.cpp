@@ -154,7 +154,7 @@ bool Transfer::matchMatrices(const SharedTile &tile, const ThreadLayout &layout,
   Digits addressLanes{{8, 1, tile.axis == axis ? rows : axis}};
   int first = firstAxis == axis ? axis : rows, second = axis + rows - first;
   for (int along : {first, second, first, second}) {
-    auto *digit = llvm::find_if(registers, [&](Digit d) { return d.axis == along && d.extent % 2 == 0; });
+    auto digit = llvm::find_if(registers, [&](Digit d) { return d.axis == along && d.extent % 2 == 0; });
     if (parts.size() == 4 || digit == registers.end())
       continue;
     addressLanes.push_back({2, digit->stride, along});

@@ -20,7 +20,7 @@ struct SharedTile {
   int64_t bytes() const { return elementBytes(element); }
   int64_t panelBytes() const { return panel * bytes(); }
   int64_t linear(ShapeRef coordinates) const;
-  int64_t swizzle(int64_t offset) const { return offset ^ (offset >> shift & mask); }
+  int64_t swizzle(int64_t offset) const { return blockdsl::swizzle(offset, mask, shift); }
   Value linear(ThreadBuilder &b, ArrayRef<Value> coordinates) const;
   Value swizzle(ThreadBuilder &b, Value offset) const;
 

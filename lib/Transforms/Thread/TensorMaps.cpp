@@ -35,8 +35,12 @@ Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns,
       {"swizzle_bytes", getI64IntegerAttr(columns * access.bytes())},
   });
   Value &map = tensorMaps[recipe];
-  if (!map)
+  if (!map) {
     map = entry->addArgument(getType<LLVM::LLVMPointerType>(), getLoc());
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(entry);
+    make<NVVM::PrefetchOp>(nullptr, nullptr, map, Value(), getUnitAttr(), nullptr, nullptr);
+  }
   return map;
 }
 
@@ -58,21 +62,39 @@ SmallVector<Value> Distributor::boxCoordinates(const Access &access, int rowAxis
           resize(shr(address, 4 + kLowBits), getI32Type())};
 }
 
-void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value barrier) {
+void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value barrier, Value shared) {
   int rank = tile.shape.size(), rowAxis = 2 * rank - 3 - tile.axis;
   Shape box(rank, 1);
   box[tile.axis] = tile.panel;
-  for (box[rowAxis] = 256; tile.shape[rowAxis] % box[rowAxis] != 0;)
+  // The halves are whole panels where they can be, and else half of the rows.
+  int halved = tile.shape[tile.axis] / tile.panel % 2 == 0 ? tile.axis : rowAxis;
+  Shape half = tile.shape;
+  half[halved] /= shared ? 2 : 1;
+  for (box[rowAxis] = 256; half[rowAxis] % box[rowAxis] != 0;)
     box[rowAxis] -= 8;
   Value map = tensorMap(load, rowAxis, tile.panel, box[rowAxis]);
   make<NVVM::MBarrierArriveExpectTxOp>(Type(), barrier, i32(llvm::product_of(tile.shape) * tile.bytes()),
                                        NVVM::MemScopeKind::CTA, false, Value());
-  for (Shape corner : StaticTileOffsetRange(tile.shape, box)) {
-    auto at = llvm::map_to_vector(corner, [&](int64_t coordinate) { return i32(coordinate); });
-    make<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
-        sharedPointer(add(tile.base, tile.linear(corner))), map, boxCoordinates(load, rowAxis, at), barrier,
-        ValueRange(), Value(), Value(), NVVM::TMALoadMode::TILE, true, nullptr, Value());
-  }
+  auto copy = [&](ShapeRef extents, Value start, Value blocks) {
+    for (Shape corner : StaticTileOffsetRange(extents, box)) {
+      auto at = llvm::map_to_vector(corner, [&](int64_t coordinate) { return i32(coordinate); });
+      at[halved] = add(start, at[halved]);
+      Value to = sharedPointer(add(tile.base, tile.linear(*this, at)));
+      if (blocks)
+        to = make<LLVM::AddrSpaceCastOp>(LLVM::LLVMPointerType::get(getContext(), 7), to);
+      make<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(to, map, boxCoordinates(load, rowAxis, at), barrier,
+          ValueRange(), blocks, Value(), NVVM::TMALoadMode::TILE, !blocks, nullptr, Value());
+    }
+  };
+  if (!shared)
+    return copy(tile.shape, i32(0), nullptr);
+  auto branch = make<scf::IfOp>(shared, true);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  Value place = both(resize(value<gpu::BlockIdOp>(gpu::Dimension::x), getI32Type()), 1);
+  copy(half, mul(place, half[halved]), integer(getI16Type(), 0b11));
+  setInsertionPointToStart(branch.elseBlock());
+  copy(tile.shape, i32(0), nullptr);
 }
 
 /// Each warp stages and stores its own rows, a chunk at a time, so no warp waits for another.

@@ -1,0 +1,236 @@
+#include "lib/Runtime/Checker.h"
+
+#include "lib/Runtime/Symbols.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
+#include <cstring>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace blockdsl {
+namespace {
+
+/// One run of one access. Events are numbered from 1, in the order in which they happen.
+struct Event {
+  Grid program;
+  int32_t site;
+  bool isAtomic;
+};
+using EventNumber = uint32_t;
+
+/// Which events are ordered before the running program, by chains of releases and acquires.
+class Order {
+public:
+  void startProgram() { acquired.clear(), ordered.clear(); }
+
+  void acquire(uint64_t address) {
+    if (size_t node = released.lookup(address))
+      acquired.insert(node);
+  }
+
+  void release(uint64_t address, EventNumber event, EventNumber programStart) {
+    if (nodes.back().last != event)
+      nodes.push_back({programStart, event, {acquired.begin(), acquired.end()}});
+    size_t own = nodes.size() - 1;
+    size_t &node = released[address];
+    if (node && !acquired.contains(node) && node != own)
+      nodes.push_back({programStart, event, {own, node}});
+    node = nodes.size() - 1;
+  }
+
+  bool isBefore(EventNumber event) {
+    if (ordered.contains(event))
+      return true;
+    std::vector<size_t> pending(acquired.begin(), acquired.end());
+    llvm::DenseSet<size_t> seen;
+    while (!pending.empty()) {
+      const Node &node = nodes[pending.back()];
+      pending.pop_back();
+      if (node.first <= event && event <= node.last)
+        return ordered.insert(event), true;
+      if (node.last > event)
+        for (size_t parent : node.parents)
+          if (seen.insert(parent).second)
+            pending.push_back(parent);
+    }
+    return false;
+  }
+
+private:
+  /// A release: its own program's events so far, and the releases that it passes on.
+  struct Node {
+    EventNumber first, last;
+    std::vector<size_t> parents;
+  };
+  std::vector<Node> nodes{{0, 0, {}}};
+  llvm::DenseMap<uint64_t, size_t> released;
+  llvm::DenseSet<size_t> acquired;
+  llvm::DenseSet<EventNumber> ordered;
+};
+
+/// The last write to each piece of memory, and one read that came after it.
+class Shadow {
+public:
+  struct Cell {
+    EventNumber write = 0, read = 0;
+  };
+
+  /// The cells of an aligned element, and their number.
+  std::pair<Cell *, size_t> at(uint64_t address, int shift) {
+    if (address >> kPageShift != number)
+      page = &pages[number = address >> kPageShift];
+    if (page->cells.empty() || shift < page->shift) {
+      std::vector<Cell> finer(1 << (kPageShift - shift));
+      for (size_t i = 0; i < finer.size() && !page->cells.empty(); ++i)
+        finer[i] = page->cells[i >> (page->shift - shift)];
+      *page = {std::move(finer), shift};
+    }
+    return {&page->cells[(address % (1 << kPageShift) >> shift << shift) >> page->shift], 1 << (shift - page->shift)};
+  }
+
+private:
+  static constexpr int kPageShift = 14;
+  /// A cell covers `1 << shift` bytes: the smallest element accessed in the page.
+  struct Page {
+    std::vector<Cell> cells;
+    int shift = 0;
+  };
+  llvm::DenseMap<uint64_t, Page> pages;
+  Page *page = nullptr;
+  uint64_t number = -1;
+};
+
+/// The arguments of `blockdsl.check`. `mask` may be null.
+struct Request {
+  int64_t site, flags, argument, bytes, count;
+  const uint64_t *addresses;
+  const uint8_t *mask, *data;
+};
+
+class Checker {
+public:
+  explicit Checker(std::vector<Storage> storages) : storages(std::move(storages)) {}
+
+  bool check(const Request &r) {
+    if (events.size() == 1 || events.back().program != currentProgram()) {
+      programStart = events.size();
+      order.startProgram();
+    }
+    events.push_back({currentProgram(), int32_t(r.site), bool(r.flags & kAtomic)});
+    firstLanes.clear();
+    Storage storage{r.argument, 0, 0, true};
+    for (int64_t i = 0; i < r.count; ++i) {
+      if (r.mask && !r.mask[i])
+        continue;
+      uint64_t address = r.addresses[i];
+      if ((address < storage.begin || address >= storage.end || storage.end - address < uint64_t(r.bytes)) &&
+          !locate(r, address, storage))
+        return report(int64_t(address) >= kOverflowMark / 2 ? "overflow" : "bounds", r, i, r.argument);
+      if (storage.isWritten && !track(r, i, storage.argument))
+        return false;
+    }
+    for (int64_t i = 0; i < r.count && (r.flags & kReleases); ++i)
+      if (!r.mask || r.mask[i])
+        order.release(r.addresses[i], events.size() - 1, programStart);
+    return true;
+  }
+
+  std::optional<Fault> fault;
+
+private:
+  bool locate(const Request &r, uint64_t address, Storage &found) {
+    for (const Storage &storage : storages)
+      if ((r.argument < 0 || r.argument == storage.argument) && storage.begin <= address &&
+          address < storage.end && uint64_t(r.bytes) <= storage.end - address)
+        return found = storage, true;
+    // An address made from an integer may lead anywhere that the process has mapped.
+    uint64_t size = getpagesize(), page = address / size * size;
+    unsigned char resident;
+    found = {-1, page, page + size, true};
+    return (r.flags & kForeign) && mincore(reinterpret_cast<void *>(page), size, &resident) == 0;
+  }
+
+  bool races(EventNumber earlier) {
+    return earlier && earlier < programStart && !(events[earlier].isAtomic && events.back().isAtomic) &&
+           !order.isBefore(earlier);
+  }
+
+  bool track(const Request &r, int64_t i, int64_t argument) {
+    uint64_t address = r.addresses[i];
+    EventNumber now = events.size() - 1;
+    bool writes = r.flags & kWrites, stores = writes && !(r.flags & kAtomic);
+    if (r.flags & kAcquires)
+      order.acquire(address);
+    auto [cells, count] = shadow.at(address, llvm::countr_zero(uint64_t(r.bytes)));
+    if (stores && cells->write == now && !agrees(r, i, argument))
+      return false;
+    for (Shadow::Cell *cell = cells; cell != cells + count; ++cell) {
+      EventNumber rival = races(cell->write) ? cell->write : writes && races(cell->read) ? cell->read : 0;
+      // Programs may all store the value that is there already.
+      if (rival && !(stores && cell->write && std::memcmp(reinterpret_cast<void *>(address), r.data + i * r.bytes, r.bytes) == 0)) {
+        report("race", r, i, argument);
+        fault->otherSite = events[rival].site;
+        fault->otherProgram = events[rival].program;
+        return false;
+      }
+      if (writes)
+        *cell = {now, 0};
+      else if (!cell->read)
+        cell->read = now;
+    }
+    return true;
+  }
+
+  /// Whether element `i` stores the same bytes as the first element with its address.
+  bool agrees(const Request &r, int64_t i, int64_t argument) {
+    if (firstLanes.empty())
+      for (int64_t lane = 0; lane < r.count; ++lane)
+        if (!r.mask || r.mask[lane])
+          firstLanes.try_emplace(r.addresses[lane] % kOverflowMark, lane);
+    int64_t first = firstLanes[r.addresses[i]];
+    if (std::memcmp(r.data + first * r.bytes, r.data + i * r.bytes, r.bytes) == 0)
+      return true;
+    report("collision", r, i, argument);
+    fault->otherElement = first;
+    return false;
+  }
+
+  bool report(const char *kind, const Request &r, int64_t i, int64_t argument) {
+    fault = Fault{kind, "", r.site, i, currentProgram(), argument, r.addresses[i], r.site, -1, currentProgram()};
+    return false;
+  }
+
+  std::vector<Storage> storages;
+  std::vector<Event> events{Event()};
+  EventNumber programStart = 1;
+  Order order;
+  Shadow shadow;
+  llvm::DenseMap<uint64_t, int64_t> firstLanes;
+};
+
+thread_local Checker *checker;
+
+void checkAccess(int64_t site, int64_t flags, int64_t argument, int64_t bytes, int64_t count,
+                 const uint64_t *addresses, const uint8_t *mask, const uint8_t *data) {
+  if (!checker)
+    failProgram("this kernel was compiled for checked launches");
+  if (!checker->check({site, flags, argument, bytes, count, addresses, mask, data}))
+    failProgram("a check failed");
+}
+
+} // namespace
+
+std::optional<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
+                                   int64_t stackBytes, std::vector<Storage> storages) {
+  Checker state(std::move(storages));
+  checker = &state;
+  std::string reason = launchOnCpu(entry, arguments, grid, stackBytes, 1);
+  checker = nullptr;
+  if (!state.fault && !reason.empty())
+    return Fault{"assertion", reason, -1, -1, {}, -1, 0, -1, -1, {}};
+  return state.fault;
+}
+
+void addCheckerSymbols(Symbols &symbols) { symbols.emplace_back("blockdsl.check", addressOf(checkAccess)); }
+
+} // namespace blockdsl

@@ -1,0 +1,47 @@
+// Checked launches: bounds, colliding lanes, races between programs, and overflowed offsets.
+
+#ifndef BLOCKDSL_RUNTIME_CHECKER_H
+#define BLOCKDSL_RUNTIME_CHECKER_H
+
+#include "lib/Runtime/Launch.h"
+#include <optional>
+
+#pragma GCC visibility push(default)
+namespace blockdsl {
+
+/// Added to an address in place of an offset that overflowed. No real address is that large.
+constexpr int64_t kOverflowMark = int64_t(1) << 58;
+
+/// What compiled code says of an access, as a sum. A foreign address may be made from an integer.
+enum AccessFlag { kWrites = 1, kAtomic = 2, kAcquires = 4, kReleases = 8, kForeign = 16 };
+
+/// The memory behind a kernel argument.
+struct Storage {
+  int64_t argument;
+  uint64_t begin, end;
+ /// Whether the kernel may write any of it, through any argument. If not, it has no races.
+ bool isWritten;
+};
+
+struct Fault {
+  /// "bounds", "overflow", "collision", "race" or "assertion".
+  std::string kind, message;
+  /// The access's number among the module's `block.sites`, and its element's row-major position.
+  int64_t site, element;
+  Grid program;
+  /// -1 if the address derives from no known argument.
+  int64_t argument;
+  uint64_t address;
+  /// The earlier access of a race, or the earlier element of a collision.
+  int64_t otherSite, otherElement;
+  Grid otherProgram;
+};
+
+/// Runs the programs one after another, and stops before the first bad access.
+std::optional<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
+                                   int64_t stackBytes, std::vector<Storage> storages);
+
+} // namespace blockdsl
+#pragma GCC visibility pop
+
+#endif // BLOCKDSL_RUNTIME_CHECKER_H

@@ -1,0 +1,75 @@
+// Shows each access to the checker before it is performed.
+
+#include "lib/Runtime/Checker.h"
+#include "lib/Transforms/CPU/Loops.h"
+#include "lib/Transforms/Calls.h"
+
+namespace mlir::block {
+
+static int64_t flagsOf(const Access &access, ModuleOp module) {
+  using namespace blockdsl;
+  int64_t flags = access.writes() ? kWrites : 0;
+  auto load = dyn_cast<LoadOp>(access.op);
+  if (load && load.getIsVolatile())
+    flags |= kAtomic | kAcquires;
+  if (access.isAtomic()) {
+    Ordering ordering = access.op->getAttrOfType<OrderingAttr>("ordering").getValue();
+    flags |= kAtomic | (ordering == Ordering::Acquire || ordering == Ordering::Acq_Rel ? kAcquires : 0) |
+             (ordering == Ordering::Release || ordering == Ordering::Acq_Rel ? kReleases : 0);
+  }
+  return flags | (!access.root && module->hasAttr("block.foreign_pointers") ? kForeign : 0);
+}
+
+void LoopBuilder::checkAccess(const Access &access) {
+  auto module = access.op->getParentOfType<ModuleOp>();
+  auto place = getLoc()->findInstanceOf<FileLineColLoc>();
+  sites.push_back(getDictionaryAttr({
+      {"file", place ? place.getFilename() : getStringAttr("<unknown>")},
+      {"line", getI64IntegerAttr(place ? place.getLine() : 0)},
+      {"kind", getStringAttr(access.isAtomic() ? "atomic" : access.writes() ? "store" : "load")},
+      {"shape", getDenseI64ArrayAttr(access.shape())},
+      {"argument", getI64IntegerAttr(access.root.value_or(-1))},
+{"element_bytes", getI64IntegerAttr(access.bytes())},
+  }));
+
+  int64_t count = llvm::product_of(access.shape());
+  SmallVector<Value> temporaries;
+  auto temporary = [&](Type element) { return temporaries.emplace_back(allocate(element, count)); };
+  auto put = [&](Value element, Value buffer, Value position) {
+    make<memref::StoreOp>(resize(element, getElementTypeOrSelf(buffer), false), buffer, position);
+  };
+  auto bufferOf = [&](Value value) -> Value {
+    if (!value || isTensor(value))
+      return value ? mapping.lookup(value) : nullptr;
+    Value buffer = temporary(value.getType());
+    put(mapping.lookup(value), buffer, index(0));
+    return buffer;
+  };
+  Value addresses, mask;
+  if (access.isTile()) {
+    addresses = temporary(getI64Type()), mask = temporary(getI1Type());
+    forEach(access.shape(), [&](ArrayRef<Value> at) {
+      Value position = flatten(access.shape(), at), address = mapping.lookup(access.address);
+      Value enabled = access.mask ? read(access.mask, position) : boolean(true);
+      for (auto [coordinate, stride, limit] : llvm::zip(at, access.strides, access.limits)) {
+        address = add(address, mul(resize(coordinate, getI64Type()), mul(mapping.lookup(stride), access.bytes())));
+        enabled = both(enabled, less(resize(coordinate, getI32Type()), mapping.lookup(limit)));
+      }
+      put(address, addresses, position);
+      put(enabled, mask, position);
+    });
+  } else {
+    addresses = bufferOf(access.address), mask = bufferOf(access.mask);
+  }
+  auto addressOf = [&](Value buffer) {
+    return buffer ? resize(make<memref::ExtractAlignedPointerAsIndexOp>(buffer), getI64Type()) : i64(0);
+  };
+  (void)callExternal(*this, "blockdsl.check", nullptr,
+                     {i64(sites.size() - 1), i64(flagsOf(access, module)), i64(access.root.value_or(-1)),
+                      i64(access.bytes()), i64(count), addressOf(addresses), addressOf(mask),
+                      addressOf(access.writes() ? bufferOf(access.data) : nullptr)});
+  for (Value buffer : temporaries)
+    release(buffer);
+}
+
+} // namespace mlir::block
