@@ -1,0 +1,211 @@
+// RUN: blockdsl-opt %s --block-to-linalg --block-select-mma --block-specialize=persistence=false \
+// RUN:   --block-overlap-mma --split-input-file | FileCheck %s
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Each iteration frees the last one's tile, and the end of the loop frees its own.
+// CHECK-LABEL: func @only_accumulates
+// CHECK: scf.for
+// CHECK:   block.pop
+// CHECK:   block.mma async warpgroup
+// CHECK-NOT: block.release
+// CHECK:   nvvm.wgmma.wait.group.sync.aligned 1
+// CHECK:   scf.if
+// CHECK-NEXT: block.release
+// CHECK:   scf.yield
+// CHECK-NOT: block.release
+// CHECK: block.mma_wait %{{.+}} pending 0
+// CHECK: block.release
+// CHECK: block.store_tile
+func.func @only_accumulates(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @result_is_read_in_the_loop
+// CHECK: %[[TILE:.+]] = block.pop
+// CHECK: %[[DOT:.+]] = block.mma async
+// CHECK-NOT: block.release
+// CHECK: %[[DONE:.+]] = block.mma_wait %[[DOT]] pending 0 reads %[[TILE]]
+// CHECK-NEXT: block.release
+// CHECK: linalg.generic {{.+}} ins(%[[DONE]]
+func.func @result_is_read_in_the_loop(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %s = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %d = math.sqrt %s : !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// The first dot is peeled, and the second then runs an iteration late, beside `exp2`.
+// CHECK-LABEL: func @second_dot_rotates
+// CHECK: scf.if
+// CHECK:   block.mma async
+// CHECK:   math.exp2
+// CHECK-NOT: block.mma async
+// CHECK:   scf.for
+// CHECK:     %[[FIRST:.+]] = block.mma async
+// CHECK-NOT: block.mma_wait
+// CHECK:     %[[SECOND:.+]] = block.mma async warpgroup %arg
+// CHECK:     block.mma_wait %[[FIRST]] pending 1
+// CHECK:     math.exp2
+// CHECK:     block.mma_wait %[[SECOND]] pending 0
+// CHECK:     scf.yield
+// CHECK:   block.mma async
+// CHECK: } else {
+// CHECK: block.store_tile
+func.func @second_dot_rotates(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %s = block.dot %x, %x, %zero ieee : !tile, !tile -> !acc
+    %e = math.exp2 %s : !acc
+    %p = arith.truncf %e : !acc to !tile
+    %next = block.addptr %at, %c64 : !f16, i32
+    %v = block.load_tile %next strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %p, %v, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @second_result_is_read
+// CHECK-NOT: block.mma async
+// CHECK: scf.for
+// CHECK:   %[[FIRST:.+]] = block.mma async
+// CHECK:   block.mma_wait %[[FIRST]] pending 0
+// CHECK:   math.exp2
+// CHECK:   %[[SECOND:.+]] = block.mma async
+// CHECK:   block.mma_wait %[[SECOND]] pending 0
+// CHECK:   math.sqrt
+func.func @second_result_is_read(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %s = block.dot %x, %x, %zero ieee : !tile, !tile -> !acc
+    %e = math.exp2 %s : !acc
+    %p = arith.truncf %e : !acc to !tile
+    %next = block.addptr %at, %c64 : !f16, i32
+    %v = block.load_tile %next strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %o = block.dot %p, %v, %acc ieee : !tile, !tile -> !acc
+    %d = math.sqrt %o : !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Without a ring, the next iteration writes the buffer that this dot reads.
+// CHECK-LABEL: func @tile_is_overwritten
+// CHECK: scf.for
+// CHECK:   block.convert
+// CHECK:   %[[DOT:.+]] = block.mma async
+// CHECK:   %[[DONE:.+]] = block.mma_wait %[[DOT]] pending 0
+// CHECK:   scf.yield %[[DONE]]
+module attributes {block.num_stages = 1} {
+  func.func @tile_is_overwritten(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @mma_sync
+// CHECK: block.mma warp %
+// CHECK-NOT: block.mma_wait
+module attributes {block.num_warps = 2} {
+  func.func @mma_sync(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}

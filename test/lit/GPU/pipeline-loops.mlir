@@ -1,0 +1,217 @@
+// RUN: blockdsl-opt %s --block-set-target='target=sm_80 num-stages=3' --block-to-linalg \
+// RUN:   --block-select-mma --block-pipeline-loops --split-input-file --verify-diagnostics | FileCheck %s
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Each copy is skipped past the loop's end, but its group is committed, so that the count holds.
+// CHECK-LABEL: func @two_tiles_ahead
+// CHECK: %[[RING:.+]] = block.ring inline depth 3
+// CHECK: scf.if
+// CHECK:   block.push %[[RING]]
+// CHECK: nvvm.cp.async.commit.group
+// CHECK: scf.if
+// CHECK:   block.push %[[RING]]
+// CHECK: nvvm.cp.async.commit.group
+// CHECK-NOT: block.push
+// CHECK: scf.for
+// CHECK-NEXT: nvvm.cp.async.wait.group 1
+// CHECK-NEXT: gpu.barrier
+// CHECK:   scf.if
+// CHECK:     block.push %[[RING]]
+// CHECK:   nvvm.cp.async.commit.group
+// CHECK-NOT: block.load_tile
+// CHECK:   %[[TILE:.+]] = block.pop %[[RING]]
+// CHECK:   block.mma warp %[[TILE]], %[[TILE]]
+func.func @two_tiles_ahead(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// The copies carry their own version of the pointer.
+// CHECK-LABEL: func @carried_pointer
+// CHECK: %[[SECOND:.+]] = scf.if {{.+}} -> (i64)
+// CHECK:   block.load_tile %arg0
+// CHECK: %[[THIRD:.+]] = scf.if {{.+}} -> (i64)
+// CHECK:   block.load_tile %[[SECOND]]
+// CHECK: scf.for {{.+}} %[[AHEAD:[a-z0-9]+]] = %[[THIRD]])
+// CHECK:   block.load_tile %[[AHEAD]]
+func.func @carried_pointer(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum:2 = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero, %at = %in) -> (!acc, !f16) : i32 {
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %next = block.addptr %at, %c64 : !f16, i32
+    scf.yield %d, %next : !acc, !f16
+  }
+  block.store_tile %out, %sum#0 strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @loop_asks_for_stages
+// CHECK: block.ring inline depth 2
+// CHECK: nvvm.cp.async.wait.group 0
+func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  } {block.num_stages = 2}
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @one_stage
+// CHECK-NOT: block.ring
+// CHECK: scf.for
+// CHECK: block.load_tile
+// CHECK: block.mma
+func.func @one_stage(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  } {block.num_stages = 1}
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @store_in_the_loop
+// CHECK-NOT: block.ring
+// CHECK: scf.for
+// CHECK: block.load_tile
+// CHECK: block.mma
+func.func @store_in_the_loop(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %ones = arith.constant dense<1.0> : !tile
+    block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// The first copies start after it.
+// CHECK-LABEL: func @store_before_the_loop
+// CHECK: block.store_tile %arg0
+// CHECK: block.push
+func.func @store_before_the_loop(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %ones = arith.constant dense<1.0> : !tile
+  block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @nonzero_other
+// CHECK-NOT: block.ring
+// CHECK: scf.for
+// CHECK: block.load_tile
+// CHECK: block.mma
+func.func @nonzero_other(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %one = arith.constant 1.0 : f16
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    // expected-remark @below {{this load is not made ahead of its dot: `other` is not zero}}
+    %x = block.load_tile %at strides[%row, %unit] limits[%n, %c64] other %one : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}

@@ -1,0 +1,39 @@
+// RUN: blockdsl-opt %s --block-emulate-threads --split-input-file --verify-diagnostics | FileCheck %s
+
+// Operands and results pass through one array.
+// CHECK-LABEL: func @instructions_become_calls
+// CHECK: %[[SLOTS:.+]] = llvm.alloca
+// CHECK: llvm.call @{{.+}}gpu.thread_id(%[[SLOTS]])
+// CHECK: llvm.load
+// CHECK: llvm.store %arg0
+// CHECK: llvm.call @{{.+}}block.ptx.load(%[[SLOTS]])
+// CHECK: %[[X:.+]] = llvm.load %{{.+}} -> i32
+// CHECK: llvm.call @{{.+}}gpu.barrier(%[[SLOTS]])
+// CHECK: arith.muli %[[X]], %[[X]]
+func.func @instructions_become_calls(%p: i64, %inside: i1, %other: i32) {
+  %thread = gpu.thread_id x
+  %x = block.ptx.load %p if %inside else %other : i64, (i32) -> i32
+  gpu.barrier
+  %y = arith.muli %x, %x : i32
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @hints_vanish
+// CHECK-NOT: llvm.call
+// CHECK: arith.negf %arg0
+func.func @hints_vanish(%x: f32) {
+  nvvm.setmaxregister increase 232
+  %pinned = block.ptx.pin %x : f32 -> f32
+  %y = arith.negf %pinned : f32
+  return
+}
+
+// -----
+
+func.func @unknown() {
+  // expected-error @below {{is not an instruction that the emulator knows}}
+  %0 = nvvm.read.ptx.sreg.clock : i32
+  return
+}

@@ -1,0 +1,181 @@
+// The two ends of each kind of ring, and the dots between them.
+
+// RUN: blockdsl-opt %s --block-to-linalg --block-select-mma --block-specialize=persistence=false \
+// RUN:   --block-pipeline-loops --block-overlap-mma --block-assign-layouts --block-distribute \
+// RUN:   --split-input-file --verify-diagnostics=only-expected | FileCheck %s
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK: block.tensor_maps = [{address = [array<i64: 1, {{[01]}}>]
+// CHECK-SAME: block.threads = 160
+// CHECK-LABEL: func @tma
+// CHECK-SAME: !llvm.ptr
+// CHECK-DAG: block.shared_alloc permanent "3 stages of a 64x64 f16 load" bytes 24576 align 1024
+// CHECK-DAG: block.shared_alloc permanent "mbarriers"
+// CHECK-COUNT-6: nvvm.mbarrier.init
+// CHECK: gpu.barrier
+// CHECK: scf.for
+// CHECK:   nvvm.mbarrier.try_wait
+// CHECK:   nvvm.wgmma.fence.aligned
+// CHECK-COUNT-4: block.ptx.wgmma
+// CHECK-NOT: block.ptx.wgmma
+// CHECK:   nvvm.wgmma.commit.group.sync.aligned
+// CHECK:   nvvm.mbarrier.arrive
+// CHECK: nvvm.fence.proxy
+// CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
+// CHECK: } else {
+// CHECK: nvvm.elect.sync
+// CHECK: scf.for
+// CHECK:   nvvm.mbarrier.try_wait
+// CHECK:   nvvm.mbarrier.arrive.expect_tx %{{.+}}, %c8192_i32
+// CHECK:   nvvm.cp.async.bulk.tensor.shared.cluster.global
+// CHECK: } {block.roles = array<i64: 128, 32>}
+func.func @tma(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK: block.threads = 384
+// CHECK-LABEL: func @registers_shift
+// CHECK: nvvm.setmaxregister increase
+// CHECK: block.ptx.wgmma
+// CHECK: nvvm.setmaxregister decrease
+module attributes {block.num_warps = 8} {
+  func.func @registers_shift(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// wgmma sees what cp.async wrote only behind a fence.
+// CHECK-NOT: block.tensor_maps
+// CHECK-LABEL: func @cp_async_producer
+// CHECK: nvvm.mbarrier.try_wait
+// CHECK: nvvm.fence.proxy
+// CHECK: block.ptx.wgmma
+// CHECK: block.ptx.store
+// CHECK: nvvm.mbarrier.try_wait
+// CHECK-COUNT-4: nvvm.cp.async.shared.global %{{.+}}, %{{.+}}, 16, cache = cg
+// CHECK: nvvm.cp.async.mbarrier.arrive
+// CHECK: } {block.roles = array<i64: 128, 128>}
+module attributes {block.no_tma} {
+  func.func @cp_async_producer(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// A warp's 32x32x64 share is 2 x 4 x 4 instructions.
+// CHECK: block.threads = 128
+// CHECK-LABEL: func @inline
+// CHECK-NOT: nvvm.mbarrier
+// CHECK: nvvm.cp.async.shared.global
+// CHECK: scf.for
+// CHECK:   nvvm.cp.async.wait.group 1
+// CHECK:   gpu.barrier
+// CHECK:   nvvm.cp.async.shared.global
+// CHECK:   nvvm.ldmatrix
+// CHECK-COUNT-32: nvvm.mma.sync
+// CHECK-NOT: nvvm.mma.sync
+// CHECK:   scf.yield
+module attributes {block.target = "sm_80"} {
+  func.func @inline(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @unaligned_store
+// CHECK-NOT: nvvm.cp.async.bulk.tensor.global
+// CHECK: block.ptx.store
+func.func @unaligned_store(%in: !f16 {block.divisibility = 16}, %out: !f32, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  // expected-remark @below {{this store does not use TMA: its rows are not known to start and end at multiples of 16 bytes}}
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}

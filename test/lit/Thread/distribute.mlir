@@ -1,0 +1,149 @@
+// RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-select-mma --block-assign-layouts \
+// RUN:   --block-distribute --split-input-file --verify-diagnostics=only-expected | FileCheck %s
+
+!row = tensor<1024xf16>
+
+// CHECK: block.threads = 128
+// CHECK-LABEL: func @eight_elements_a_thread
+// CHECK: gpu.thread_id x
+// CHECK: block.touch read root 0
+// CHECK: block.ptx.load %{{.+}} if %[[INSIDE:[0-9]+]] else {{.+}} -> i32, i32, i32, i32
+// CHECK-COUNT-8: arith.negf %{{.+}} : f16
+// CHECK-NOT: arith.negf
+// CHECK: block.touch write root 0
+// CHECK: block.ptx.store {{.+}} if %[[INSIDE]] : i64, i32, i32, i32, i32
+// CHECK-NOT: tensor
+func.func @eight_elements_a_thread(%p: i64, %n: i32) {
+  %unit = arith.constant 1 : i64
+  // expected-remark @below {{this load moves 16 bytes at a time in each thread}}
+  %x = block.load_tile %p strides[%unit] limits[%n] {axis = 0, root = 0, width = 8} : i64 -> !row
+  %y = arith.negf %x : !row
+  // expected-remark @below {{this store moves 16 bytes at a time in each thread}}
+  block.store_tile %p, %y strides[%unit] limits[%n] {axis = 0, root = 0, width = 8} : i64, !row
+  return
+}
+
+// -----
+
+!row = tensor<1024xf32>
+
+// Eight registers hold one value, which is computed once.
+// CHECK-LABEL: func @equal_work_is_shared
+// CHECK: math.sqrt
+// CHECK-NOT: math.sqrt
+func.func @equal_work_is_shared(%p: i64, %s: i64, %n: i32, %value: f32) {
+  %x = block.splat %value : !row
+  %y = math.sqrt %x : !row
+  block.store_tile %p, %y strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
+  return
+}
+
+// -----
+
+// Every thread holds a scalar, and one of them stores it.
+// CHECK-LABEL: func @scalars
+// CHECK: gpu.block_id y
+// CHECK: arith.cmpi eq
+// CHECK: block.ptx.store %arg0, %{{.+}} if %{{[0-9]+}} : i64, i32
+func.func @scalars(%p: i64) {
+  %pid = block.program_id 1
+  block.store %p, %pid : i64, i32
+  return
+}
+
+// -----
+
+// One thread performs the atomic, and tells the others what it found.
+// CHECK-LABEL: func @atomic_result
+// CHECK: scf.if
+// CHECK:   llvm.atomicrmw add
+// CHECK: %[[BUFFER:.+]] = block.shared_alloc "the result of an atomic"
+// CHECK: block.touch write %[[BUFFER]]
+// CHECK: block.touch read %[[BUFFER]]
+func.func @atomic_result(%p: i64, %n: i32) {
+  %old = block.atomic add %p, %n relaxed gpu : i64, i32
+  block.store %p, %old : i64, i32
+  return
+}
+
+// -----
+
+!row = tensor<512xf32>
+
+// Within a thread, then across lanes, then across warps.
+// CHECK-LABEL: func @reduction
+// CHECK: arith.addf
+// CHECK-COUNT-5: gpu.shuffle xor
+// CHECK: block.touch write
+// CHECK: block.touch read
+// CHECK: arith.addf
+func.func @reduction(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s] limits[%n] {axis = 0, width = 4} : i64 -> !row
+  %sum = block.reduce %x axis 0 {
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    block.yield %c : f32
+  } : !row -> f32
+  block.store %p, %sum : i64, f32
+  return
+}
+
+// -----
+
+// No element changes thread.
+// CHECK-LABEL: func @free_reshape
+// CHECK-NOT: block.shared_alloc
+// CHECK: return
+func.func @free_reshape(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s] limits[%n] {axis = 0, width = 4} : i64 -> tensor<4096xf32>
+  %y = block.reshape %x : tensor<4096xf32> -> tensor<32x128xf32>
+  block.store_tile %p, %y strides[%s, %s] limits[%n, %n] {axis = 1, width = 4} : i64, tensor<32x128xf32>
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @reshape_through_memory
+// CHECK: %[[BUFFER:.+]] = block.shared_alloc "a 12x80 f32 block that changes layout" bytes 3840
+// CHECK: block.touch write %[[BUFFER]]
+// CHECK: block.ptx.store
+// CHECK: block.touch read %[[BUFFER]]
+// CHECK: block.ptx.load
+func.func @reshape_through_memory(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {axis = 1, width = 4} : i64 -> tensor<12x80xf32>
+  // expected-remark @below {{shared memory holds a 12x80 f32 block that changes layout}}
+  %y = block.reshape %x : tensor<12x80xf32> -> tensor<15x64xf32>
+  block.store_tile %p, %y strides[%s, %s] limits[%n, %n] {axis = 1, width = 4} : i64, tensor<15x64xf32>
+  return
+}
+
+// -----
+
+!row = tensor<512xf16>
+
+// CHECK-LABEL: func @loops_carry_words
+// CHECK: scf.for {{.+}} -> (i32, i32)
+func.func @loops_carry_words(%p: i64, %s: i64, %n: i32, %step: i32) {
+  %x = block.load_tile %p strides[%s] limits[%n] {axis = 0, width = 4} : i64 -> !row
+  %y = scf.for %k = %step to %n step %step iter_args(%old = %x) -> !row : i32 {
+    %new = arith.mulf %old, %x : !row
+    scf.yield %new : !row
+  }
+  block.store_tile %p, %y strides[%s] limits[%n] {axis = 0, width = 4} : i64, !row
+  return
+}
+
+// -----
+
+!square = tensor<7x7xf64>
+
+// CHECK-LABEL: func @dot_by_fma
+// CHECK: block.shared_alloc "a 7x7 f64 operand of a dot"
+// CHECK: scf.for %{{.+}} = %c0_i32{{.*}} to %c7_i32
+// CHECK:   math.fma
+func.func @dot_by_fma(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64 -> !square
+  %d = block.dot %x, %x, %x ieee : !square, !square -> !square
+  block.store_tile %p, %d strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64, !square
+  return
+}
