@@ -1,0 +1,17 @@
+"""Random whole kernels against numpy. BLOCKDSL_TEST_KERNELS=100:600 chooses the range of seeds."""
+
+import os
+
+import numpy as np
+import pytest
+from compiler.fuzz.programs import generate
+
+SEEDS = range(*map(int, os.environ.get("BLOCKDSL_TEST_KERNELS", "24").split(":")))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_kernel_matches_numpy(device, seed, tmp_path):
+    program, expected = generate(seed)
+    print(program)
+    for name, actual in program.run(device, tmp_path / "kernel.py").items():
+        np.testing.assert_array_equal(actual, expected[name], err_msg=name)
