@@ -21,19 +21,18 @@ def Block_MmaOp : Block_Op<"mma", [AllTypesMatch<["acc", "result"]>,
   let summary = "A dot whose instruction is chosen";
   let description = [{
     `rhs` is in shared memory, and `lhs` there or in registers. An operand in shared memory may be
-    read with its last two axes exchanged. `warps` is how the warps divide the result's axes. Where
-    `accumulates` is false, a `warpgroup` op ignores `acc`.
+    read with its last two axes exchanged. `warps` is how the warps divide the result's axes.
 
     The result of an `async` op must pass through a `block.mma_wait` before anything reads it,
     except as the accumulator of another `async` op.
   }];
   let arguments = (ins Block_MmaKind:$kind, Block_Block:$lhs, Block_Block:$rhs, Block_Block:$acc,
                        DenseI64ArrayAttr:$warps, UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
-                       UnitAttr:$async, Optional<I1>:$accumulates);
+                       UnitAttr:$async);
   let results = (outs Block_Block:$result);
   let assemblyFormat = [{
     (`async` $async^)? $kind $lhs (`transposed` $transpose_lhs^)? `,` $rhs
-    (`transposed` $transpose_rhs^)? `,` $acc (`if` $accumulates^)? `warps` $warps attr-dict `:` type($lhs) `,` type($rhs)
+    (`transposed` $transpose_rhs^)? `,` $acc `warps` $warps attr-dict `:` type($lhs) `,` type($rhs)
     `->` type($result)
   }];
   let hasVerifier = 1;

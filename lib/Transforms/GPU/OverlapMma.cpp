@@ -1,5 +1,5 @@
 #include "lib/Analysis/Fragments.h"
-#include "lib/Analysis/Generics.h"
+
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
@@ -82,7 +82,7 @@ public:
     b.setInsertionPointToStart(rest.getBody());
     b.make<scf::YieldOp>(iterate(rest.getInductionVar(), rest.getRegionIterArgs(), true));
     if (knob("PP", 0)) takeTurns(rest);
-    b.setInsertionPointAfter(rest);
+    b.setInsertionPointToEnd(branch.thenBlock());
     SmallVector<Value> results = withoutSaved(rest.getResults());
     results[slot] = finish(rest.getResults());
     b.make<scf::YieldOp>(results);
@@ -195,12 +195,6 @@ Operation *firstToWait(scf::ForOp loop) {
   return op;
 }
 
-bool isZeros(Value block) {
-  auto fill = indexOnlyProducer(block);
-  Value element = fill ? fill.getBody()->back().getOperand(0) : nullptr;
-  return element && (matchPattern(element, m_Zero()) || matchPattern(element, m_PosZeroFloat()));
-}
-
 /// Leaves each iteration's dots running through the next one, which frees their tiles.
 void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   SetVector<Operation *> releases;
@@ -213,37 +207,20 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
       else
         releases.insert(releaseOf(operand));
   }
-  Scalars b(&loop.getBody()->front());
+  Scalars b(loop.getBody()->getTerminator());
   auto releaseAll = [&] {
     for (Operation *release : releases)
       b.clone(*release);
   };
-  Value isLater = b.greater(loop.getInductionVar(), loop.getLowerBound());
-  b.setInsertionPoint(loop.getBody()->getTerminator());
+  
   b.make<NVVM::WgmmaWaitGroupSyncOp>(dots.size());
-  b.when(isLater, releaseAll);
+  b.when(b.greater(loop.getInductionVar(), loop.getLowerBound()), releaseAll);
 
   if (knob("SINK", 1)) sinkScalars(loop);
   b.setInsertionPoint(knob("SINK", 1) ? firstToWait(loop) : loop->getNextNode());
-  auto results = llvm::map_to_vector(dots, [&](MmaOp op) -> Value { return loop.getResult(op->use_begin()->getOperandNumber()); });
-  auto ran = b.make<scf::IfOp>(ValueRange(results).getTypes(), b.less(loop.getLowerBound(), loop.getUpperBound()), true, true);
-  SmallVector<Value> finished, skipped;
-  for (auto [dot, result, merged] : llvm::zip(dots, results, ran.getResults())) {
-    result.replaceAllUsesWith(merged);
-    b.setInsertionPointToEnd(ran.thenBlock());
-    finished.push_back(b.make<MmaWaitOp>(result, invariants, 0));
-    OpOperand &first = *loop.getTiedLoopInit(cast<OpResult>(result));
-    skipped.push_back(first.get());
-    // Overwriting in the first iteration saves clearing the registers.
-    if (isZeros(first.get()) && knob("OVW", 1)) {
-      MmaOp(dot).getAccumulatesMutable().assign(isLater);
-      first.set(Scalars(loop).make<tensor::EmptyOp>(result.getType(), ValueRange()));
-    }
-  }
-  releaseAll();
-  b.make<scf::YieldOp>(finished);
-  b.setInsertionPointToEnd(ran.elseBlock());
-  b.make<scf::YieldOp>(skipped);
+  for (MmaOp op : dots)
+    buildWait(b, loop.getResult(op->use_begin()->getOperandNumber()), invariants, 0);
+  b.when(b.less(loop.getLowerBound(), loop.getUpperBound()), releaseAll);
   for (Operation *release : releases)
     release->erase();
 }

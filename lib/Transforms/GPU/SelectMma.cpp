@@ -36,7 +36,7 @@ public:
     Value lhs = inRegisters ? product.lhs : stage(product.lhs, true, product.transposeLhs);
     Value rhs = stage(product.rhs, false, product.transposeRhs);
     op->replaceAllUsesWith(b.make<MmaOp>(kind, lhs, rhs, product.acc, tiling.warps,
-                                         product.transposeLhs, product.transposeRhs, false, Value()));
+                                         product.transposeLhs, product.transposeRhs, false));
     op.erase();
   }
 

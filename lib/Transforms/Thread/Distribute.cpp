@@ -203,7 +203,7 @@ LogicalResult Distributor::lower(Operation *op) {
       .Case([&](ProgramIdOp op) { gridValue(value<gpu::BlockIdOp>(gpu::Dimension(op.getAxis()))); })
       .Case([&](NumProgramsOp op) { gridValue(value<gpu::GridDimOp>(gpu::Dimension(op.getAxis()))); })
       .Case([&](tensor::EmptyOp op) {
-        define(op, Registers(layoutOf(op).count(Register), value<ub::PoisonOp>(op.getType().getElementType())));
+        define(op, Registers(layoutOf(op).count(Register), zero(op.getType().getElementType())));
       })
       .Case([&](tensor::ExtractOp op) {
         Value block = op.getTensor();

@@ -191,7 +191,7 @@ void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &a
         accumulatorNumbers(tiling, corner, std::min(kWidest, tiling.shape[n] / tiling.warps[n] - corner[n]));
     Registers sums = llvm::map_to_vector(numbers, [&](int64_t i) { return acc[i]; });
     auto product = make<PtxWgmmaOp>(ValueRange(sums).getTypes(), sums, a,
-                                    describe(rhs, m, place(corner, k, corner[n])), k == 0 && op.getAccumulates() ? scalars.lookup(op.getAccumulates()) : boolean(k > 0 || !overwrites),
+                                    describe(rhs, m, place(corner, k, corner[n])),  boolean(k > 0 || !overwrites),
                                     getElementTypeOrSelf(op.getLhs()), rhs.element,
                                     lhsShared && lhs.axis == m, rhs.axis == n);
     for (auto [number, sum] : llvm::zip(numbers, product.getResults()))
