@@ -12,7 +12,6 @@ namespace mlir::block {
 constexpr int64_t kFormatVersion = 1;
 constexpr int64_t kMaxBlockElements = 1 << 20;
 
-inline int knob(const char *n, int d) { return getenv(n) ? atoi(getenv(n)) : d; } // KNOB
 bool isElementType(Type type);
 bool isBlockType(Type type);
 /// `type` with other elements, whether it is a scalar or a block.

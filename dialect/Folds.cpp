@@ -39,7 +39,8 @@ OpFoldResult SliceOp::fold(FoldAdaptor adaptor) {
                         llvm::all_of(getSteps(), [](int64_t step) { return step == 1; }));
 }
 
-template <typename Op> static LogicalResult rearrangeSplat(Op op, PatternRewriter &rewriter) {
+template <typename Op>
+static LogicalResult rearrangeSplat(Op op, PatternRewriter &rewriter) {
   auto splat = op.getSource().template getDefiningOp<SplatOp>();
   if (!splat)
     return failure();
@@ -48,7 +49,8 @@ template <typename Op> static LogicalResult rearrangeSplat(Op op, PatternRewrite
 }
 
 /// For ops of which the second of two in a row can do the work of both.
-template <typename Op> static LogicalResult skipTwin(Op op, PatternRewriter &rewriter) {
+template <typename Op>
+static LogicalResult skipTwin(Op op, PatternRewriter &rewriter) {
   auto twin = op.getSource().template getDefiningOp<Op>();
   if (!twin)
     return rearrangeSplat(op, rewriter);

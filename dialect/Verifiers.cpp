@@ -146,7 +146,8 @@ static LogicalResult verifyCombining(Operation *op, int64_t axis, bool dropsAxis
     reduced.erase(reduced.begin() + axis);
   SmallVector<Type> elements;
   for (auto [source, result] : llvm::zip(op->getOperands(), op->getResults())) {
-    if (failed(expectShape(op, source, shape, "source")) || failed(expectShape(op, result, reduced)))
+    if (failed(expectShape(op, source, shape, "source")) ||
+        failed(expectShape(op, result, reduced)))
       return failure();
     elements.push_back(getElementTypeOrSelf(source));
     if (elements.back() != getElementTypeOrSelf(result))
@@ -215,7 +216,7 @@ LogicalResult PrintOp::verify() {
     rest = rest.ltrim("0123456789.#+- ");
     bool wide = rest.consume_front("ll");
     Type type = getElementTypeOrSelf(value);
-    StringRef allowed = type.isF64() && !wide ? "aefgAEFG"
+    StringRef allowed = type.isF64() && !wide            ? "aefgAEFG"
                         : type.isInteger(wide ? 64 : 32) ? "diuxX"
                                                          : "";
     if (rest.empty() || !allowed.contains(rest.front()))
@@ -232,7 +233,8 @@ LogicalResult PrintOp::verify() {
 // Memory
 //===----------------------------------------------------------------------===//
 
-template <typename Op> static LogicalResult verifyAccess(Op op, Value value, bool tile = false) {
+template <typename Op>
+static LogicalResult verifyAccess(Op op, Value value, bool tile = false) {
   Type element = getElementTypeOrSelf(value);
   auto pointer = dyn_cast<PointerType>(getElementTypeOrSelf(op.getAddress()));
   if ((pointer && pointer.getPointee() != element) || element.isInteger(1) ||
@@ -247,7 +249,8 @@ template <typename Op> static LogicalResult verifyAccess(Op op, Value value, boo
   return expectShape(op, op.getAddress(), tile ? ArrayRef<int64_t>() : shapeOf(value), "address");
 }
 
-template <typename Op> static LogicalResult verifyTile(Op op, Value value) {
+template <typename Op>
+static LogicalResult verifyTile(Op op, Value value) {
   if (!llvm::all_equal({shapeOf(value).size(), op.getStrides().size(), op.getLimits().size()}))
     return op.emitOpError("needs a stride and a limit for each axis");
   return verifyAccess(op, value, true);

@@ -21,7 +21,7 @@ declare_mlir_python_extension(BlockPythonSources.Compiler
   MODULE_NAME _site_initialize_0
   ADD_TO_PARENT BlockPythonSources
   ROOT_DIR ${CMAKE_CURRENT_SOURCE_DIR}/bindings
-  SOURCES Compiler.cpp Layouts.cpp
+  SOURCES Compiler.cpp Launches.cpp Layouts.cpp
   EMBED_CAPI_LINK_LIBS MLIRCAPITransforms)
 
 set(bindings

@@ -2,7 +2,8 @@
 
 namespace mlir::block {
 
-template <typename Op> static Access describe(Op op, Value data, Value mask, Value other = {}) {
+template <typename Op>
+static Access describe(Op op, Value data, Value mask, Value other = {}) {
   Access access{op, op.getAddress(), data, mask, other, {}, {}, 0, 1, op.getRoot()};
   access.axis = op.getAxis().value_or(shapeOf(data).size() - 1);
   access.width = std::min<int64_t>(op.getWidth().value_or(1), 16 / access.bytes());

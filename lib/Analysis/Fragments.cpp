@@ -26,9 +26,8 @@ ThreadLayout Tiling::accumulator() const {
   int64_t team = kind == MmaKind::Warpgroup ? 4 : 1;
   int64_t rowTiles = divideCeilSigned(shape[m], 16 * warps[m]);
   int64_t columnTiles = divideCeilSigned(shape[n], 8 * warps[n]);
-  Digits warpDigits{{team, 16, m},
-                    {warps[m] / team, 16 * team * rowTiles, m},
-                    {warps[n], 8 * columnTiles, n}};
+  Digits warpDigits{
+      {team, 16, m}, {warps[m] / team, 16 * team * rowTiles, m}, {warps[n], 8 * columnTiles, n}};
   if (rank() == 3)
     warpDigits.push_back({warps[0], 1, 0});
   warpDigits.push_back({allWarps / llvm::product_of(warps), 0, -1});
@@ -46,8 +45,11 @@ static ThreadLayout operandLayout(const Tiling &tiling, int axis, int other) {
   int64_t word = 4 / tiling.bytes;
   // The lanes of a [K, N] operand run over eight columns, where those of the accumulator hold two.
   if (other == tiling.columnAxis())
-    llvm::erase_if(registers, [&](Digit digit) { return digit.axis == other && digit.stride == 1; });
-  registers.insert(registers.end(), {{word, 1, axis}, {2 * divideCeilSigned(tiling.k, tiling.step()), 4 * word, axis}});
+    llvm::erase_if(registers,
+                   [&](Digit digit) { return digit.axis == other && digit.stride == 1; });
+  registers.insert(
+      registers.end(),
+      {{word, 1, axis}, {2 * divideCeilSigned(tiling.k, tiling.step()), 4 * word, axis}});
   return {registers, {{4, word, axis}, {8, 1, other}}, rest[blockdsl::Warp]};
 }
 

@@ -30,7 +30,8 @@ private:
 /// The distance in bytes between a tile's rows along `rowAxis`, if a launcher can compute it.
 std::optional<Polynomial> hostRowPitch(const Access &access, int rowAxis);
 
-/// Why TMA cannot perform the access with boxes along `rowAxis` and the contiguous axis, or nothing.
+/// Why TMA cannot perform the access with boxes along `rowAxis` and the contiguous axis, or
+/// nothing.
 StringRef whyNotTma(const Access &access, int rowAxis);
 
 } // namespace mlir::block

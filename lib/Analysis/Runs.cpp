@@ -196,7 +196,8 @@ Run RunAnalysis::compute(Value value, int axis, int64_t length) {
         bool kept = axis + 1 == op.getType().getRank() && from.back() % length == 0;
         return kept ? get(op.getSource(), from.size() - 1, length) : loosely(op.getSource());
       })
-      .Case([&](scf::ForOp loop) { return get(loop.getTiedLoopRegionIterArg(result), axis, length); })
+      .Case(
+          [&](scf::ForOp loop) { return get(loop.getTiedLoopRegionIterArg(result), axis, length); })
       .Case([&](scf::IfOp branch) {
         unsigned number = result.getResultNumber();
         return meet(get(branch.thenYield().getOperand(number), axis, length),

@@ -20,7 +20,8 @@ struct Run {
 
   bool isUniform() const { return step == 0 && !strayHead; }
   bool operator==(const Run &other) const {
-    return step == other.step && divisor == other.divisor && nonnegative == other.nonnegative && strayHead == other.strayHead;
+    return step == other.step && divisor == other.divisor && nonnegative == other.nonnegative &&
+           strayHead == other.strayHead;
   }
 };
 

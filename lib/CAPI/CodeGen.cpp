@@ -115,12 +115,14 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
 static void sanitizeFileNames(mlir::Operation *op) {
   auto clean = [](mlir::StringAttr name) {
     std::string text = name.str();
-    std::replace_if(text.begin(), text.end(), [](char c) { return !isPrint(c) || c == '"' || c == '\\'; }, '_');
+    std::replace_if(
+        text.begin(), text.end(), [](char c) { return !isPrint(c) || c == '"' || c == '\\'; }, '_');
     return mlir::StringAttr::get(name.getContext(), text);
   };
   mlir::AttrTypeReplacer replacer;
   replacer.addReplacement([&](mlir::LLVM::DIFileAttr file) {
-    return mlir::LLVM::DIFileAttr::get(file.getContext(), clean(file.getName()), clean(file.getDirectory()));
+    return mlir::LLVM::DIFileAttr::get(file.getContext(), clean(file.getName()),
+                                       clean(file.getDirectory()));
   });
   replacer.recursivelyReplaceElementsIn(op, false, true, false);
 }
@@ -134,9 +136,9 @@ static Expected<std::string> emitPtx(mlir::Operation *op) {
   Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
-  std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
-      triple, chip == "sm_90" ? "sm_90a" : chip.getValue(), "+ptx86", {}, std::nullopt,
-      std::nullopt, CodeGenOptLevel::Aggressive));
+  std::unique_ptr<TargetMachine> machine(
+      target->createTargetMachine(triple, chip == "sm_90" ? "sm_90a" : chip.getValue(), "+ptx86",
+                                  {}, std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
   return compile(kernels, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
 }
 

@@ -56,7 +56,8 @@ OrReason<std::vector<Digits>> compose(const Digits &givenOuter, const Digits &in
           count = (digit.extent - 1) / part + 1, limiting = &digit;
       }
       if (left % count != 0)
-        return "mode " + spell(mode) + " does not divide evenly at the end of mode " + spell(*limiting);
+        return "mode " + spell(mode) + " does not divide evenly at the end of mode " +
+               spell(*limiting);
       for (auto [digit, total, part] : zip(outer, used, parts))
         if ((total += (count - 1) * part) >= digit.extent)
           return "mode " + spell(mode) + " overruns mode " + spell(digit) + " irregularly";
@@ -82,8 +83,9 @@ static SmallVector<std::pair<Digit, int64_t>> byStride(const Digits &layout) {
 }
 
 static std::string explainClash(const Digit &mode, const Digit &below) {
-  return mode.stride < 0 ? "mode " + spell(mode) + " has a negative stride"
-                         : "modes " + spell(below) + " and " + spell(mode) + " overlap or do not nest";
+  return mode.stride < 0
+             ? "mode " + spell(mode) + " has a negative stride"
+             : "modes " + spell(below) + " and " + spell(mode) + " overlap or do not nest";
 }
 
 OrReason<Digits> complement(const Digits &layout, int64_t size) {

@@ -26,7 +26,8 @@ struct Digit {
 using Digits = std::vector<Digit>;
 
 /// A result, or why no layout can express it.
-template <typename T> using OrReason = std::variant<T, std::string>;
+template <typename T>
+using OrReason = std::variant<T, std::string>;
 
 /// What the modes of `axis` add up to at `index`. The last mode has no end.
 int64_t evaluate(const Digits &layout, int64_t index, int axis = 0);

@@ -95,9 +95,9 @@ bool ThreadLayout::fits(ShapeRef shape) const {
 
 Shape ThreadLayout::offset(Level level, int64_t index, int rank) const {
   Shape coordinates;
- for (int axis = 0; axis < rank; ++axis)
- coordinates.push_back(evaluate(levels[level], index, axis));
-return coordinates;
+  for (int axis = 0; axis < rank; ++axis)
+    coordinates.push_back(evaluate(levels[level], index, axis));
+  return coordinates;
 }
 
 std::optional<int64_t> ThreadLayout::registerAt(ShapeRef offset) const {

@@ -85,7 +85,8 @@ public:
         finer[i] = page->cells[i >> (page->shift - shift)];
       *page = {std::move(finer), shift};
     }
-    return {&page->cells[(address % (1 << kPageShift) >> shift << shift) >> page->shift], 1 << (shift - page->shift)};
+    return {&page->cells[(address % (1 << kPageShift) >> shift << shift) >> page->shift],
+            1 << (shift - page->shift)};
   }
 
 private:
@@ -123,9 +124,11 @@ public:
       if (r.mask && !r.mask[i])
         continue;
       uint64_t address = r.addresses[i];
-      if ((address < storage.begin || address >= storage.end || storage.end - address < uint64_t(r.bytes)) &&
+      if ((address < storage.begin || address >= storage.end ||
+           storage.end - address < uint64_t(r.bytes)) &&
           !locate(r, address, storage))
-        return report(int64_t(address) >= kOverflowMark / 2 ? "overflow" : "bounds", r, i, r.argument);
+        return report(int64_t(address) >= kOverflowMark / 2 ? "overflow" : "bounds", r, i,
+                      r.argument);
       if (storage.isWritten && !track(r, i, storage.argument))
         return false;
     }
@@ -151,8 +154,8 @@ private:
   }
 
   bool races(EventNumber earlier) {
-    return earlier && earlier < programStart && !(events[earlier].isAtomic && events.back().isAtomic) &&
-           !order.isBefore(earlier);
+    return earlier && earlier < programStart &&
+           !(events[earlier].isAtomic && events.back().isAtomic) && !order.isBefore(earlier);
   }
 
   bool track(const Request &r, int64_t i, int64_t argument) {
@@ -165,9 +168,13 @@ private:
     if (stores && cells->write == now && !agrees(r, i, argument))
       return false;
     for (Shadow::Cell *cell = cells; cell != cells + count; ++cell) {
-      EventNumber rival = races(cell->write) ? cell->write : writes && races(cell->read) ? cell->read : 0;
+      EventNumber rival = races(cell->write)            ? cell->write
+                          : writes && races(cell->read) ? cell->read
+                                                        : 0;
       // Programs may all store the value that is there already.
-      if (rival && !(stores && cell->write && std::memcmp(reinterpret_cast<void *>(address), r.data + i * r.bytes, r.bytes) == 0)) {
+      if (rival &&
+          !(stores && cell->write &&
+            std::memcmp(reinterpret_cast<void *>(address), r.data + i * r.bytes, r.bytes) == 0)) {
         report("race", r, i, argument);
         fault->otherSite = events[rival].site;
         fault->otherProgram = events[rival].program;
@@ -196,7 +203,8 @@ private:
   }
 
   bool report(const char *kind, const Request &r, int64_t i, int64_t argument) {
-    fault = Fault{kind, "", r.site, i, currentProgram(), argument, r.addresses[i], r.site, -1, currentProgram()};
+    fault = Fault{kind,   "", r.site,          i, currentProgram(), argument, r.addresses[i],
+                  r.site, -1, currentProgram()};
     return false;
   }
 
@@ -231,6 +239,8 @@ std::optional<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid 
   return state.fault;
 }
 
-void addCheckerSymbols(Symbols &symbols) { symbols.emplace_back("blockdsl.check", addressOf(checkAccess)); }
+void addCheckerSymbols(Symbols &symbols) {
+  symbols.emplace_back("blockdsl.check", addressOf(checkAccess));
+}
 
 } // namespace blockdsl

@@ -19,8 +19,8 @@ enum AccessFlag { kWrites = 1, kAtomic = 2, kAcquires = 4, kReleases = 8, kForei
 struct Storage {
   int64_t argument;
   uint64_t begin, end;
- /// Whether the kernel may write any of it, through any argument. If not, it has no races.
- bool isWritten;
+  /// Whether the kernel may write any of it, through any argument. If not, it has no races.
+  bool isWritten;
 };
 
 struct Fault {

@@ -7,7 +7,8 @@ namespace blockdsl {
 
 // LLVM calls these where the processor has no instruction, and the C library may lack them. A
 // 16-bit float travels in the low bits of a floating-point register, as those of a float do.
-template <llvm::APFloat::Semantics To, typename From> static float narrow(From value) {
+template <llvm::APFloat::Semantics To, typename From>
+static float narrow(From value) {
   llvm::APFloat number(value);
   bool inexact;
   number.convert(llvm::APFloat::EnumToSemantics(To), llvm::RoundingMode::NearestTiesToEven,
@@ -27,7 +28,7 @@ Symbols runtimeSymbols() {
                      {"__truncdfhf2", addressOf(narrow<llvm::APFloat::S_IEEEhalf, double>)},
                      {"__extendhfsf2", addressOf(widenHalf)}};
   addCheckerSymbols(symbols);
-addCpuSymbols(symbols);
+  addCpuSymbols(symbols);
   addEmulatorSymbols(symbols);
   return symbols;
 }

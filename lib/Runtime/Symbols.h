@@ -9,7 +9,8 @@ namespace blockdsl {
 
 using Symbols = std::vector<std::pair<std::string, void *>>;
 
-template <typename Function> void *addressOf(Function *function) {
+template <typename Function>
+void *addressOf(Function *function) {
   return reinterpret_cast<void *>(function);
 }
 

@@ -35,8 +35,11 @@ inline Value buildAtomic(Scalars &b, Operation *op, Value pointer,
   if (update == Update::xchg)
     value = b.bits(value);
   else if (isa<FloatType>(type))
-    update = update == Update::add ? Update::fadd : update == Update::max ? Update::fmax : Update::fmin;
-  return b.bitcast(b.make<LLVM::AtomicRMWOp>(update, pointer, value, orders[int(atomic.getOrdering())],
+    update = update == Update::add   ? Update::fadd
+             : update == Update::max ? Update::fmax
+                                     : Update::fmin;
+  return b.bitcast(b.make<LLVM::AtomicRMWOp>(update, pointer, value,
+                                             orders[int(atomic.getOrdering())],
                                              scoped ? scopes[int(atomic.getScope())] : StringRef()),
                    type);
 }

@@ -22,7 +22,8 @@ def BlockSetTarget : ModulePass<"set-target"> {
     Option<"target", "target", "std::string", "\"sm_90\"", "cpu, sm_80, sm_86, sm_89 or sm_90">,
     Option<"numWarps", "num-warps", "int64_t", "4", "Warps that compute, from 1 to 32">,
     Option<"numStages", "num-stages", "int64_t", "3", "Tiles that a loop loads ahead">,
-    Option<"tma", "tma", "bool", "true", "Whether the kernel may take tensor maps">
+    Option<"tma", "tma", "bool", "true", "Whether the kernel may take tensor maps">,
+    Option<"multicast", "multicast", "bool", "true", "Whether pairs of blocks may share their loads">
   ];
 }
 
@@ -108,6 +109,9 @@ def BlockMulticast : ModulePass<"multicast"> {
   let description = [{
     Whether two programs read the same tiles is decided at run time, by comparing the scalars that
     their addresses and limits are computed from.
+
+    This pays only when rows do not start on 128-byte lines, which the strides of a launch decide.
+    Under `multicast=false` the pass just sets `block.could_multicast`, for the launcher to read.
   }];
 }
 

@@ -3,13 +3,13 @@
 #include "lib/Transforms/Passes.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
-#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
-#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 
 namespace mlir::block {
 #define GEN_PASS_REGISTRATION
@@ -67,7 +67,7 @@ void toCheckedCpu(OpPassManager &passes) {
 
 void linalgToGpu(OpPassManager &passes) {
   passes.addPass(createBlockSelectMma());
- passes.addPass(createBlockDeferSums());
+  passes.addPass(createBlockDeferSums());
   passes.addPass(createBlockFitShared());
   passes.addPass(createBlockInsertBarriers());
 }
@@ -79,7 +79,7 @@ void gpuToNvvm(OpPassManager &passes) {
   kernels.addPass(arith::createArithExpandOpsPass());
   kernels.addPass(createSCFToControlFlowPass());
   kernels.addPass(createConvertGpuOpsToNVVMOps());
- kernels.addPass(createConvertMathToLLVMPass());
+  kernels.addPass(createConvertMathToLLVMPass());
   kernels.addPass(createConvertNVVMToLLVMPass());
   kernels.addPass(createReconcileUnrealizedCastsPass());
   passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass({LLVM::DIEmissionKind::DebugDirectivesOnly}));
@@ -93,11 +93,15 @@ void gpuToEmulator(OpPassManager &passes) {
 struct TargetOptions : PassPipelineOptions<TargetOptions> {
   Option<std::string> target{*this, "target", llvm::cl::desc("sm_80, sm_86, sm_89 or sm_90"),
                              llvm::cl::init("sm_90")};
-  Option<int64_t> warps{*this, "num-warps", llvm::cl::desc("Warps that compute"), llvm::cl::init(4)};
+  Option<int64_t> warps{*this, "num-warps", llvm::cl::desc("Warps that compute"),
+                        llvm::cl::init(4)};
   Option<int64_t> stages{*this, "num-stages", llvm::cl::desc("Tiles that a loop loads ahead"),
                          llvm::cl::init(3)};
   Option<bool> tma{*this, "tma", llvm::cl::desc("Whether the kernel may take tensor maps"),
                    llvm::cl::init(true)};
+  Option<bool> multicast{*this, "multicast",
+                         llvm::cl::desc("Whether pairs of blocks may share their loads"),
+                         llvm::cl::init(true)};
 };
 
 } // namespace
@@ -113,13 +117,19 @@ void registerPassesAndPipelines() {
                                toLinalg(passes);
                                linalgToCpu(passes);
                              });
-  PassPipelineRegistration<>("block-to-checked-cpu", "From the block dialect to host code for checked launches", toCheckedCpu);
-PassPipelineRegistration<>("block-linalg-to-gpu", "From linalg to per-thread code", linalgToGpu);
-  PassPipelineRegistration<>("block-gpu-to-nvvm", "From per-thread code to LLVM and NVVM", gpuToNvvm);
-  PassPipelineRegistration<>("block-gpu-to-emulator", "From per-thread code to host code", gpuToEmulator);
+  PassPipelineRegistration<>("block-to-checked-cpu",
+                             "From the block dialect to host code for checked launches",
+                             toCheckedCpu);
+  PassPipelineRegistration<>("block-linalg-to-gpu", "From linalg to per-thread code", linalgToGpu);
+  PassPipelineRegistration<>("block-gpu-to-nvvm", "From per-thread code to LLVM and NVVM",
+                             gpuToNvvm);
+  PassPipelineRegistration<>("block-gpu-to-emulator", "From per-thread code to host code",
+                             gpuToEmulator);
   PassPipelineRegistration<TargetOptions>(
-      "block-to-nvvm", "The whole pipeline for a GPU", [](OpPassManager &passes, const TargetOptions &options) {
-        passes.addPass(createBlockSetTarget({options.target, options.warps, options.stages, options.tma}));
+      "block-to-nvvm", "The whole pipeline for a GPU",
+      [](OpPassManager &passes, const TargetOptions &options) {
+        passes.addPass(createBlockSetTarget(
+            {options.target, options.warps, options.stages, options.tma, options.multicast}));
         toLinalg(passes);
         linalgToGpu(passes);
         gpuToNvvm(passes);

@@ -17,7 +17,8 @@ SmallVector<Value, 1> Scalars::simplify(Operation *op) {
 
 Value Scalars::integer(Type type, int64_t number) {
   if (auto shaped = dyn_cast<ShapedType>(type))
-    return constant(DenseElementsAttr::get(shaped, getIntegerAttr(shaped.getElementType(), number)));
+    return constant(
+        DenseElementsAttr::get(shaped, getIntegerAttr(shaped.getElementType(), number)));
   return constant(getIntegerAttr(type, number));
 }
 

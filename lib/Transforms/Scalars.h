@@ -28,11 +28,13 @@ public:
   Scalars(Location loc, const OpBuilder &builder) : ImplicitLocOpBuilder(loc, builder) {}
   virtual ~Scalars() = default;
 
-  template <typename Op, typename... Arguments> Op make(Arguments &&...arguments) {
+  template <typename Op, typename... Arguments>
+  Op make(Arguments &&...arguments) {
     return Op::create(*this, getLoc(), std::forward<Arguments>(arguments)...);
   }
   /// The result of a new pure op, or an existing value that equals it.
-  template <typename Op, typename... Arguments> Value value(Arguments &&...arguments) {
+  template <typename Op, typename... Arguments>
+  Value value(Arguments &&...arguments) {
     return simplify(make<Op>(std::forward<Arguments>(arguments)...))[0];
   }
   /// Folds a pure op that was just built, and gives its results.
@@ -46,7 +48,10 @@ public:
   Value boolean(bool truth) { return integer(getI1Type(), truth); }
   Value zero(Type type) { return constant(getZeroAttr(type)); }
 
-  template <typename Op> Value binary(Value a, Operand b) { return value<Op>(a, like(a, b)); }
+  template <typename Op>
+  Value binary(Value a, Operand b) {
+    return value<Op>(a, like(a, b));
+  }
   Value add(Value a, Operand b) { return binary<arith::AddIOp>(a, b); }
   Value sub(Value a, Operand b) { return binary<arith::SubIOp>(a, b); }
   Value mul(Value a, Operand b) { return binary<arith::MulIOp>(a, b); }

@@ -3,11 +3,13 @@
 
 #include "lib/CAPI/Compiler.h"
 #include "lib/Runtime/Checker.h"
+#include "mlir-c/Diagnostics.h"
 #include "mlir-c/Pass.h"
 #include "mlir/Bindings/Python/Nanobind.h"
 #include "mlir/Bindings/Python/NanobindAdaptors.h"
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 
 namespace nb = nanobind;
@@ -28,11 +30,26 @@ static std::string collect(Function function, Arguments... arguments) {
   return text;
 }
 
+/// A diagnostic's severity, then the place and text of itself and of each of its notes.
+using Report = std::pair<int, std::vector<std::pair<MlirLocation, std::string>>>;
+
+static MlirLogicalResult keep(MlirDiagnostic diagnostic, void *reports) {
+  Report report{mlirDiagnosticGetSeverity(diagnostic), {}};
+  for (intptr_t i = -1; i < mlirDiagnosticGetNumNotes(diagnostic); ++i) {
+    MlirDiagnostic part = i < 0 ? diagnostic : mlirDiagnosticGetNote(diagnostic, i);
+    auto &[place, text] = report.second.emplace_back(mlirDiagnosticGetLocation(part), "");
+    mlirDiagnosticPrint(part, append, &text);
+  }
+  static_cast<std::vector<Report> *>(reports)->push_back(std::move(report));
+  return mlirLogicalResultSuccess();
+}
+
 static void raiseIfStopped(const std::string &reason) {
   if (!reason.empty())
     throw std::runtime_error(reason);
 }
 
+void bindLaunches(nb::module_ m);
 void bindLayouts(nb::module_ m);
 
 static void bindChecker(nb::module_ &m) {
@@ -54,15 +71,18 @@ static void bindChecker(nb::module_ &m) {
         std::vector<Storage> storages;
         for (auto [argument, begin, end, isWritten] : ranges)
           storages.push_back({argument, begin, end, isWritten});
-        return launchChecked(reinterpret_cast<Entry>(entry), arguments.data(), grid, stackBytes, storages);
+        return launchChecked(reinterpret_cast<Entry>(entry), arguments.data(), grid, stackBytes,
+                             storages);
       },
-      "entry"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "storages"_a, nb::call_guard<nb::gil_scoped_release>());
+      "entry"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "storages"_a,
+      nb::call_guard<nb::gil_scoped_release>());
 }
 
 NB_MODULE(_site_initialize_0, m) {
   bindLayouts(m.def_submodule("layout"));
- bindChecker(m);
-m.def("register_dialects", [](MlirDialectRegistry registry) { blockdslRegister(registry); });
+  bindLaunches(m);
+  bindChecker(m);
+  m.def("register_dialects", [](MlirDialectRegistry registry) { blockdslRegister(registry); });
   m.def("pointer_type", [](MlirType pointee) {
     MlirType type = blockdslPointerTypeGet(pointee);
     if (mlirTypeIsNull(type))
@@ -70,10 +90,16 @@ m.def("register_dialects", [](MlirDialectRegistry registry) { blockdslRegister(r
     return type;
   });
 
-  // Unlike `PassManager.run`, this lets other threads compile meanwhile.
+  // Unlike `PassManager.run`, this lets other threads compile meanwhile. MLIR's handlers for
+  // Python need the GIL, so the diagnostics are returned instead.
   m.def("run_passes", [](MlirPassManager passes, MlirOperation module) {
     nb::gil_scoped_release unlocked;
-    return mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(passes, module));
+    std::vector<Report> reports;
+    MlirContext context = mlirOperationGetContext(module);
+    auto handler = mlirContextAttachDiagnosticHandler(context, keep, &reports, nullptr);
+    bool succeeded = mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(passes, module));
+    mlirContextDetachDiagnosticHandler(context, handler);
+    return std::pair(succeeded, reports);
   });
   m.def("emit_ptx", [](MlirOperation module) { return collect(blockdslEmitPtx, module); });
   m.def("emit_host_object", [](MlirOperation module) {

@@ -25,14 +25,16 @@ static Modes toModes(const Digits &digits) {
   return modes;
 }
 
-template <typename T> static T orRaise(OrReason<T> result) {
+template <typename T>
+static T orRaise(OrReason<T> result) {
   if (auto *reason = std::get_if<std::string>(&result))
     throw nb::value_error(reason->c_str());
   return std::get<T>(result);
 }
 
 void bindLayouts(nb::module_ m) {
-  m.def("evaluate", [](const Modes &layout, int64_t index) { return evaluate(toDigits(layout), index); });
+  m.def("evaluate",
+        [](const Modes &layout, int64_t index) { return evaluate(toDigits(layout), index); });
   m.def("coalesce", [](const Modes &layout) { return toModes(coalesce(toDigits(layout))); });
   m.def("compose", [](const Modes &outer, const Modes &inner) {
     std::vector<Modes> result;
@@ -40,8 +42,12 @@ void bindLayouts(nb::module_ m) {
       result.push_back(toModes(pieces));
     return result;
   });
-  m.def("complement", [](const Modes &layout, int64_t size) { return toModes(orRaise(complement(toDigits(layout), size))); });
-  m.def("right_inverse", [](const Modes &layout) { return toModes(rightInverse(toDigits(layout))); });
-  m.def("left_inverse", [](const Modes &layout) { return toModes(orRaise(leftInverse(toDigits(layout)))); });
+  m.def("complement", [](const Modes &layout, int64_t size) {
+    return toModes(orRaise(complement(toDigits(layout), size)));
+  });
+  m.def("right_inverse",
+        [](const Modes &layout) { return toModes(rightInverse(toDigits(layout))); });
+  m.def("left_inverse",
+        [](const Modes &layout) { return toModes(orRaise(leftInverse(toDigits(layout)))); });
   m.def("swizzle", swizzle);
 }

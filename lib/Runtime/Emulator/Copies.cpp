@@ -80,7 +80,9 @@ static void loadBox(Slots s) {
   for (uint64_t block = 0; blocks >> block; ++block) {
     if (!(blocks >> block & 1))
       continue;
-    auto there = [&](uint64_t address) { return address % (1 << kRankShift) + (block << kRankShift); };
+    auto there = [&](uint64_t address) {
+      return address % (1 << kRankShift) + (block << kRankShift);
+    };
     auto pieces = piecesOf(s[2], there(s[1]), s + 3);
     for (auto [to, from] : pieces)
       std::memset(to, 0xff, 16);

@@ -112,7 +112,8 @@ static bool runWarp(size_t firstThread) {
   return ran;
 }
 
-static void runCluster(Entry entry, const uint64_t *arguments, int threads, std::mt19937_64 &random) {
+static void runCluster(Entry entry, const uint64_t *arguments, int threads,
+                       std::mt19937_64 &random) {
   Machine &m = machine();
   size_t count = m.blocks.size() * threads;
   m.threads.resize(std::max(m.threads.size(), count));

@@ -11,13 +11,15 @@ namespace {
 
 /// Calls `visit` with each half word of each lane, and its place in shared memory. Slots: matrices,
 /// whether they are transposed, the address of this lane's row, then the words to store.
-template <typename Visit> void forEachHalf(Slots *lanes, Visit visit) {
+template <typename Visit>
+void forEachHalf(Slots *lanes, Visit visit) {
   for (uint64_t matrix = 0; matrix < lanes[0][0]; ++matrix)
     for (int row = 0; row < 8; ++row) {
       uint8_t *memory = sharedAt(lanes[8 * matrix + row][2], 16);
       for (int column = 0; column < 8; ++column) {
         int index = lanes[0][1] ? 8 * column + row : 8 * row + column;
-        visit(reinterpret_cast<uint8_t *>(&lanes[index / 2][3 + matrix]) + index % 2 * 2, memory + 2 * column);
+        visit(reinterpret_cast<uint8_t *>(&lanes[index / 2][3 + matrix]) + index % 2 * 2,
+              memory + 2 * column);
       }
     }
 }
@@ -75,8 +77,10 @@ Operand fromRegisters(Slots *lanes, int firstSlot, int lines, Element type) {
   Operand operand(lines);
   for (int line = 0; line < lines; ++line)
     for (int byte = 0; byte < 32; byte += bytesOf(type)) {
-      uint64_t *word = &lanes[line % 8 * 4 + byte % 16 / 4][firstSlot + byte / 16 * (lines / 8) + line / 8];
-      operand[line][byte / bytesOf(type)] = decode(type, reinterpret_cast<uint8_t *>(word) + byte % 4);
+      uint64_t *word =
+          &lanes[line % 8 * 4 + byte % 16 / 4][firstSlot + byte / 16 * (lines / 8) + line / 8];
+      operand[line][byte / bytesOf(type)] =
+          decode(type, reinterpret_cast<uint8_t *>(word) + byte % 4);
     }
   return operand;
 }
@@ -90,15 +94,18 @@ Operand fromDescriptor(uint64_t descriptor, int first, int lines, Element type, 
   Operand operand(lines);
   for (int line = 0; line < lines; ++line)
     for (int k = 0; k < 32 / bytesOf(type); ++k) {
-      uint64_t row = transposed ? k : first + line, byte = (transposed ? first + line : k) * bytesOf(type);
-      uint64_t address = start + byte / rowBytes * leading + row / 8 * stride + row % 8 * rowBytes + byte % rowBytes;
+      uint64_t row = transposed ? k : first + line,
+               byte = (transposed ? first + line : k) * bytesOf(type);
+      uint64_t address = start + byte / rowBytes * leading + row / 8 * stride + row % 8 * rowBytes +
+                         byte % rowBytes;
       operand[line][k] = decode(type, sharedAt(rank + swizzled(address, rowBytes), bytesOf(type)));
     }
   return operand;
 }
 
 /// Adds a times b to the accumulators that start at `firstSlot`, and leaves them at slot 0.
-void multiply(Slots *lanes, int firstSlot, const Operand &a, const Operand &b, Element type, bool accumulates) {
+void multiply(Slots *lanes, int firstSlot, const Operand &a, const Operand &b, Element type,
+              bool accumulates) {
   for (int lane = 0; lane < kLanes; ++lane)
     for (size_t i = 0; i < b.size() / 2; ++i) {
       const auto &row = a[lane / 4 + i / 2 % 2 * 8], &column = b[i / 4 * 8 + lane % 4 * 2 + i % 2];
@@ -106,8 +113,9 @@ void multiply(Slots *lanes, int firstSlot, const Operand &a, const Operand &b, E
       for (int k = 0; k < 32 / bytesOf(type); ++k)
         sum += row[k] * column[k];
       uint32_t old = accumulates ? lanes[lane][firstSlot + i] : 0;
-      lanes[lane][i] = type == Element::S8 ? old + int32_t(sum)
-                                           : llvm::bit_cast<uint32_t>(float(llvm::bit_cast<float>(old) + sum));
+      lanes[lane][i] = type == Element::S8
+                           ? old + int32_t(sum)
+                           : llvm::bit_cast<uint32_t>(float(llvm::bit_cast<float>(old) + sum));
     }
 }
 
@@ -115,29 +123,32 @@ void multiply(Slots *lanes, int firstSlot, const Operand &a, const Operand &b, E
 void multiplyInWarp(Slots s) {
   together(s, [](Slots *lanes) {
     auto type = Element(lanes[0][0]);
-    multiply(lanes, 7, fromRegisters(lanes, 1, 16, type), fromRegisters(lanes, 5, 8, type), type, true);
+    multiply(lanes, 7, fromRegisters(lanes, 1, 16, type), fromRegisters(lanes, 5, 8, type), type,
+             true);
   });
 }
 
-/// Slots: the counts of accumulators and of A's operands, the two types, whether each is transposed,
-/// the accumulators, A, B, whether to accumulate.
+/// Slots: the counts of accumulators and of A's operands, the two types, whether each is
+/// transposed, the accumulators, A, B, whether to accumulate.
 void multiplyInWarpgroup(Slots s) {
   together(s, [](Slots *lanes) {
     Slots s = lanes[0];
     int lhs = 6 + s[0], rhs = lhs + s[1], top = self().number / kLanes % 4 * 16;
     auto readShared = [=, c = std::vector<uint64_t>(s, s + rhs + 1)] {
-      return std::array{c[1] == 1 ? fromDescriptor(c[lhs], top, 16, Element(c[2]), c[4]) : Operand(),
+      return std::array{c[1] == 1 ? fromDescriptor(c[lhs], top, 16, Element(c[2]), c[4])
+                                  : Operand(),
                         fromDescriptor(c[rhs], 0, 2 * c[0], Element(c[3]), c[5])};
     };
     std::array<Operand, 2> operands = readShared();
     self().warp().products.open.push_back([=] {
       std::array<Operand, 2> now = readShared();
       for (int i : {0, 1})
-        if (!now[i].empty() && std::memcmp(now[i].data(), operands[i].data(), now[i].size() * sizeof now[i][0]))
+        if (!now[i].empty() &&
+            std::memcmp(now[i].data(), operands[i].data(), now[i].size() * sizeof now[i][0]))
           fail("shared memory changed while wgmma was reading it");
     });
-    multiply(lanes, 6, s[1] == 1 ? operands[0] : fromRegisters(lanes, lhs, 16, Element(s[2])), operands[1],
-             Element(s[3]), s[rhs + 1]);
+    multiply(lanes, 6, s[1] == 1 ? operands[0] : fromRegisters(lanes, lhs, 16, Element(s[2])),
+             operands[1], Element(s[3]), s[rhs + 1]);
   });
 }
 

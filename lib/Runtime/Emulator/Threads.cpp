@@ -41,11 +41,6 @@ void addThreadInstructions(Instructions &table) {
     meet(self().block->barriers[0], self().block->warps.size() * kLanes);
   };
   table["nvvm.barrier"] = [](Slots s) { meet(self().block->barriers[s[0] % 16], s[1]); };
-  table["nvvm.barrier.arrive"] = [](Slots s) {
-    Rendezvous &barrier = self().block->barriers[s[0] % 16];
-    if (++barrier.arrived == int(s[1]))
-      barrier = {0, barrier.round + 1};
-  };
   table["nvvm.cluster.wait"] = [](Slots) {
     meet(machine().cluster, machine().blocks.size() * self().block->warps.size() * kLanes);
   };

@@ -62,8 +62,8 @@ struct AnalyzeAccesses : impl::BlockAnalyzeAccessesBase<AnalyzeAccesses> {
       while (width > 1 && !isWide(runs, *access, axis, width))
         width /= 2;
       if (width > 1 && runs.get(access->address, axis, width).strayHead)
- op->setAttr("block.stray_heads", builder.getUnitAttr());
-op->setAttr("axis", builder.getI64IntegerAttr(axis));
+        op->setAttr("block.stray_heads", builder.getUnitAttr());
+      op->setAttr("axis", builder.getI64IntegerAttr(axis));
       op->setAttr("width", builder.getI64IntegerAttr(width));
     });
     getOperation()->setAttr("block.written", builder.getDenseI64ArrayAttr(written.getArrayRef()));

@@ -12,7 +12,8 @@ bool isUniform(Value block, int depth = 4) {
   Operation *op = block.getDefiningOp();
   if (isa_and_nonnull<SplatOp>(op) || constantOf(block))
     return true;
-  return depth > 0 && isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ExtSIOp>(op) &&
+  return depth > 0 &&
+         isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ExtSIOp>(op) &&
          llvm::all_of(op->getOperands(), [&](Value part) { return isUniform(part, depth - 1); });
 }
 

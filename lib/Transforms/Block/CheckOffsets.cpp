@@ -17,14 +17,17 @@ public:
     Scalars b(narrow.getLoc(), OpBuilder(narrow.getContext()));
     Type type = withElement(narrow.getType(), b.getI64Type());
     Operation *op = narrow.getDefiningOp();
-    if (depth > 64 || !isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, SplatOp, BroadcastOp,
-                                       ExpandDimsOp, PermuteOp, ReshapeOp>(op)) {
+    if (depth > 64 || !isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, SplatOp,
+                                       BroadcastOp, ExpandDimsOp, PermuteOp, ReshapeOp>(op)) {
       b.setInsertionPointAfterValue(narrow);
       return wide[narrow] = b.resize(narrow, type);
     }
-    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return widen(v, depth + 1); });
+    auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value v) { return widen(v, depth + 1); });
     b.setInsertionPoint(op);
-    return wide[narrow] = b.create(op->getLoc(), op->getName().getIdentifier(), operands, type, op->getAttrs())->getResult(0);
+    return wide[narrow] =
+               b.create(op->getLoc(), op->getName().getIdentifier(), operands, type, op->getAttrs())
+                   ->getResult(0);
   }
 
 private:
@@ -36,7 +39,8 @@ struct CheckOffsets : impl::BlockCheckOffsetsBase<CheckOffsets> {
     Widener widener;
     getOperation()->walk([&](PtrCastOp op) {
       if (getElementTypeOrSelf(op.getSource()).isInteger())
-        op->getParentOfType<ModuleOp>()->setAttr("block.foreign_pointers", UnitAttr::get(&getContext()));
+        op->getParentOfType<ModuleOp>()->setAttr("block.foreign_pointers",
+                                                 UnitAttr::get(&getContext()));
     });
     getOperation()->walk([&](AddPtrOp op) {
       Value offset = op.getOffset();
@@ -47,7 +51,9 @@ struct CheckOffsets : impl::BlockCheckOffsetsBase<CheckOffsets> {
       Value exact = widener.widen(offset);
       Scalars b(op);
       Value actual = b.resize(offset, exact.getType());
-      int64_t mark = blockdsl::kOverflowMark / elementBytes(cast<PointerType>(getElementTypeOrSelf(op.getType())).getPointee());
+      int64_t mark =
+          blockdsl::kOverflowMark /
+          elementBytes(cast<PointerType>(getElementTypeOrSelf(op.getType())).getPointee());
       op.getOffsetMutable().assign(b.select(b.equal(actual, exact), actual, mark));
     });
   }

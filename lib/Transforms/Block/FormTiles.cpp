@@ -37,7 +37,8 @@ struct Box {
 };
 
 /// Applies a rearranging op to a list that has one entry for each axis of the op's source.
-template <typename List> bool rearrange(Operation *op, List &perAxis) {
+template <typename List>
+bool rearrange(Operation *op, List &perAxis) {
   if (auto expand = dyn_cast<ExpandDimsOp>(op))
     perAxis.insert(perAxis.begin() + expand.getAxis(), typename List::value_type());
   else if (auto permute = dyn_cast<PermuteOp>(op))
@@ -83,8 +84,8 @@ public:
     if (!form || !form->pointer)
       return std::nullopt;
     auto box = mask ? lookup(boxes, mask) : std::nullopt;
-    Tile tile{b.value<AddPtrOp>(form->pointer, materialize(b, form->base)), box ? nullptr : mask,
-              {}, {}};
+    Tile tile{
+        b.value<AddPtrOp>(form->pointer, materialize(b, form->base)), box ? nullptr : mask, {}, {}};
     for (auto [axis, extent] : llvm::enumerate(shapeOf(addresses))) {
       tile.strides.push_back(materialize(b, form->strides[axis]));
       Value limit = b.i64(extent);
@@ -105,7 +106,8 @@ public:
 private:
   static constexpr size_t kMostTerms = 32;
 
-  template <typename T> static std::optional<T> lookup(DenseMap<Value, T> &map, Value value) {
+  template <typename T>
+  static std::optional<T> lookup(DenseMap<Value, T> &map, Value value) {
     auto found = map.find(value);
     return found == map.end() ? std::nullopt : std::optional(found->second);
   }
@@ -260,16 +262,17 @@ struct FormTiles : impl::BlockFormTilesBase<FormTiles> {
         Value other = load.getMask() ? load.getOther() : nullptr;
         Value fill = other ? uniformValue(b, other) : nullptr;
         bool zero = fill && (matchPattern(fill, m_Zero()) || matchPattern(fill, m_PosZeroFloat()));
-        Value loaded = b.make<LoadTileOp>(load.getType(), tile->address, tile->strides, tile->limits,
-                                          tile->mask, zero ? nullptr : fill, nullptr, nullptr, nullptr);
+        Value loaded =
+            b.make<LoadTileOp>(load.getType(), tile->address, tile->strides, tile->limits,
+                               tile->mask, zero ? nullptr : fill, nullptr, nullptr, nullptr);
         load.replaceAllUsesWith(other && !fill ? b.select(load.getMask(), loaded, other) : loaded);
         replaced.push_back(op);
       } else if (auto store = dyn_cast<StoreOp>(op)) {
         auto tile = finder.buildTile(b, store.getAddress(), store.getMask());
         if (!tile)
           return;
-        b.make<StoreTileOp>(tile->address, store.getValue(), tile->strides, tile->limits, tile->mask,
-                            nullptr, nullptr, nullptr);
+        b.make<StoreTileOp>(tile->address, store.getValue(), tile->strides, tile->limits,
+                            tile->mask, nullptr, nullptr, nullptr);
         replaced.push_back(op);
       }
     });

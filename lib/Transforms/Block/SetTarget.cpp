@@ -13,8 +13,9 @@ LogicalResult checkSourceOp(Operation *op) {
                       SharedAllocOp, TouchOp, PtxLoadOp, PtxStoreOp, PtxWgmmaOp, PtxPinOp>(op);
   bool structural = isa<func::FuncOp, func::CallOp, func::ReturnOp, scf::ForOp, scf::IfOp,
                         scf::WhileOp, scf::YieldOp, scf::ConditionOp>(op);
-  if (internal || !(structural || isa_and_nonnull<BlockDialect, arith::ArithDialect,
-                                                  math::MathDialect>(op->getDialect())))
+  if (internal ||
+      !(structural ||
+        isa_and_nonnull<BlockDialect, arith::ArithDialect, math::MathDialect>(op->getDialect())))
     return op->emitOpError("cannot be part of a kernel");
   SmallVector<Type> types(op->getResultTypes());
   for (Region &region : op->getRegions()) {
@@ -36,8 +37,8 @@ struct SetTarget : impl::BlockSetTargetBase<SetTarget> {
 
   LogicalResult check(ModuleOp module) {
     if (!Target::parseCapability(target))
-      return emitError(module.getLoc()) << "unknown target '" << target
-                                        << "': use cpu, sm_80, sm_86, sm_89 or sm_90";
+      return emitError(module.getLoc())
+             << "unknown target '" << target << "': use cpu, sm_80, sm_86, sm_89 or sm_90";
     if (numWarps < 1 || numWarps > 32 || numStages < 0)
       return emitError(module.getLoc(), "num_warps must be from 1 to 32, and num_stages 0 or more");
     auto version = module->getAttrOfType<IntegerAttr>("block.version");
@@ -64,6 +65,8 @@ struct SetTarget : impl::BlockSetTargetBase<SetTarget> {
     module->setAttr("block.num_stages", builder.getI64IntegerAttr(numStages));
     if (!tma)
       module->setAttr("block.no_tma", builder.getUnitAttr());
+    if (!multicast)
+      module->setAttr("block.no_multicast", builder.getUnitAttr());
   }
 };
 

@@ -51,8 +51,8 @@ void LoopBuilder::lowerTile(const Access &access) {
 
 void LoopBuilder::lowerAccess(const Access &access) {
   Operation *op = access.op;
- if (checks)
- checkAccess(access);
+  if (checks)
+    checkAccess(access);
   if (op->getNumResults() && isTensor(op->getResult(0)))
     define(op->getResult(0));
   if (access.isTile())

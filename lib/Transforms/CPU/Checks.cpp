@@ -14,7 +14,8 @@ static int64_t flagsOf(const Access &access, ModuleOp module) {
     flags |= kAtomic | kAcquires;
   if (access.isAtomic()) {
     Ordering ordering = access.op->getAttrOfType<OrderingAttr>("ordering").getValue();
-    flags |= kAtomic | (ordering == Ordering::Acquire || ordering == Ordering::Acq_Rel ? kAcquires : 0) |
+    flags |= kAtomic |
+             (ordering == Ordering::Acquire || ordering == Ordering::Acq_Rel ? kAcquires : 0) |
              (ordering == Ordering::Release || ordering == Ordering::Acq_Rel ? kReleases : 0);
   }
   return flags | (!access.root && module->hasAttr("block.foreign_pointers") ? kForeign : 0);
@@ -22,14 +23,15 @@ static int64_t flagsOf(const Access &access, ModuleOp module) {
 
 void LoopBuilder::checkAccess(const Access &access) {
   auto module = access.op->getParentOfType<ModuleOp>();
-  auto place = getLoc()->findInstanceOf<FileLineColLoc>();
+
   sites.push_back(getDictionaryAttr({
-      {"file", place ? place.getFilename() : getStringAttr("<unknown>")},
-      {"line", getI64IntegerAttr(place ? place.getLine() : 0)},
-      {"kind", getStringAttr(access.isAtomic() ? "atomic" : access.writes() ? "store" : "load")},
+      {"location", LocationAttr(getLoc())},
+      {"kind", getStringAttr(access.isAtomic() ? "atomic"
+                             : access.writes() ? "store"
+                                               : "load")},
       {"shape", getDenseI64ArrayAttr(access.shape())},
       {"argument", getI64IntegerAttr(access.root.value_or(-1))},
-{"element_bytes", getI64IntegerAttr(access.bytes())},
+      {"element_bytes", getI64IntegerAttr(access.bytes())},
   }));
 
   int64_t count = llvm::product_of(access.shape());
@@ -52,7 +54,8 @@ void LoopBuilder::checkAccess(const Access &access) {
       Value position = flatten(access.shape(), at), address = mapping.lookup(access.address);
       Value enabled = access.mask ? read(access.mask, position) : boolean(true);
       for (auto [coordinate, stride, limit] : llvm::zip(at, access.strides, access.limits)) {
-        address = add(address, mul(resize(coordinate, getI64Type()), mul(mapping.lookup(stride), access.bytes())));
+        address = add(address, mul(resize(coordinate, getI64Type()),
+                                   mul(mapping.lookup(stride), access.bytes())));
         enabled = both(enabled, less(resize(coordinate, getI32Type()), mapping.lookup(limit)));
       }
       put(address, addresses, position);
@@ -62,11 +65,13 @@ void LoopBuilder::checkAccess(const Access &access) {
     addresses = bufferOf(access.address), mask = bufferOf(access.mask);
   }
   auto addressOf = [&](Value buffer) {
-    return buffer ? resize(make<memref::ExtractAlignedPointerAsIndexOp>(buffer), getI64Type()) : i64(0);
+    return buffer ? resize(make<memref::ExtractAlignedPointerAsIndexOp>(buffer), getI64Type())
+                  : i64(0);
   };
   (void)callExternal(*this, "blockdsl.check", nullptr,
-                     {i64(sites.size() - 1), i64(flagsOf(access, module)), i64(access.root.value_or(-1)),
-                      i64(access.bytes()), i64(count), addressOf(addresses), addressOf(mask),
+                     {i64(sites.size() - 1), i64(flagsOf(access, module)),
+                      i64(access.root.value_or(-1)), i64(access.bytes()), i64(count),
+                      addressOf(addresses), addressOf(mask),
                       addressOf(access.writes() ? bufferOf(access.data) : nullptr)});
   for (Value buffer : temporaries)
     release(buffer);

@@ -15,9 +15,9 @@ public:
   using Scalars::Scalars;
   LogicalResult lowerKernel(func::FuncOp kernel);
   int64_t stackBytes = 0;
- bool checks = false;
- /// A description of each checked access.
- SmallVector<Attribute> sites;
+  bool checks = false;
+  /// A description of each checked access.
+  SmallVector<Attribute> sites;
 
 private:
   LogicalResult lowerBlock(Block &block);
@@ -29,7 +29,7 @@ private:
   void lowerProduct(const Product &product, Value result);
   void lowerAccess(const Access &access);
   void lowerTile(const Access &access);
- void checkAccess(const Access &access);
+  void checkAccess(const Access &access);
 
   /// A buffer that nothing else uses until it is released.
   Value allocate(Type element, int64_t size);

@@ -12,8 +12,8 @@ Value loadSlot(Scalars &b, Type type, Value array, Type slot, int64_t number) {
   Value pointer = b.make<LLVM::GEPOp>(array.getType(), slot, array, ValueRange(b.i64(number)));
   if (!type.isIntOrFloat())
     return b.make<LLVM::LoadOp>(type, pointer);
-  Value bits = b.resize(b.make<LLVM::LoadOp>(slot, pointer),
-                        b.getIntegerType(type.getIntOrFloatBitWidth()));
+  Value bits =
+      b.resize(b.make<LLVM::LoadOp>(slot, pointer), b.getIntegerType(type.getIntOrFloatBitWidth()));
   return b.bitcast(bits, type);
 }
 
@@ -49,7 +49,8 @@ LogicalResult lower(Operation *op, Value grid, StringRef failure) {
     result = callExternal(b, "printf", b.getI32Type(), arguments, 1);
   } else if (auto check = dyn_cast<AssertOp>(op)) {
     b.when(b.exclusive(check.getCondition(), 1), [&] {
-      std::string text = describeLocation(op->getLoc()) + "assertion failed: " + check.getMessage().str();
+      std::string text =
+          describeLocation(op->getLoc()) + "assertion failed: " + check.getMessage().str();
       result = callExternal(b, failure, nullptr, buildString(b, text));
     });
   } else if (isa<InlinePtxOp>(op)) {
@@ -73,7 +74,9 @@ struct LowerToHost : impl::BlockLowerToHostBase<LowerToHost> {
     adoptConvention(kernel);
     StringRef failure =
         getOperation()->hasAttr("block.threads") ? "blockdsl.emulator.fail" : "blockdsl.fail";
-    auto visit = [&](Operation *op) { return WalkResult(lower(op, kernel.getArgument(1), failure)); };
+    auto visit = [&](Operation *op) {
+      return WalkResult(lower(op, kernel.getArgument(1), failure));
+    };
     if (kernel.walk(visit).wasInterrupted())
       signalPassFailure();
   }

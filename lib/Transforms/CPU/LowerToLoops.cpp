@@ -121,11 +121,13 @@ void LoopBuilder::lowerMap(linalg::GenericOp op) {
   forEach(shape, [&](ArrayRef<Value> at) {
     SmallVector<Value> elements;
     for (OpOperand *input : op.getDpsInputOperands()) {
-      auto coordinates = llvm::map_to_vector(loopsOf(op.getMatchingIndexingMap(input)),
-                                             [&](int loop) { return loop < 0 ? index(0) : at[loop]; });
+      auto coordinates =
+          llvm::map_to_vector(loopsOf(op.getMatchingIndexingMap(input)),
+                              [&](int loop) { return loop < 0 ? index(0) : at[loop]; });
       elements.push_back(read(input->get(), flatten(shapeOf(input->get()), coordinates)));
     }
-    for (auto [element, result] : llvm::zip(inlineBody(*op.getBody(), elements, at), op.getResults()))
+    for (auto [element, result] :
+         llvm::zip(inlineBody(*op.getBody(), elements, at), op.getResults()))
       write(element, result, flatten(shape, at));
   });
 }
@@ -141,7 +143,8 @@ void LoopBuilder::lowerCombining(Operation *op, const Reduction &reduction, bool
     return allocate(getElementTypeOrSelf(source), outer * inner * (scans ? length : 1));
   });
   auto position = [&](ArrayRef<Value> at, Value step) {
-    return flatten({outer, length, inner}, {at[0], reverse ? sub(index(length - 1), step) : step, at[1]});
+    return flatten({outer, length, inner},
+                   {at[0], reverse ? sub(index(length - 1), step) : step, at[1]});
   };
   auto slot = [&](ArrayRef<Value> at, Value step) {
     return scans ? position(at, step) : flatten({outer, inner}, at);
@@ -278,7 +281,8 @@ LogicalResult LoopBuilder::lower(Operation *op) {
       define(op->getResult(0));
   } else if (isa<PrintOp, AssertOp>(op) && op->getNumOperands() > 0) {
     lowerEachElement(op);
-  } else if (llvm::any_of(op->getOperands(), isTensor) || llvm::any_of(op->getResults(), isTensor)) {
+  } else if (llvm::any_of(op->getOperands(), isTensor) ||
+             llvm::any_of(op->getResults(), isTensor)) {
     return op->emitOpError("has no lowering for the CPU: run --block-to-linalg first");
   } else if (!isa<BarrierOp>(op)) {
     clone(*op, mapping);
@@ -319,16 +323,16 @@ LogicalResult LoopBuilder::lowerKernel(func::FuncOp kernel) {
 
 namespace {
 struct LowerToLoops : impl::BlockLowerToLoopsBase<LowerToLoops> {
- using Base::Base;
+  using Base::Base;
   void runOnOperation() override {
     func::FuncOp kernel = findKernel(getOperation());
     LoopBuilder b(getOperation());
- b.checks = check;
+    b.checks = check;
     if (!kernel || failed(b.lowerKernel(kernel)))
       return signalPassFailure();
     getOperation()->setAttr("block.stack_bytes", b.getI64IntegerAttr(b.stackBytes));
- if (check)
- getOperation()->setAttr("block.sites", b.getArrayAttr(b.sites));
+    if (check)
+      getOperation()->setAttr("block.sites", b.getArrayAttr(b.sites));
   }
 };
 } // namespace

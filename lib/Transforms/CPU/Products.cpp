@@ -34,14 +34,17 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
 
   auto tile = [&](Value batch, Value top, int64_t rows, Value left, int64_t columns) {
     auto vector = VectorType::get({columns}, type);
-    auto at = [&](int64_t row) { return flatten({product.batch, m, n}, {batch, add(top, row), left}); };
+    auto at = [&](int64_t row) {
+      return flatten({product.batch, m, n}, {batch, add(top, row), left});
+    };
     auto sums = llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) -> Value {
       return make<vector::LoadOp>(vector, c, at(row));
     });
     auto loop = make<scf::ForOp>(index(0), index(k), index(1), sums);
     setInsertionPointToStart(loop.getBody());
     Value step = loop.getInductionVar();
-    Value right = make<vector::LoadOp>(vector, b, flatten({product.batch, k, n}, {batch, step, left}));
+    Value right =
+        make<vector::LoadOp>(vector, b, flatten({product.batch, k, n}, {batch, step, left}));
     for (auto [row, sum] : llvm::enumerate(loop.getRegionIterArgs())) {
       Value position = flatten({product.batch, m, k}, {batch, add(top, int64_t(row)), step});
       Value factor = make<vector::BroadcastOp>(vector, make<memref::LoadOp>(a, position));
@@ -60,7 +63,8 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
   };
   forRange(index(0), index(product.batch), 1, [&](Value batch) {
     inTiles(n, kTileBytes / elementBytes(type), [&](Value left, int64_t columns) {
-      inTiles(m, kTileRows, [&](Value top, int64_t rows) { tile(batch, top, rows, left, columns); });
+      inTiles(m, kTileRows,
+              [&](Value top, int64_t rows) { tile(batch, top, rows, left, columns); });
     });
   });
   for (Value buffer : temporaries)

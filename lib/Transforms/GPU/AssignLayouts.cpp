@@ -9,7 +9,8 @@ namespace mlir::block {
 
 namespace {
 
-/// Writes the plan into the types, op by op, converting each operand that arrives in another layout.
+/// Writes the plan into the types, op by op, converting each operand that arrives in another
+/// layout.
 class Assigner {
 public:
   explicit Assigner(func::FuncOp kernel) : plan(kernel) {}

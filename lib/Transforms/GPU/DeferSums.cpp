@@ -27,17 +27,19 @@ std::optional<RunningSum> RunningSum::match(scf::ForOp loop, BlockArgument total
     return std::nullopt;
   auto add = update.getBody()->back().getOperand(0).getDefiningOp<arith::AddFOp>();
   Value old = update.getMatchingBlockArgument(&*total.use_begin());
-  if (!add || !old.hasOneUse() || !bitEnumContainsAll(add.getFastmath(), arith::FastMathFlags::contract))
+  if (!add || !old.hasOneUse() ||
+      !bitEnumContainsAll(add.getFastmath(), arith::FastMathFlags::contract))
     return std::nullopt;
   Operation *user = *old.user_begin();
   Value scaled = isa<arith::MulFOp>(user) ? user->getResult(0) : old;
   auto added = dyn_cast<BlockArgument>(add.getLhs() == scaled ? add.getRhs() : add.getLhs());
-  if (!llvm::is_contained(add->getOperands(), scaled) || !added || added.getOwner() != update.getBody() ||
-      !added.hasOneUse())
+  if (!llvm::is_contained(add->getOperands(), scaled) || !added ||
+      added.getOwner() != update.getBody() || !added.hasOneUse())
     return std::nullopt;
   auto sum = update->getOperand(added.getArgNumber()).getDefiningOp<linalg::ReduceOp>();
-  if (!sum || !sum->hasOneUse() || sum.getNumResults() != 1 || !isa<arith::AddFOp>(sum.getBody()->front()) ||
-      sum.getDimensions() != ArrayRef<int64_t>{1} || shapeOf(sum.getResult(0)) != shapeOf(total) ||
+  if (!sum || !sum->hasOneUse() || sum.getNumResults() != 1 ||
+      !isa<arith::AddFOp>(sum.getBody()->front()) || sum.getDimensions() != ArrayRef<int64_t>{1} ||
+      shapeOf(sum.getResult(0)) != shapeOf(total) ||
       shapeOf(sum.getInputs()[0])[1] % (kLanesInRow * kColumnsInLane) != 0)
     return std::nullopt;
   auto start = indexOnlyProducer(sum.getInits()[0]);
@@ -65,7 +67,8 @@ void RunningSum::defer(scf::ForOp loop, BlockArgument total) {
   };
   Value rows = sum.getInputs()[0];
   int64_t m = shapeOf(rows)[0], groups = shapeOf(rows)[1] / (kLanesInRow * kColumnsInLane);
-  Value byLane = b.make<ConvertOp>(RankedTensorType::get({m, groups, kLanesInRow, kColumnsInLane}, element), rows);
+  Value byLane = b.make<ConvertOp>(
+      RankedTensorType::get({m, groups, kLanesInRow, kColumnsInLane}, element), rows);
   Value partial = addUp(addUp(byLane, 3), 1);
   Type type = partial.getType();
   AffineMap byRow = AffineMap::get(2, 0, b.getAffineDimExpr(0));
@@ -76,7 +79,8 @@ void RunningSum::defer(scf::ForOp loop, BlockArgument total) {
   llvm::replace(inputs, Value(sum.getResult(0)), partial);
   SmallVector<AffineMap> maps;
   for (auto [input, map] : llvm::zip(inputs, update.getIndexingMapsArray()))
-    maps.push_back(input == total || input == partial ? b.getMultiDimIdentityMap(2) : map.compose(byRow));
+    maps.push_back(input == total || input == partial ? b.getMultiDimIdentityMap(2)
+                                                      : map.compose(byRow));
   update->replaceAllUsesWith(buildMap(b, type, inputs, maps, [&](ValueRange elements) {
     IRMapping mapping;
     mapping.map(update.getRegionInputArgs(), elements);
@@ -89,7 +93,8 @@ void RunningSum::defer(scf::ForOp loop, BlockArgument total) {
   b.setInsertionPoint(loop);
   OpOperand &first = *loop.getTiedLoopInit(total);
   first.set(buildMap(b, type, first.get(), byRow, [&](ValueRange in) {
-              return SmallVector<Value>{b.select(b.equal(b.make<linalg::IndexOp>(1), 0), in[0], b.zero(element))};
+              return SmallVector<Value>{
+                  b.select(b.equal(b.make<linalg::IndexOp>(1), 0), in[0], b.zero(element))};
             }).getResult(0));
   b.setInsertionPointAfter(loop);
   Value result = loop.getTiedLoopResult(total);
@@ -103,7 +108,7 @@ struct DeferSums : impl::BlockDeferSumsBase<DeferSums> {
   void runOnOperation() override {
     getOperation()->walk([](scf::ForOp loop) {
       for (BlockArgument total : loop.getRegionIterArgs())
-        if (auto sum = RunningSum::match(loop, total); sum && knob("DS", 1))
+        if (auto sum = RunningSum::match(loop, total))
           sum->defer(loop, total);
     });
   }

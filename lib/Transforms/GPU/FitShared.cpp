@@ -11,7 +11,7 @@ struct FitShared : impl::BlockFitSharedBase<FitShared> {
   LogicalResult attempt(bool enforce) {
     OpPassManager passes(ModuleOp::getOperationName());
     passes.addPass(createBlockSpecialize());
- passes.addPass(createBlockMulticast());
+    passes.addPass(createBlockMulticast());
     passes.addPass(createBlockPipelineLoops());
     passes.addPass(createBlockOverlapMma());
     passes.addPass(createBlockAssignLayouts());

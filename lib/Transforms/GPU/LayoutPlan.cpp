@@ -50,7 +50,8 @@ ThreadLayout LayoutPlan::coalesced(const Access &access) const {
   // Narrower runs keep more threads busy, and keep the run of a wider type within a sector.
   bool copied = llvm::any_of(access.data.getUsers(), llvm::IsaPred<PushOp>);
   while (!copied && width > 1 &&
-         (size / width < warps * blockdsl::kWarpSize || width * widestElement.lookup(size) > kSectorBytes))
+         (size / width < warps * blockdsl::kWarpSize ||
+          width * widestElement.lookup(size) > kSectorBytes))
     width /= 2;
   return ThreadLayout::coalesced(access.shape(), access.axis, width, warps);
 }
@@ -113,7 +114,8 @@ void LayoutPlan::spreadForwards(OpOperand &use, const ThreadLayout &layout) {
   } else if (auto access = Access::of(user)) {
     if (use.get() == access->data)
       settle(*access, layout);
-  } else if (isa<ScanOp, InlinePtxOp>(user) || (isa<MmaWaitOp>(user) && use.getOperandNumber() == 0)) {
+  } else if (isa<ScanOp, InlinePtxOp>(user) ||
+             (isa<MmaWaitOp>(user) && use.getOperandNumber() == 0)) {
     claimResults(layout);
   }
 }

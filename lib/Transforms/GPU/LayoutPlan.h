@@ -37,8 +37,8 @@ private:
   std::deque<Value> pending;
 };
 
-/// Calls `visit` with each operand of a loop, a branch or their terminators, and with each value that
-/// the operand can become.
+/// Calls `visit` with each operand of a loop, a branch or their terminators, and with each value
+/// that the operand can become.
 void forEachTie(Operation *op, function_ref<void(OpOperand &, Value)> visit);
 
 } // namespace mlir::block

@@ -36,7 +36,8 @@ public:
       if (&op != inner && slice.operations().contains(&op))
         outside.push_back(&op);
     // The two blocks must push equally often.
-    isPossible = inner != push && llvm::none_of(outside, [](Operation *op) { return op->getNumRegions(); }) &&
+    isPossible = inner != push &&
+                 llvm::none_of(outside, [](Operation *op) { return op->getNumRegions(); }) &&
                  llvm::none_of(control.operations(), [&](Operation *op) {
                    return llvm::is_contained(op->getOperands(), programs.getInductionVar());
                  });
@@ -52,8 +53,11 @@ public:
             if (slice.contains(yielded))
               inputs.insert(yielded);
     }
-    inputs.remove_if([&](Value input) { return input.getParentBlock() != programs.getBody() || input.getDefiningOp() == inner; });
-    isPossible &= llvm::all_of(inputs, [](Value input) { return input.getType().isSignlessInteger(); });
+    inputs.remove_if([&](Value input) {
+      return input.getParentBlock() != programs.getBody() || input.getDefiningOp() == inner;
+    });
+    isPossible &=
+        llvm::all_of(inputs, [](Value input) { return input.getType().isSignlessInteger(); });
   }
 
   void build() {
@@ -79,7 +83,8 @@ private:
 };
 
 void multicast(RingOp ring, SpecializeOp roles) {
-  scf::ForOp producing = programsOf(roles.getProducer()), consuming = programsOf(roles.getConsumer());
+  scf::ForOp producing = programsOf(roles.getProducer()),
+             consuming = programsOf(roles.getConsumer());
   SharedAttr layout = sharedLayoutOf(ring.getType().getTile());
   ArrayRef<int64_t> shape = layout.getShape();
   // Each block copies half of the rows.
@@ -90,9 +95,13 @@ void multicast(RingOp ring, SpecializeOp roles) {
   for (Operation *user : ring->getUsers()) {
     if (!producing->isAncestor(user) && !consuming->isAncestor(user))
       return;
-    if (auto push = dyn_cast<PushOp>(user); push && !comparisons.emplace_back(push, producing).isPossible)
+    if (auto push = dyn_cast<PushOp>(user);
+        push && !comparisons.emplace_back(push, producing).isPossible)
       return;
   }
+  auto module = ring->getParentOfType<ModuleOp>();
+  if (module->hasAttr("block.no_multicast"))
+    return module->setAttr("block.could_multicast", UnitAttr::get(ring.getContext()));
   for (Comparison &comparison : comparisons)
     comparison.build();
   Scalars b(&consuming.getBody()->front());
@@ -101,16 +110,16 @@ void multicast(RingOp ring, SpecializeOp roles) {
     if (auto release = dyn_cast<ReleaseOp>(user))
       release.getPairedMutable().assign(paired);
   ring.setMulticast(true);
-  ring->getParentOfType<ModuleOp>()->setAttr("block.cluster", b.getI64IntegerAttr(2));
+  module->setAttr("block.cluster", b.getI64IntegerAttr(2));
 }
 
 struct Multicast : impl::BlockMulticastBase<Multicast> {
   void runOnOperation() override {
     getOperation().walk([](SpecializeOp roles) {
-      // Tying two blocks together pays when each has a multiprocessor and is bound by its dots.
+      // Tying two blocks together pays when each has a multiprocessor and waits only for its tiles.
       int64_t dots = 0;
       roles.walk([&](MmaOp op) { dots += op.getKind() == MmaKind::Warpgroup; });
-      if (dots == 0 || dots > knob("MC", 1) || Target::of(roles).warps < 8)
+      if (dots != 1 || Target::of(roles).warps < 8)
         return;
       for (RingOp ring : roles->getBlock()->getOps<RingOp>())
         multicast(ring, roles);

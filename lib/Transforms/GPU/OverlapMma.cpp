@@ -77,11 +77,10 @@ public:
     b.make<scf::YieldOp>(loop.getInitArgs());
     b.setInsertionPointToStart(branch.thenBlock());
     SmallVector<Value> state = iterate(loop.getLowerBound(), loop.getInitArgs(), false);
-    auto rest = b.make<scf::ForOp>(b.add(loop.getLowerBound(), loop.getStep()), loop.getUpperBound(),
-                                   loop.getStep(), state);
+    auto rest = b.make<scf::ForOp>(b.add(loop.getLowerBound(), loop.getStep()),
+                                   loop.getUpperBound(), loop.getStep(), state);
     b.setInsertionPointToStart(rest.getBody());
     b.make<scf::YieldOp>(iterate(rest.getInductionVar(), rest.getRegionIterArgs(), true));
-    if (knob("PP", 0)) takeTurns(rest);
     b.setInsertionPointToEnd(branch.thenBlock());
     SmallVector<Value> results = withoutSaved(rest.getResults());
     results[slot] = finish(rest.getResults());
@@ -91,28 +90,6 @@ public:
   }
 
 private:
-  /// Makes the warpgroups issue their dots in turn, so that one computes while another waits.
-  void takeTurns(scf::ForOp rotated) {
-    constexpr int64_t kFirstBarrier = 3, kGroupThreads = 128;
-    int64_t groups = Target::of(loop).threads() / kGroupThreads;
-    if (groups < 2 || !ringOf(first.getRhs()))
-      return;
-    b.setInsertionPoint(rotated);
-    Value group = b.udiv(b.resize(b.make<gpu::ThreadIdOp>(gpu::Dimension::x), b.getI32Type()), kGroupThreads);
-    Value mine = b.add(group, kFirstBarrier), next = b.add(b.urem(b.add(group, 1), groups), kFirstBarrier);
-    Value pair = b.i32(2 * kGroupThreads);
-    auto wait = [&] { b.make<NVVM::BarrierOp>(Type(), mine, pair, nullptr, Value()); };
-    auto pass = [&] { b.make<NVVM::BarrierArriveOp>(next, pair); };
-    b.when(b.equal(group, groups - 1), pass);
-    SmallVector<MmaOp> dots = warpgroupDots(*rotated.getBody());
-    b.setInsertionPoint(dots[0]);
-    wait();
-    b.setInsertionPointAfter(dots[1]);
-    pass();
-    b.setInsertionPointAfter(rotated);
-    b.when(b.equal(group, 0), wait);
-  }
-
   /// The new loop carries the old one's values, less the delayed dot's result, then its operands.
   SmallVector<Value> withoutSaved(ValueRange state) {
     SmallVector<Value> carried(state.drop_back(saved.size()));
@@ -132,7 +109,8 @@ private:
   SmallVector<Value> iterate(Value index, ValueRange state, bool finishesLast) {
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), index);
-    mapping.map(loop.getRegionIterArgs(), finishesLast ? withoutSaved(state) : SmallVector<Value>(state));
+    mapping.map(loop.getRegionIterArgs(),
+                finishesLast ? withoutSaved(state) : SmallVector<Value>(state));
     for (Operation &op : body.without_terminator()) {
       if (!delayed.contains(&op))
         b.clone(op, mapping);
@@ -175,8 +153,11 @@ void buildWait(Scalars &b, Value result, ValueRange reads, int64_t pending) {
 /// Moves the scalar work that precedes a loop, and that only later ops need, behind it.
 void sinkScalars(scf::ForOp loop) {
   Block *block = loop->getBlock();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(llvm::make_range(block->begin(), loop->getIterator())))) {
-    auto isLater = [&](Operation *user) { return loop->isBeforeInBlock(block->findAncestorOpInBlock(*user)); };
+  for (Operation &op : llvm::make_early_inc_range(
+           llvm::reverse(llvm::make_range(block->begin(), loop->getIterator())))) {
+    auto isLater = [&](Operation *user) {
+      return loop->isBeforeInBlock(block->findAncestorOpInBlock(*user));
+    };
     if (isa<arith::ArithDialect>(op.getDialect()) && llvm::all_of(op.getUsers(), isLater))
       op.moveAfter(loop);
   }
@@ -185,8 +166,8 @@ void sinkScalars(scf::ForOp loop) {
 /// The first op behind the loop that cannot run beside its last dots.
 Operation *firstToWait(scf::ForOp loop) {
   auto isIndependent = [&](Operation *op) {
-    return (isMemoryEffectFree(op) || isa<LoadOp, LoadTileOp>(op)) && !isa<ConvertOp, RegionBranchOpInterface>(op) &&
-           !op->hasTrait<OpTrait::IsTerminator>() &&
+    return (isMemoryEffectFree(op) || isa<LoadOp, LoadTileOp>(op)) &&
+           !isa<ConvertOp, RegionBranchOpInterface>(op) && !op->hasTrait<OpTrait::IsTerminator>() &&
            llvm::none_of(loop->getUsers(), [&](Operation *user) { return op->isAncestor(user); });
   };
   Operation *op = loop->getNextNode();
@@ -212,12 +193,12 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
     for (Operation *release : releases)
       b.clone(*release);
   };
-  
+
   b.make<NVVM::WgmmaWaitGroupSyncOp>(dots.size());
   b.when(b.greater(loop.getInductionVar(), loop.getLowerBound()), releaseAll);
 
-  if (knob("SINK", 1)) sinkScalars(loop);
-  b.setInsertionPoint(knob("SINK", 1) ? firstToWait(loop) : loop->getNextNode());
+  sinkScalars(loop);
+  b.setInsertionPoint(firstToWait(loop));
   for (MmaOp op : dots)
     buildWait(b, loop.getResult(op->use_begin()->getOperandNumber()), invariants, 0);
   b.when(b.less(loop.getLowerBound(), loop.getUpperBound()), releaseAll);

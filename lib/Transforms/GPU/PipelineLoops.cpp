@@ -35,7 +35,8 @@ void pipeline(scf::ForOp loop, ArrayRef<Feed> feeds, int64_t depth) {
     mapping.map(loop.getInductionVar(), b.add(from, distance));
     mapping.map(carried, before);
     slice.clone(*loop.getBody(), b, mapping);
-    b.make<scf::YieldOp>(llvm::map_to_vector(next, [&](Value v) { return mapping.lookupOrDefault(v); }));
+    b.make<scf::YieldOp>(
+        llvm::map_to_vector(next, [&](Value v) { return mapping.lookupOrDefault(v); }));
     b.setInsertionPointToStart(branch.elseBlock());
     b.make<scf::YieldOp>(before);
     b.setInsertionPointAfter(branch);

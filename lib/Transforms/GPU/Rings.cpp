@@ -39,8 +39,9 @@ static StringRef whyNotEarly(const Access &load, Operation *scope, const Reorder
   Slice slice(scope);
   slice.add(load.op);
   for (Operation *op : slice.operations())
-    if (!isRepeatable(op, reordering) || (op != load.op && Access::of(op) && feedsDot(op->getResult(0)) &&
-                                          shapeOf(op->getResult(0)).size() > 1))
+    if (!isRepeatable(op, reordering) ||
+        (op != load.op && Access::of(op) && feedsDot(op->getResult(0)) &&
+         shapeOf(op->getResult(0)).size() > 1))
       return "its addresses or its loop depend on what the kernel computes";
   return "";
 }
@@ -51,7 +52,8 @@ static RankedTensorType tileOf(const Access &load) {
         sharedLayoutOf(user->getResultTypes()[0]).getAxis() == load.axis)
       return cast<RankedTensorType>(user->getResultTypes()[0]);
   auto type = cast<RankedTensorType>(load.data.getType());
-  return type.cloneWithEncoding(arrangeShared(Shape(load.shape()), load.axis, type.getElementType()));
+  return type.cloneWithEncoding(
+      arrangeShared(Shape(load.shape()), load.axis, type.getElementType()));
 }
 
 SmallVector<Feed> findFeeds(Operation *scope, const Reordering &reordering) {
@@ -79,11 +81,14 @@ int64_t roomForRings(Operation *scope, ArrayRef<Feed> feeds) {
   DenseMap<Block *, int64_t> staged;
   int64_t most = 0;
   scope->walk([&](ConvertOp op) {
-    auto replaces = [&](const Feed &f) { return f.load.data == op.getSource() && f.tile == op.getType(); };
+    auto replaces = [&](const Feed &f) {
+      return f.load.data == op.getSource() && f.tile == op.getType();
+    };
     if (isShared(op) && llvm::none_of(feeds, replaces))
       most = std::max(most, staged[op->getBlock()] += sharedBytes(op.getType()));
   });
-  auto withheld = scope->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.withheld_bytes");
+  auto withheld =
+      scope->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.withheld_bytes");
   return Target::of(scope).sharedLimit() - kReservedBytes - most -
          (withheld ? withheld.getValue().getLimitedValue(1 << 30) : 0);
 }

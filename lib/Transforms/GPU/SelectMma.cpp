@@ -59,9 +59,11 @@ private:
   }
 
   Value widen(Value block) {
-    return buildMap(b, withElement(block.getType(), b.getF16Type()), block, {}, [&](ValueRange in) {
-             return SmallVector<Value>{b.make<arith::ExtFOp>(b.getF16Type(), in[0])};
-           }).getResult(0);
+    return buildMap(b, withElement(block.getType(), b.getF16Type()), block, {},
+                    [&](ValueRange in) {
+                      return SmallVector<Value>{b.make<arith::ExtFOp>(b.getF16Type(), in[0])};
+                    })
+        .getResult(0);
   }
 
   /// Tries every split of the warps. The best leaves each warp least to do, and then least to read.
@@ -81,7 +83,8 @@ private:
           if (teams % (layers * down * across) != 0 || (grouped && !exact))
             continue;
           int64_t work = llvm::divideCeilSigned(product.batch, layers) * rows * columns;
-          std::tuple cost(work, chained || grouped ? across : rows + columns, layers * down * across);
+          std::tuple cost(work, chained || grouped ? across : rows + columns,
+                          layers * down * across);
           if (least && *least <= cost)
             continue;
           least = cost;
@@ -141,7 +144,8 @@ void mergeReshape(Operation *op) {
   Value source = op->getOperand(0);
   auto first = source.getDefiningOp<ConvertOp>();
   Scalars b(op);
-  op->replaceAllUsesWith(b.make<ConvertOp>(op->getResultTypes()[0], first ? first.getSource() : source));
+  op->replaceAllUsesWith(
+      b.make<ConvertOp>(op->getResultTypes()[0], first ? first.getSource() : source));
   op->erase();
   if (first && first->use_empty())
     first.erase();

@@ -30,14 +30,16 @@ void Slice::follow(Value value) {
   auto loop = dyn_cast<scf::ForOp>(owner);
   if (!loop || value == loop.getInductionVar())
     return;
-  BlockArgument carried = result ? loop.getTiedLoopRegionIterArg(result) : cast<BlockArgument>(value);
+  BlockArgument carried =
+      result ? loop.getTiedLoopRegionIterArg(result) : cast<BlockArgument>(value);
   values.insert(loop.getTiedLoopResult(carried));
   values.insert(loop.getTiedLoopInit(carried)->get());
   values.insert(loop.getTiedLoopYieldedValue(carried)->get());
 }
 
 /// The copies of those candidates whose counterpart among `results` is in the slice.
-SmallVector<Value> Slice::keep(ValueRange candidates, ValueRange results, IRMapping &mapping) const {
+SmallVector<Value> Slice::keep(ValueRange candidates, ValueRange results,
+                               IRMapping &mapping) const {
   SmallVector<Value> kept;
   for (auto [candidate, result] : llvm::zip(candidates, results))
     if (contains(result))

@@ -90,9 +90,10 @@ void persist(func::FuncOp kernel) {
     (void)kernel.insertArgument(kernel.getNumArguments(), b.getI32Type(), nullptr, kernel.getLoc());
     extent = body.getArguments().back();
   }
-  auto loop = b.make<scf::ForOp>(b.resize(b.make<gpu::BlockIdOp>(gpu::Dimension::x), b.getI32Type()),
-                                 b.mul(b.mul(grid[0], grid[1]), grid[2]),
-                                 b.resize(b.make<gpu::GridDimOp>(gpu::Dimension::x), b.getI32Type()));
+  auto loop =
+      b.make<scf::ForOp>(b.resize(b.make<gpu::BlockIdOp>(gpu::Dimension::x), b.getI32Type()),
+                         b.mul(b.mul(grid[0], grid[1]), grid[2]),
+                         b.resize(b.make<gpu::GridDimOp>(gpu::Dimension::x), b.getI32Type()));
   loop->setAttr("block.programs", b.getUnitAttr());
   loop.getBody()->getOperations().splice(loop.getBody()->begin(), body.getOperations(),
                                          std::next(loop->getIterator()), std::prev(body.end()));
@@ -137,8 +138,8 @@ void split(func::FuncOp kernel, int64_t producerWarps) {
   auto roles = b.make<SpecializeOp>(producerWarps);
   b.setInsertionPointToEnd(&work);
   b.make<YieldOp>(ValueRange());
-  for (auto [slice, region] : {std::pair(&consumer, &roles.getConsumer()),
-                               std::pair(&producer, &roles.getProducer())}) {
+  for (auto [slice, region] :
+       {std::pair(&consumer, &roles.getConsumer()), std::pair(&producer, &roles.getProducer())}) {
     IRMapping mapping;
     b.createBlock(region);
     slice->clone(work, b, mapping);
@@ -164,7 +165,8 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
     auto left = fit(plans, roomForRings(kernel, feeds));
     if (!left)
       return;
-    allowTmaStores(kernel, reordering, std::min<int64_t>(*left / (target.warps * kStoreChunkBytes), 2));
+    allowTmaStores(kernel, reordering,
+                   std::min<int64_t>(*left / (target.warps * kStoreChunkBytes), 2));
 
     bool persistent = persistence && mayPersist(kernel);
     Scalars b(&kernel.front().front());
@@ -183,7 +185,8 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
       if (ring != &kernel.front().front())
         ring->moveBefore(&kernel.front().front());
     // One warp can issue every TMA copy, but only a whole warpgroup can give its registers away.
-    bool byTma = llvm::all_of(plans, [](const RingPlan &plan) { return plan.kind == RingKind::TMA; });
+    bool byTma =
+        llvm::all_of(plans, [](const RingPlan &plan) { return plan.kind == RingKind::TMA; });
     split(kernel, byTma && target.warps < 8 ? 1 : 4);
   }
 };

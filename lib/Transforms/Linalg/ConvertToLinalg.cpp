@@ -14,27 +14,31 @@ public:
 
   /// What replaces the op's results; nothing if the op stays.
   SmallVector<Value> convert() {
-    if (op->hasTrait<OpTrait::Elementwise>() && isTensor(op->getResult(0)) && isMemoryEffectFree(op))
+    if (op->hasTrait<OpTrait::Elementwise>() && isTensor(op->getResult(0)) &&
+        isMemoryEffectFree(op))
       return elementwise();
-    Value result = TypeSwitch<Operation *, Value>(op)
-                       .Case<arith::ConstantOp, ArangeOp, SplatOp, BroadcastOp, ExpandDimsOp,
-                             PermuteOp, ReshapeOp, SliceOp, ConcatOp, GatherOp, ItemOp, DotOp,
-                             ReduceOp>([&](auto typed) { return lower(typed); })
-                       .Default(Value());
+    Value result =
+        TypeSwitch<Operation *, Value>(op)
+            .Case<arith::ConstantOp, ArangeOp, SplatOp, BroadcastOp, ExpandDimsOp, PermuteOp,
+                  ReshapeOp, SliceOp, ConcatOp, GatherOp, ItemOp, DotOp, ReduceOp>(
+                [&](auto typed) { return lower(typed); })
+            .Default(Value());
     return result ? SmallVector<Value>{result} : SmallVector<Value>();
   }
 
 private:
   SmallVector<Value> elementwise() {
     auto inputs = llvm::filter_to_vector(op->getOperands(), isTensor);
-    return buildMap(b, op->getResultTypes(), inputs, {}, [&](ValueRange elements) {
-             IRMapping mapping;
-             mapping.map(inputs, elements);
-             Operation *scalar = b.clone(*op, mapping);
-             for (Value result : scalar->getResults())
-               result.setType(getElementTypeOrSelf(result));
-             return SmallVector<Value>(scalar->getResults());
-           }).getResults();
+    return buildMap(b, op->getResultTypes(), inputs, {},
+                    [&](ValueRange elements) {
+                      IRMapping mapping;
+                      mapping.map(inputs, elements);
+                      Operation *scalar = b.clone(*op, mapping);
+                      for (Value result : scalar->getResults())
+                        result.setType(getElementTypeOrSelf(result));
+                      return SmallVector<Value>(scalar->getResults());
+                    })
+        .getResults();
   }
 
   /// The op's source, with axis i read at loop `loops[i]`, or at 0 if its extent is 1.
@@ -68,7 +72,9 @@ private:
     return buildBlock(b, type, [&] { return splat.getSource(); });
   }
 
-  Value lower(BroadcastOp) { return view(llvm::to_vector(llvm::seq<int64_t>(shapeOf(type).size()))); }
+  Value lower(BroadcastOp) {
+    return view(llvm::to_vector(llvm::seq<int64_t>(shapeOf(type).size())));
+  }
 
   Value lower(ExpandDimsOp expand) {
     auto loops = llvm::to_vector(llvm::seq<int64_t>(shapeOf(type).size()));
@@ -86,11 +92,12 @@ private:
       SmallVector<int64_t> loops;
       const int64_t *next = to.begin();
       for (int64_t extent : from)
-        loops.push_back(extent > 1 ? (next = std::find_if(next, to.end(), isLong) + 1) - to.begin() - 1
-                                   : 0);
+        loops.push_back(
+            extent > 1 ? (next = std::find_if(next, to.end(), isLong) + 1) - to.begin() - 1 : 0);
       return view(loops);
     }
-    if (auto groups = getReassociationIndicesForReshape(reshape.getSource().getType(), reshape.getType())) {
+    if (auto groups =
+            getReassociationIndicesForReshape(reshape.getSource().getType(), reshape.getType())) {
       if (from.size() > to.size())
         return b.make<tensor::CollapseShapeOp>(type, source, *groups);
       return b.make<tensor::ExpandShapeOp>(type, source, *groups);
@@ -128,13 +135,16 @@ private:
   }
 
   Value lower(GatherOp gather) {
-    return buildMap(b, type, gather.getIndices(), {}, [&](ValueRange in) {
-             SmallVector<Value> at = coordinates();
-             int64_t last = shapeOf(gather.getSource())[gather.getAxis()] - 1;
-             Type wide = in[0].getType().isInteger(64) ? b.getI64Type() : b.getI32Type();
-             at[gather.getAxis()] = b.resize(b.clamp(b.resize(in[0], wide), 0, last), b.getIndexType());
-             return SmallVector<Value>{b.make<tensor::ExtractOp>(gather.getSource(), at)};
-           }).getResult(0);
+    return buildMap(b, type, gather.getIndices(), {},
+                    [&](ValueRange in) {
+                      SmallVector<Value> at = coordinates();
+                      int64_t last = shapeOf(gather.getSource())[gather.getAxis()] - 1;
+                      Type wide = in[0].getType().isInteger(64) ? b.getI64Type() : b.getI32Type();
+                      at[gather.getAxis()] =
+                          b.resize(b.clamp(b.resize(in[0], wide), 0, last), b.getIndexType());
+                      return SmallVector<Value>{b.make<tensor::ExtractOp>(gather.getSource(), at)};
+                    })
+        .getResult(0);
   }
 
   Value lower(ItemOp item) {
@@ -169,13 +179,13 @@ private:
       return nullptr;
     Value init = buildBlock(b, RankedTensorType::get(shapeOf(type), start.getType()),
                             [&] { return b.constant(start); });
-    auto lowered = b.make<linalg::ReduceOp>(
-        reduce.getSources(), init, int64_t(reduce.getAxis()),
-        [&](OpBuilder &inside, Location loc, ValueRange pair) {
-          Operation *combine = inside.clone(reduce.getBody()->front());
-          combine->setOperands(pair);
-          linalg::YieldOp::create(inside, loc, combine->getResults());
-        });
+    auto lowered =
+        b.make<linalg::ReduceOp>(reduce.getSources(), init, int64_t(reduce.getAxis()),
+                                 [&](OpBuilder &inside, Location loc, ValueRange pair) {
+                                   Operation *combine = inside.clone(reduce.getBody()->front());
+                                   combine->setOperands(pair);
+                                   linalg::YieldOp::create(inside, loc, combine->getResults());
+                                 });
     Value result = lowered.getResult(0);
     return isa<RankedTensorType>(type) ? result : b.make<tensor::ExtractOp>(result, ValueRange());
   }
@@ -193,7 +203,8 @@ struct ConvertToLinalg : impl::BlockConvertToLinalgBase<ConvertToLinalg> {
       if (llvm::any_of(op->getResultTypes(),
                        [](Type type) { return isa<PointerType>(getElementTypeOrSelf(type)); }))
         return op->emitOpError("gives pointers: run --block-lower-pointers first");
-      SmallVector<Value> results = op->getNumResults() ? Converter(op).convert() : SmallVector<Value>();
+      SmallVector<Value> results =
+          op->getNumResults() ? Converter(op).convert() : SmallVector<Value>();
       if (!results.empty()) {
         op->replaceAllUsesWith(results);
         op->erase();

@@ -33,12 +33,13 @@ public:
     }
     if (producers.empty())
       return;
-    auto fused = buildMap(b, consumer.getResultTypes(), llvm::to_vector(llvm::make_first_range(inputs)),
-                          llvm::to_vector(llvm::make_second_range(inputs)), [&](ValueRange in) {
-                            for (auto [read, element] : llvm::zip(inputs, in))
-                              elements[read] = element;
-                            return inlineBody(consumer, consumer.getIndexingMapsArray().back());
-                          });
+    auto fused =
+        buildMap(b, consumer.getResultTypes(), llvm::to_vector(llvm::make_first_range(inputs)),
+                 llvm::to_vector(llvm::make_second_range(inputs)), [&](ValueRange in) {
+                   for (auto [read, element] : llvm::zip(inputs, in))
+                     elements[read] = element;
+                   return inlineBody(consumer, consumer.getIndexingMapsArray().back());
+                 });
     consumer->replaceAllUsesWith(fused);
     consumer.erase();
     for (Operation *producer : producers)

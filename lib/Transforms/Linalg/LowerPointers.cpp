@@ -27,9 +27,9 @@ struct LowerPointers : impl::BlockLowerPointersBase<LowerPointers> {
         for (Value argument : region.getArguments())
           argument.setType(lowered(argument.getType()));
       if (auto function = dyn_cast<func::FuncOp>(op))
-        function.setType(FunctionType::get(op->getContext(),
-                                           llvm::map_to_vector(function.getArgumentTypes(), lowered),
-                                           llvm::map_to_vector(function.getResultTypes(), lowered)));
+        function.setType(FunctionType::get(
+            op->getContext(), llvm::map_to_vector(function.getArgumentTypes(), lowered),
+            llvm::map_to_vector(function.getResultTypes(), lowered)));
       if (isa<PtrCastOp, MultipleOfOp>(op)) {
         op->replaceAllUsesWith(op->getOperands());
         op->erase();

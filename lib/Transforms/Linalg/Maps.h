@@ -18,7 +18,8 @@ inline linalg::GenericOp buildMap(Scalars &b, TypeRange types, ValueRange inputs
   auto outputs = llvm::map_to_vector(
       types, [&](Type type) -> Value { return b.make<tensor::EmptyOp>(type, ValueRange()); });
   return b.make<linalg::GenericOp>(
-      types, inputs, outputs, maps, SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      types, inputs, outputs, maps,
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
       [&](OpBuilder &inside, Location, ValueRange elements) {
         OpBuilder::InsertionGuard guard(b);
         b.restoreInsertionPoint(inside.saveInsertionPoint());

@@ -5,9 +5,10 @@ namespace {
 
 SmallVector<Value> buildAssembly(Scalars &b, TypeRange types, StringRef text, StringRef constraints,
                                  ValueRange inputs, bool hasEffects) {
-  Type type = types.size() > 1 ? LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(types))
-              : types.empty()  ? Type()
-                               : types[0];
+  Type type = types.size() > 1
+                  ? LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(types))
+              : types.empty() ? Type()
+                              : types[0];
   auto op = b.make<LLVM::InlineAsmOp>(type, inputs, text, constraints, hasEffects, false,
                                       LLVM::TailCallKind::None, nullptr, nullptr);
   if (types.size() <= 1)
@@ -45,7 +46,8 @@ public:
       operands.push_back(value);
       constraints.push_back(std::to_string(number));
     }
-    SmallVector<Value> results = buildAssembly(b, types, text.str(), llvm::join(constraints, ","), operands, true);
+    SmallVector<Value> results =
+        buildAssembly(b, types, text.str(), llvm::join(constraints, ","), operands, true);
     for (auto [result, type] : llvm::zip(results, original))
       result = b.resize(result, type);
     return results;
@@ -53,10 +55,16 @@ public:
 
 private:
   /// PTX has no 8-bit registers.
-  Value widen(Value value) { return value.getType().isInteger(8) ? b.resize(value, b.getI16Type(), false) : value; }
+  Value widen(Value value) {
+    return value.getType().isInteger(8) ? b.resize(value, b.getI16Type(), false) : value;
+  }
 
   static std::string letter(Type type) {
-    return type.isF32() ? "f" : type.isInteger(1) ? "b" : type.isInteger(16) ? "h" : type.isInteger(32) ? "r" : "l";
+    return type.isF32()         ? "f"
+           : type.isInteger(1)  ? "b"
+           : type.isInteger(16) ? "h"
+           : type.isInteger(32) ? "r"
+                                : "l";
   }
 
   std::string list(ValueRange values, function_ref<void(Value)> add) {
@@ -92,8 +100,12 @@ std::string addressOperand(Statement &statement, Value address) {
 }
 
 StringRef ptxName(Type type) {
-  return type.isF16() ? "f16" : type.isBF16() ? "bf16" : type.isF32() ? "tf32"
-         : type.isInteger() ? "s8" : isa<Float8E5M2Type>(type) ? "e5m2" : "e4m3";
+  return type.isF16()                ? "f16"
+         : type.isBF16()             ? "bf16"
+         : type.isF32()              ? "tf32"
+         : type.isInteger()          ? "s8"
+         : isa<Float8E5M2Type>(type) ? "e5m2"
+                                     : "e4m3";
 }
 
 } // namespace
@@ -112,8 +124,10 @@ SmallVector<Value> assemble(Scalars &b, PtxStoreOp op) {
   Statement statement(b);
   bool always = constantOf(op.getPredicate()).value_or(0) != 0;
   std::string guard = always ? "" : "@" + statement.inputs(op.getPredicate()) + " ";
-  std::string address = addressOperand(statement, op.getAddress()), words = statement.inputs(op.getWords());
-  return statement.build(guard + "st." + qualifiers(op.getAddress(), op.getWords()) + " " + address + ", {" + words + "};");
+  std::string address = addressOperand(statement, op.getAddress()),
+              words = statement.inputs(op.getWords());
+  return statement.build(guard + "st." + qualifiers(op.getAddress(), op.getWords()) + " " +
+                         address + ", {" + words + "};");
 }
 
 SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op) {
@@ -121,7 +135,8 @@ SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op) {
   auto accumulates = constantOf(op.getAccumulate());
   std::string sums = statement.outputs(op.getAcc(), accumulates != 0);
   std::string lhs = statement.inputs(op.getLhs()), rhs = statement.inputs(op.getRhs());
-  std::string flags = accumulates ? (*accumulates ? "1" : "0") : statement.inputs(op.getAccumulate());
+  std::string flags =
+      accumulates ? (*accumulates ? "1" : "0") : statement.inputs(op.getAccumulate());
   Type type = op.getRhsType();
   bool inRegisters = op.getLhs().size() > 1;
   if (!type.isInteger())
@@ -130,10 +145,11 @@ SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op) {
     flags += inRegisters ? "" : op.getTransposeLhs() ? ", 1" : ", 0";
     flags += op.getTransposeRhs() ? ", 1" : ", 0";
   }
-  return statement.build(llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} ", 2 * op.getAcc().size(),
-                                       32 / elementBytes(type), type.isInteger() ? "s32" : "f32",
-                                       ptxName(op.getLhsType()), ptxName(type)) +
-                         "{" + sums + "}, " + (inRegisters ? "{" + lhs + "}" : lhs) + ", " + rhs + ", " + flags + ";");
+  return statement.build(
+      llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} ", 2 * op.getAcc().size(),
+                    32 / elementBytes(type), type.isInteger() ? "s32" : "f32",
+                    ptxName(op.getLhsType()), ptxName(type)) +
+      "{" + sums + "}, " + (inRegisters ? "{" + lhs + "}" : lhs) + ", " + rhs + ", " + flags + ";");
 }
 
 SmallVector<Value> assemble(Scalars &b, PtxPinOp op) {
@@ -155,16 +171,22 @@ SmallVector<Value> assemble(Scalars &b, InlinePtxOp op) {
     cleaned.push_back(constraint.trim().drop_back().str() + (letter == 'c' ? 'h' : letter));
     types.push_back(letter == 'f'   ? Type(b.getF32Type())
                     : letter == 'd' ? Type(b.getF64Type())
-                                    : b.getIntegerType(letter == 'b' ? 1 : letter == 'r' ? 32 : letter == 'l' ? 64 : 16));
+                                    : b.getIntegerType(letter == 'b'   ? 1
+                                                       : letter == 'r' ? 32
+                                                       : letter == 'l' ? 64
+                                                                       : 16));
   }
   auto convert = [&](Value value, Type type) {
-    return b.bitcast(b.resize(b.bits(value), b.getIntegerType(type.getIntOrFloatBitWidth()), false), type);
+    return b.bitcast(b.resize(b.bits(value), b.getIntegerType(type.getIntOrFloatBitWidth()), false),
+                     type);
   };
   SmallVector<Value> inputs;
-  for (auto [input, type] : llvm::zip(op.getInputs(), ArrayRef(types).drop_front(op.getNumResults())))
+  for (auto [input, type] :
+       llvm::zip(op.getInputs(), ArrayRef(types).drop_front(op.getNumResults())))
     inputs.push_back(convert(input, type));
-  SmallVector<Value> results = buildAssembly(b, ArrayRef(types).take_front(op.getNumResults()), op.getText(),
-                                             llvm::join(cleaned, ","), inputs, !op.getPure());
+  SmallVector<Value> results =
+      buildAssembly(b, ArrayRef(types).take_front(op.getNumResults()), op.getText(),
+                    llvm::join(cleaned, ","), inputs, !op.getPure());
   for (auto [result, type] : llvm::zip(results, op.getResultTypes()))
     result = convert(result, type);
   return results;

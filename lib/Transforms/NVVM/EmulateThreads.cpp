@@ -12,43 +12,51 @@ using blockdsl::emulator::Element;
 using Numbers = SmallVector<int64_t>;
 
 int64_t elementOf(Type type) {
-  return int64_t(type.isF16()                  ? Element::F16
-                 : type.isBF16()               ? Element::BF16
-                 : type.isF32()                ? Element::TF32
-                 : type.isInteger()            ? Element::S8
-                 : isa<Float8E5M2Type>(type)   ? Element::E5M2
-                                               : Element::E4M3);
+  return int64_t(type.isF16()                ? Element::F16
+                 : type.isBF16()             ? Element::BF16
+                 : type.isF32()              ? Element::TF32
+                 : type.isInteger()          ? Element::S8
+                 : isa<Float8E5M2Type>(type) ? Element::E5M2
+                                             : Element::E4M3);
 }
 
 /// The attributes that an instruction's function needs, as numbers.
 Numbers attributesOf(Operation *op) {
   using T = NVVM::MMATypes;
   return TypeSwitch<Operation *, Numbers>(op)
-      .Case<gpu::BlockIdOp, gpu::GridDimOp>([](auto op) { return Numbers{int64_t(op.getDimension())}; })
+      .Case<gpu::BlockIdOp, gpu::GridDimOp>(
+          [](auto op) { return Numbers{int64_t(op.getDimension())}; })
       .Case([](gpu::ShuffleOp op) { return Numbers{op.getMode() == gpu::ShuffleMode::XOR}; })
       .Case([](SharedAllocOp op) { return Numbers{int64_t(op.getOffset().value_or(0))}; })
       .Case<PtxLoadOp, PtxStoreOp>([](auto op) {
-        return Numbers{op.getAddress().getType().isInteger(32), elementBytes(op->getOperands().back().getType()),
-                       op.getNumOperands() - 2};
+        return Numbers{op.getAddress().getType().isInteger(32),
+                       elementBytes(op->getOperands().back().getType()), op.getNumOperands() - 2};
       })
-      .Case([](NVVM::LdMatrixOp op) { return Numbers{op.getNum(), op.getLayout() == NVVM::MMALayout::col}; })
+      .Case([](NVVM::LdMatrixOp op) {
+        return Numbers{op.getNum(), op.getLayout() == NVVM::MMALayout::col};
+      })
       .Case([](NVVM::StMatrixOp op) {
         return Numbers{op.getNumOperands() - 1, op.getLayout() == NVVM::MMALayout::col};
       })
       .Case([](NVVM::MmaOp op) {
         T type = op.getMultiplicandAPtxType().value_or(T::f16);
-        return Numbers{int64_t(type == T::f16 ? Element::F16 : type == T::bf16 ? Element::BF16
-                               : type == T::tf32 ? Element::TF32 : Element::S8)};
+        return Numbers{int64_t(type == T::f16    ? Element::F16
+                               : type == T::bf16 ? Element::BF16
+                               : type == T::tf32 ? Element::TF32
+                                                 : Element::S8)};
       })
       .Case([](PtxWgmmaOp op) {
-        return Numbers{int64_t(op.getAcc().size()), int64_t(op.getLhs().size()), elementOf(op.getLhsType()),
-                       elementOf(op.getRhsType()), op.getTransposeLhs(), op.getTransposeRhs()};
+        return Numbers{int64_t(op.getAcc().size()), int64_t(op.getLhs().size()),
+                       elementOf(op.getLhsType()),  elementOf(op.getRhsType()),
+                       op.getTransposeLhs(),        op.getTransposeRhs()};
       })
       .Case([](NVVM::CpAsyncOp op) { return Numbers{op.getSize()}; })
       .Case([](NVVM::CpAsyncWaitGroupOp op) { return Numbers{op.getN()}; })
       .Case<NVVM::CpAsyncBulkWaitGroupOp, NVVM::WgmmaWaitGroupSyncOp>(
           [](auto op) { return Numbers{int64_t(op.getGroup())}; })
-      .Case([](NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op) { return Numbers{bool(op.getMulticastMask())}; })
+      .Case([](NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op) {
+        return Numbers{bool(op.getMulticastMask())};
+      })
       .Default(Numbers());
 }
 
@@ -56,16 +64,19 @@ Numbers attributesOf(Operation *op) {
 class Caller : Scalars {
 public:
   explicit Caller(func::FuncOp kernel) : Scalars(&kernel.front().front()) {
-    array = make<LLVM::AllocaOp>(getType<LLVM::LLVMPointerType>(), getI64Type(), i32(blockdsl::emulator::kSlots), 8);
+    array = make<LLVM::AllocaOp>(getType<LLVM::LLVMPointerType>(), getI64Type(),
+                                 i32(blockdsl::emulator::kSlots), 8);
     for (int64_t i = 0; i < blockdsl::emulator::kSlots; ++i)
-      slots.push_back(make<LLVM::GEPOp>(array.getType(), getI64Type(), array, ArrayRef<LLVM::GEPArg>{int32_t(i)}));
+      slots.push_back(make<LLVM::GEPOp>(array.getType(), getI64Type(), array,
+                                        ArrayRef<LLVM::GEPArg>{int32_t(i)}));
   }
 
   LogicalResult replace(Operation *op) {
     setInsertionPoint(op);
     setLoc(op->getLoc());
     StringRef name = op->getName().getStringRef();
-    if (!blockdsl::emulator::knowsInstruction(name.str()) || op->getNumOperands() + 8 > slots.size())
+    if (!blockdsl::emulator::knowsInstruction(name.str()) ||
+        op->getNumOperands() + 8 > slots.size())
       return op->emitOpError("is not an instruction that the emulator knows");
     size_t next = 0;
     for (int64_t number : attributesOf(op))
@@ -116,7 +127,8 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
     Caller caller(kernel);
     WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
       if (isa<PtxPinOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceProxyOp, NVVM::FenceMbarrierInitOp,
-              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp, NVVM::ClusterArriveRelaxedOp, LLVM::AddrSpaceCastOp>(op)) {
+              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp,
+              NVVM::ClusterArriveRelaxedOp, LLVM::AddrSpaceCastOp>(op)) {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();
       } else if (isa<PtxLoadOp, PtxStoreOp, PtxWgmmaOp, SharedAllocOp>(op) ||

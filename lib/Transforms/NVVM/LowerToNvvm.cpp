@@ -21,11 +21,13 @@ Results call(Scalars &b, StringRef name, Type type, ValueRange arguments) {
 
 Results lowerPrint(Scalars &b, PrintOp op) {
   Type pointer = b.getType<LLVM::LLVMPointerType>();
-  auto type = LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(op.getOperandTypes()));
+  auto type =
+      LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(op.getOperandTypes()));
   Scalars top(&op->getParentOfType<func::FuncOp>().front().front());
   Value buffer = top.make<LLVM::AllocaOp>(pointer, type, top.i32(1), 8);
   for (auto [number, value] : llvm::enumerate(op.getValues()))
-    b.make<LLVM::StoreOp>(value, b.make<LLVM::GEPOp>(pointer, type, buffer, ArrayRef<LLVM::GEPArg>{0, int32_t(number)}));
+    b.make<LLVM::StoreOp>(value, b.make<LLVM::GEPOp>(pointer, type, buffer,
+                                                     ArrayRef<LLVM::GEPArg>{0, int32_t(number)}));
   return call(b, "vprintf", b.getI32Type(), {buildString(b, op.getFormat()), buffer});
 }
 
@@ -34,7 +36,8 @@ Results lowerAssert(Scalars &b, AssertOp op) {
   Results results = SmallVector<Value>();
   b.when(b.exclusive(op.getCondition(), 1), [&] {
     results = call(b, "__assertfail", nullptr,
-                   {buildString(b, op.getMessage()), buildString(b, place ? place.getFilename().getValue() : ""),
+                   {buildString(b, op.getMessage()),
+                    buildString(b, place ? place.getFilename().getValue() : ""),
                     b.i32(place ? place.getLine() : 0),
                     buildString(b, op->getParentOfType<func::FuncOp>().getName()), b.i64(1)});
   });
@@ -58,28 +61,32 @@ StringRef approximation(Operation *op) {
 }
 
 /// Upstream lowers these to calls of libdevice, whose linking takes longer than a small kernel.
-template <typename To> Results native(Scalars &b, Operation *op) {
+template <typename To>
+Results native(Scalars &b, Operation *op) {
   return SmallVector<Value>{b.make<To>(op->getResultTypes(), op->getOperands())};
 }
 
 std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
   Scalars b(op);
   if (StringRef name = approximation(op); !name.empty())
-    return Results(b.make<LLVM::CallIntrinsicOp>(op->getResultTypes()[0], b.getStringAttr(name), op->getOperands())
+    return Results(b.make<LLVM::CallIntrinsicOp>(op->getResultTypes()[0], b.getStringAttr(name),
+                                                 op->getOperands())
                        ->getResults());
   return TypeSwitch<Operation *, std::optional<Results>>(op)
       .Case<PtxLoadOp, PtxStoreOp, PtxWgmmaOp, PtxPinOp, InlinePtxOp>(
           [&](auto op) { return Results(assemble(b, op)); })
       .Case([&](SharedAllocOp op) {
         Value base = b.make<LLVM::PtrToIntOp>(b.getI32Type(), b.make<LLVM::AddressOfOp>(shared));
-        return op.getOffset() ? Results(SmallVector<Value>{b.add(base, int64_t(*op.getOffset()))})
-                              : Results(op.emitOpError("has no offset: run --block-allocate-shared first"));
+        return op.getOffset()
+                   ? Results(SmallVector<Value>{b.add(base, int64_t(*op.getOffset()))})
+                   : Results(op.emitOpError("has no offset: run --block-allocate-shared first"));
       })
       .Case([&](PrintOp op) { return lowerPrint(b, op); })
       .Case([&](AssertOp op) { return lowerAssert(b, op); })
       .Case([&](ExternOp op) {
-        return op.getDevice().starts_with("__nv_") ? call(b, op.getDevice(), op.getType(), op.getInputs())
-                                                   : Results(op.emitOpError("must name a function of libdevice"));
+        return op.getDevice().starts_with("__nv_")
+                   ? call(b, op.getDevice(), op.getType(), op.getInputs())
+                   : Results(op.emitOpError("must name a function of libdevice"));
       })
       .Case([&](arith::MaxNumFOp) { return native<LLVM::MaxNumOp>(b, op); })
       .Case([&](arith::MinNumFOp) { return native<LLVM::MinNumOp>(b, op); })
@@ -88,7 +95,8 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
                          : isa<math::AbsFOp>(op)  ? "llvm.fabs"
                          : isa<math::FloorOp>(op) ? "llvm.floor"
                                                   : "llvm.ceil";
-        return Results(b.make<LLVM::CallIntrinsicOp>(op->getResultTypes()[0], b.getStringAttr(name), op->getOperands())
+        return Results(b.make<LLVM::CallIntrinsicOp>(op->getResultTypes()[0], b.getStringAttr(name),
+                                                     op->getOperands())
                            ->getResults());
       })
       .Default(std::nullopt);
@@ -105,15 +113,19 @@ void convertKernel(func::FuncOp kernel, int64_t threads) {
       argument.setType(b.getI8Type());
       argument.replaceAllUsesExcept(cast, cast);
     }
-  auto type = LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), llvm::to_vector(body.getArgumentTypes()));
+  auto type = LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                          llvm::to_vector(body.getArgumentTypes()));
   auto function = b.make<LLVM::LLVMFuncOp>(kernel.getName(), type);
   function->setAttr("nvvm.kernel", b.getUnitAttr());
   function->setAttr("nvvm.reqntid", b.getDenseI32ArrayAttr({int32_t(threads), 1, 1}));
-  if (auto cluster = kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.cluster"))
-    function->setAttr("nvvm.cluster_dim", b.getDenseI32ArrayAttr({int32_t(cluster.getInt()), 1, 1}));
+  if (auto cluster =
+          kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.cluster"))
+    function->setAttr("nvvm.cluster_dim",
+                      b.getDenseI32ArrayAttr({int32_t(cluster.getInt()), 1, 1}));
   for (auto [number, parameter] : llvm::enumerate(type.getParams()))
     if (isa<LLVM::LLVMPointerType>(parameter)) {
-      function.setArgAttr(number, "llvm.byval", TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), 128)));
+      function.setArgAttr(number, "llvm.byval",
+                          TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), 128)));
       function.setArgAttr(number, "llvm.align", b.getI64IntegerAttr(64));
       function.setArgAttr(number, "nvvm.grid_constant", b.getUnitAttr());
     }
@@ -136,8 +148,9 @@ struct LowerToNvvm : impl::BlockLowerToNvvmBase<LowerToNvvm> {
     }
     Scalars b(kernel);
     b.setInsertionPointToStart(b.make<gpu::GPUModuleOp>("kernels").getBody());
-    auto shared = b.make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(b.getI8Type(), 0), false,
-                                         LLVM::Linkage::External, kSharedName, Attribute(), 1024, 3);
+    auto shared =
+        b.make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(b.getI8Type(), 0), false,
+                               LLVM::Linkage::External, kSharedName, Attribute(), 1024, 3);
     kernel->moveAfter(shared);
     WalkResult walk = kernel.walk([&](Operation *op) {
       std::optional<Results> results = lower(op, shared);

@@ -35,7 +35,8 @@ void Distributor::forEachVector(const Access &access, int64_t width,
       vector.address = element(access.address, vector.numbers[0]);
       vector.enabled = isInside(layout, vector.offset, spread.shape);
       if (access.hasStrayHeads() && width > 1)
-        vector.head = std::exchange(vector.address, sub(element(access.address, vector.numbers[1]), access.bytes()));
+        vector.head = std::exchange(
+            vector.address, sub(element(access.address, vector.numbers[1]), access.bytes()));
     }
     // The contiguous axis comes last, where it can be an instruction's immediate offset.
     for (bool contiguous : {false, true})
@@ -87,14 +88,15 @@ void Distributor::lowerAccess(const Access &access) {
   Operation *op = access.op;
   if (access.isAtomic())
     return lowerAtomic(access);
-  if (llvm::any_of(op->getUsers(), llvm::IsaPred<PushOp>) || (access.writes() && storeByTma(access)))
+  if (llvm::any_of(op->getUsers(), llvm::IsaPred<PushOp>) ||
+      (access.writes() && storeByTma(access)))
     return;
   touchGlobal(access.root, access.writes());
   ThreadLayout layout = spreadOf(access.data).layout;
   int64_t width = widthOf(access);
   if (isTensor(access.data))
     emitRemark() << "this " << (access.writes() ? "store" : "load") << " moves "
-                         << width * access.bytes() << " bytes at a time in each thread";
+                 << width * access.bytes() << " bytes at a time in each thread";
   Registers loaded(layout.count(Register));
   forEachVector(access, width, [&](const Vector &vector) {
     if (!access.writes()) {
@@ -102,7 +104,8 @@ void Distributor::lowerAccess(const Access &access) {
         loaded[number] = value;
     } else if (constantOf(vector.enabled) != 0) {
       make<PtxStoreOp>(vector.address, both(vector.enabled, isFirstReplica(layout)),
-                       pack(llvm::map_to_vector(vector.numbers, [&](int64_t i) { return element(access.data, i); })));
+                       pack(llvm::map_to_vector(
+                           vector.numbers, [&](int64_t i) { return element(access.data, i); })));
     }
   });
   if (!access.writes())
@@ -114,15 +117,21 @@ Registers Distributor::loadVector(const Access &load, const Vector &vector) {
   auto plain = dyn_cast<LoadOp>(load.op);
   auto read = [&](Value address, Value enabled, Registers others) {
     if (constantOf(enabled) != 0)
-      others = make<PtxLoadOp>(ValueRange(others).getTypes(), address, enabled, others, plain && plain.getIsVolatile()).getResults();
+      others = make<PtxLoadOp>(ValueRange(others).getTypes(), address, enabled, others,
+                               plain && plain.getIsVolatile())
+                   .getResults();
     return unpack(others, type);
   };
   SmallVector<Type> types = wordTypes(type, vector.numbers.size());
-  Registers elements = read(vector.address, vector.enabled,
-      load.other ? pack(llvm::map_to_vector(vector.numbers, [&](int64_t i) { return element(load.other, i); }))
-                 : Registers(types.size(), zero(types[0])));
+  Registers elements =
+      read(vector.address, vector.enabled,
+           load.other ? pack(llvm::map_to_vector(vector.numbers,
+                                                 [&](int64_t i) { return element(load.other, i); }))
+                      : Registers(types.size(), zero(types[0])));
   if (vector.head)
-    elements[0] = read(vector.head, both(vector.enabled, compare(Predicate::ne, vector.head, vector.address)), pack(elements[0]))[0];
+    elements[0] =
+        read(vector.head, both(vector.enabled, compare(Predicate::ne, vector.head, vector.address)),
+             pack(elements[0]))[0];
   return elements;
 }
 
@@ -140,19 +149,23 @@ void Distributor::copyAsync(const Access &load, const SharedTile &tile) {
   auto forEachOwn = [&](function_ref<void(const Vector &, Value)> copy) {
     for (const Vector &vector : vectors) {
       Value to = addresses.at(vector.offset);
-      when(both(isFirstReplica(layout), isInside(layout, vector.offset, load.shape())), [&] { copy(vector, to); });
+      when(both(isFirstReplica(layout), isInside(layout, vector.offset, load.shape())),
+           [&] { copy(vector, to); });
     }
   };
   when(exclusive(strays, 1), [&] {
     forEachOwn([&](const Vector &vector, Value to) {
       // What is not read is filled with zeros.
       make<NVVM::CpAsyncOp>(sharedPointer(to), buildPointer(*this, vector.address, 1), bytes,
-                            bytes == 16 ? NVVM::LoadCacheModifierKind::CG : NVVM::LoadCacheModifierKind::CA,
+                            bytes == 16 ? NVVM::LoadCacheModifierKind::CG
+                                        : NVVM::LoadCacheModifierKind::CA,
                             select(vector.enabled, i32(bytes), 0));
     });
   });
   when(strays, [&] {
-    forEachOwn([&](const Vector &vector, Value to) { make<PtxStoreOp>(to, boolean(true), pack(loadVector(load, vector))); });
+    forEachOwn([&](const Vector &vector, Value to) {
+      make<PtxStoreOp>(to, boolean(true), pack(loadVector(load, vector)));
+    });
     make<NVVM::MembarOp>(NVVM::MemScopeKind::CTA);
   });
 }

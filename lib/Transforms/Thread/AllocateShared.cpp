@@ -27,8 +27,8 @@ SmallVector<Buffer> findBuffers(Operation *kernel) {
       position[op] = ++count;
   });
   kernel->walk([&](SharedAllocOp op) {
-    Buffer buffer{op, op.getPermanent() ? 0 : position[op], op.getPermanent() ? count : position[op],
-                  int64_t(op.getBytes())};
+    Buffer buffer{op, op.getPermanent() ? 0 : position[op],
+                  op.getPermanent() ? count : position[op], int64_t(op.getBytes())};
     for (Operation *user : op->getUsers())
       if (isa<TouchOp>(user))
         buffer.last = std::max(buffer.last, position[op->getBlock()->findAncestorOpInBlock(*user)]);
@@ -57,8 +57,9 @@ int64_t place(MutableArrayRef<Buffer> buffers) {
 }
 
 void explain(MutableArrayRef<Buffer> buffers, int64_t total, int64_t limit) {
-  Buffer &top = *llvm::max_element(
-      buffers, [](const Buffer &a, const Buffer &b) { return a.offset + a.bytes < b.offset + b.bytes; });
+  Buffer &top = *llvm::max_element(buffers, [](const Buffer &a, const Buffer &b) {
+    return a.offset + a.bytes < b.offset + b.bytes;
+  });
   InFlightDiagnostic error = emitError(top.op.getLoc());
   error << "out of resources: the kernel needs " << total
         << " bytes of shared memory, and the target has " << limit << ". It holds:";

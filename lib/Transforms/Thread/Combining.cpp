@@ -25,7 +25,8 @@ SmallVector<SmallVector<Tuple>> gatherTuples(ThreadBuilder &b, ArrayRef<Tuple> t
                                              function_ref<bool(Digit)> varies) {
   SmallVector<SmallVector<Tuple>> gathered;
   for (size_t source = 0; source < tuples[0].size(); ++source) {
-    Registers values = llvm::map_to_vector(tuples, [&](const Tuple &tuple) { return tuple[source]; });
+    Registers values =
+        llvm::map_to_vector(tuples, [&](const Tuple &tuple) { return tuple[source]; });
     SmallVector<Registers> byWarp = gatherFromWarps(b, values, layout, varies);
     gathered.resize(byWarp.size(), SmallVector<Tuple>(tuples.size()));
     for (auto [theirs, all] : llvm::zip(byWarp, gathered))
@@ -44,7 +45,8 @@ ThreadLayout agreeing(const ThreadLayout &layout, int axis, int64_t limit) {
   return {layout[Register], lanes, layout[Warp]};
 }
 
-/// Each bit of the lane number that runs along `axis`, with its stride there, from the least stride.
+/// Each bit of the lane number that runs along `axis`, with its stride there, from the least
+/// stride.
 SmallVector<std::pair<int64_t, int64_t>> laneBits(const ThreadLayout &layout, int rank, int axis) {
   SmallVector<std::pair<int64_t, int64_t>> bits;
   for (int64_t bit = 1; bit < kWarpSize; bit *= 2)
@@ -101,13 +103,14 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
     lowest = select(isLow, lowest, sub(lowest, stride));
     for (Tuple &total : totals) {
       Tuple theirs = shuffleAll(*this, total, bit), sum = combine(total, theirs);
-      total = isPadded ? choose(*this, less(lowest, extent - stride), sum, choose(*this, isLow, total, theirs))
+      total = isPadded ? choose(*this, less(lowest, extent - stride), sum,
+                                choose(*this, isLow, total, theirs))
                        : sum;
     }
   }
 
   Digits along = layout[Warp];
- llvm::erase_if(along, [&](Digit digit) { return digit.axis != axis; });
+  llvm::erase_if(along, [&](Digit digit) { return digit.axis != axis; });
   if (!along.empty()) {
     auto byWarp = gatherTuples(*this, totals, agreeing(layout, axis, layout.span(axis)),
                                [&](Digit digit) { return digit.axis == axis; });
@@ -148,7 +151,8 @@ void Distributor::lowerScan(ScanOp op) {
   SmallVector<Stretch> runs;
   forEachRegister(layout, rank, [&](Shape offset) {
     int64_t number = values.size();
-    values.push_back(llvm::map_to_vector<2>(op.getSources(), [&](Value v) { return element(v, number); }));
+    values.push_back(
+        llvm::map_to_vector<2>(op.getSources(), [&](Value v) { return element(v, number); }));
     runs.push_back({offset, {number}, values.back()});
   });
   auto prepend = [&](const Stretch &run, const Tuple &prefix, Value applies) {
@@ -177,8 +181,9 @@ void Distributor::lowerScan(ScanOp op) {
       runs = std::move(longer);
       stride *= digit->extent;
     } else if (digit = llvm::find_if(layout[Warp], isNext); digit != layout[Warp].end()) {
-      auto byWarp = gatherTuples(*this, llvm::map_to_vector(runs, [](Stretch &run) { return run.total; }),
-                                 agreeing(layout, axis, stride), isNext);
+      auto byWarp =
+          gatherTuples(*this, llvm::map_to_vector(runs, [](Stretch &run) { return run.total; }),
+                       agreeing(layout, axis, stride), isNext);
       Value position = digitOf(layout, Warp, digit - layout[Warp].begin());
       for (auto [row, run] : llvm::enumerate(runs)) {
         Tuple prefix = run.total = byWarp[0][row];
@@ -196,7 +201,8 @@ void Distributor::lowerScan(ScanOp op) {
       for (Stretch &run : runs) {
         Tuple theirs = shuffleAll(*this, run.total, bit);
         prepend(run, theirs, isHigh);
-        run.total = combine(choose(*this, isHigh, theirs, run.total), choose(*this, isHigh, run.total, theirs));
+        run.total = combine(choose(*this, isHigh, theirs, run.total),
+                            choose(*this, isHigh, run.total, theirs));
       }
       stride *= 2;
     }

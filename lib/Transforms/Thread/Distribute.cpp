@@ -45,9 +45,9 @@ SmallVector<Value> Distributor::inlineBody(Block &body, ValueRange arguments, Ar
 void Distributor::stageForExtraction(ArrayRef<Value> blocks) {
   for (Value block : blocks) {
     Type type = getElementTypeOrSelf(block);
-    extractable[block] = stage(*this, SharedTile::rowMajor(shapeOf(block), type), layoutOf(block),
-                               registers[block],
-                               "a " + describeBlock(shapeOf(block), type) + " block that is indexed");
+    extractable[block] =
+        stage(*this, SharedTile::rowMajor(shapeOf(block), type), layoutOf(block), registers[block],
+              "a " + describeBlock(shapeOf(block), type) + " block that is indexed");
   }
   for (Value block : blocks)
     touch(extractable[block].buffer, false);
@@ -76,7 +76,8 @@ void Distributor::lowerMap(linalg::GenericOp op) {
   forEachRegister(layout, shape.size(), [&](Shape offset) {
     SmallVector<Value> inputs, at;
     for (auto [input, read] : llvm::zip(op.getInputs(), loops)) {
-      Shape theirs = llvm::map_to_vector(read, [&](int loop) { return loop < 0 ? 0 : offset[loop]; });
+      Shape theirs =
+          llvm::map_to_vector(read, [&](int loop) { return loop < 0 ? 0 : offset[loop]; });
       inputs.push_back(element(input, *layoutOf(input).registerAt(theirs)));
     }
     for (auto [first, more] : llvm::zip(start, offset))
@@ -95,7 +96,8 @@ void Distributor::lowerConvert(ConvertOp op) {
     define(op, loadShared(*this, tiles[source], layoutOf(op)));
   } else if (isShared(op)) {
     tiles[op] = stage(*this, SharedTile::of(op.getType()), layoutOf(source), registers[source],
-                      "a " + describeBlock(shapeOf(op), getElementTypeOrSelf(source)) + " operand of a dot");
+                      "a " + describeBlock(shapeOf(op), getElementTypeOrSelf(source)) +
+                          " operand of a dot");
     if (target.isHopper())
       fenceProxy();
   } else {
@@ -127,7 +129,8 @@ void Distributor::lowerEachElement(Operation *op) {
 /// Each block passes through control flow as its thread's registers, narrow ones packed in words.
 LogicalResult Distributor::lowerControl(Operation *op) {
   auto isPacked = [](Value value) {
-    return isTensor(value) && elementBytes(value.getType()) < 4 && !getElementTypeOrSelf(value).isInteger(1);
+    return isTensor(value) && elementBytes(value.getType()) < 4 &&
+           !getElementTypeOrSelf(value).isInteger(1);
   };
   auto typesOf = [&](ValueRange values) {
     SmallVector<Type> types;
@@ -154,8 +157,8 @@ LogicalResult Distributor::lowerControl(Operation *op) {
     }
   };
 
-  OperationState state(getLoc(), op->getName(), flatten(op->getOperands()), typesOf(op->getResults()),
-                       op->getAttrs());
+  OperationState state(getLoc(), op->getName(), flatten(op->getOperands()),
+                       typesOf(op->getResults()), op->getAttrs());
   for (unsigned i = 0; i < op->getNumRegions(); ++i)
     state.addRegion();
   Operation *lowered = create(state);
@@ -201,7 +204,8 @@ LogicalResult Distributor::lower(Operation *op) {
       .Case<PrintOp, AssertOp, InlinePtxOp>([&](Operation *op) { lowerEachElement(op); })
       .Case([&](BarrierOp) { make<gpu::BarrierOp>(); })
       .Case([&](ProgramIdOp op) { gridValue(value<gpu::BlockIdOp>(gpu::Dimension(op.getAxis()))); })
-      .Case([&](NumProgramsOp op) { gridValue(value<gpu::GridDimOp>(gpu::Dimension(op.getAxis()))); })
+      .Case(
+          [&](NumProgramsOp op) { gridValue(value<gpu::GridDimOp>(gpu::Dimension(op.getAxis()))); })
       .Case([&](tensor::EmptyOp op) {
         define(op, Registers(layoutOf(op).count(Register), zero(op.getType().getElementType())));
       })
@@ -214,7 +218,8 @@ LogicalResult Distributor::lower(Operation *op) {
         lowerExtract(op);
       })
       .Default([&](Operation *op) {
-        known = llvm::none_of(op->getOperands(), isTensor) && llvm::none_of(op->getResults(), isTensor);
+        known =
+            llvm::none_of(op->getOperands(), isTensor) && llvm::none_of(op->getResults(), isTensor);
         if (known)
           scalars.map(op->getResults(), simplify(clone(*op, scalars)));
       });
@@ -252,7 +257,8 @@ LogicalResult Distributor::run() {
   warps = target.warps;
   // The shuffle shows ptxas that the warp's number is uniform, and so are the descriptors.
   if (target.isHopper() && old.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
-    warp = make<gpu::ShuffleOp>(warp, i32(0), i32(kWarpSize), gpu::ShuffleMode::IDX).getShuffleResult();
+    warp = make<gpu::ShuffleOp>(warp, i32(0), i32(kWarpSize), gpu::ShuffleMode::IDX)
+               .getShuffleResult();
   if (failed(lowerBlock(old)))
     return failure();
   make<func::ReturnOp>();

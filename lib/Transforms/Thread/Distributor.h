@@ -39,8 +39,8 @@ private:
     Shape offset;
     SmallVector<int64_t> numbers;
     Value address, enabled;
- /// Where the first element is, if that may be apart from the rest.
- Value head = nullptr;
+    /// Where the first element is, if that may be apart from the rest.
+    Value head = nullptr;
   };
   void forEachVector(const Access &access, int64_t width, function_ref<void(const Vector &)> visit);
   int64_t widthOf(const Access &access);
@@ -48,7 +48,7 @@ private:
   void lowerAtomic(const Access &access);
   void touchGlobal(std::optional<int64_t> root, bool write);
   void copyAsync(const Access &load, const SharedTile &tile);
- Registers loadVector(const Access &load, const Vector &vector);
+  Registers loadVector(const Access &load, const Vector &vector);
 
   // Products.cpp
   void lowerMma(MmaOp op);
@@ -79,14 +79,14 @@ private:
   SharedTile slotOf(const Ring &ring, Value slot);
   Value barrierOf(const Ring &ring, Value slot, bool full);
   void waitFor(Value barrier, Value parity);
- void syncCluster();
- int64_t producerRegisters(SpecializeOp op, bool isScalar);
+  void syncCluster();
+  int64_t producerRegisters(SpecializeOp op, bool isScalar);
 
   // TensorMaps.cpp
   Value tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows);
   SmallVector<Value> boxCoordinates(const Access &access, int rowAxis, ArrayRef<Value> corner);
   /// Where `shared` is true, the cluster's other block does half of the work.
- void loadByTma(const Access &load, const SharedTile &tile, Value barrier, Value shared);
+  void loadByTma(const Access &load, const SharedTile &tile, Value barrier, Value shared);
   bool storeByTma(const Access &store);
 
   func::FuncOp kernel;

@@ -38,7 +38,8 @@ static Shape chooseWindow(const ThreadLayout &from, const ThreadLayout &to, Shap
   for (size_t axis = 0; axis < shape.size(); ++axis)
     window.push_back(std::max(from.span(axis), to.span(axis)));
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    for (int64_t factor = 2; factor < 8 && llvm::product_of(window) * bytes > kLargestWindowBytes;) {
+    for (int64_t factor = 2;
+         factor < 8 && llvm::product_of(window) * bytes > kLargestWindowBytes;) {
       auto divides = [&](const ThreadLayout &layout) {
         return llvm::any_of(layout.clipped(window)[Register], [&](Digit digit) {
           return digit.axis == int(axis) && digit.extent * digit.stride == window[axis] &&
@@ -60,7 +61,8 @@ static SharedTile chooseTile(const ThreadLayout &from, const ThreadLayout &to, S
   int64_t least = transferCost(best, from) + transferCost(best, to), plainSize = best.size;
   for (int axis = shape.size() - 1; axis >= 0; --axis)
     for (int64_t shift = 3; shift < 8 && shape[axis] > 1; ++shift) {
-      int64_t panel = std::min<int64_t>(llvm::PowerOf2Ceil(shape[axis]), 128 / elementBytes(element));
+      int64_t panel =
+          std::min<int64_t>(llvm::PowerOf2Ceil(shape[axis]), 128 / elementBytes(element));
       SharedTile tile = SharedTile::inPanels(shape, axis, panel, element);
       tile.mask = 0x70, tile.shift = shift;
       int64_t cost = transferCost(tile, from) + transferCost(tile, to);
@@ -78,7 +80,8 @@ Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, 
   Type element = values[0].getType();
   std::string purpose = "a " + describeBlock(from.shape, element) + " block that changes layout";
   if (from.shape != to.shape) {
-    SharedTile written = stage(b, SharedTile::rowMajor(from.shape, element), from.layout, values, purpose);
+    SharedTile written =
+        stage(b, SharedTile::rowMajor(from.shape, element), from.layout, values, purpose);
     SharedTile read = SharedTile::rowMajor(to.shape, element);
     read.base = written.base;
     b.touch(written.buffer, false);
@@ -94,7 +97,8 @@ Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, 
     return result;
   }
 
-  Shape window = chooseWindow(from.layout, to.layout, to.shape, elementBytes(element)), counts, held;
+  Shape window = chooseWindow(from.layout, to.layout, to.shape, elementBytes(element)), counts,
+        held;
   for (auto [extent, part] : llvm::zip(to.shape, window)) {
     counts.push_back(llvm::divideCeilSigned(extent, part));
     held.push_back(std::min(extent, part));
@@ -112,7 +116,8 @@ Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, 
 }
 
 SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values,
-                                       const ThreadLayout &layout, function_ref<bool(Digit)> varies) {
+                                       const ThreadLayout &layout,
+                                       function_ref<bool(Digit)> varies) {
   // The values form a block of [register, distinct thread, warp].
   Shape shape{int64_t(values.size()), 1, 1};
   Digits written[2], read[2];
@@ -125,8 +130,9 @@ SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values
       if (axis > 0)
         shape[axis] *= digit.extent;
     }
-  Registers all = convertLayout(b, values, {ThreadLayout({}, written[0], written[1]).covering(shape), shape},
-                                {ThreadLayout({}, read[0], read[1]).covering(shape), shape});
+  Registers all =
+      convertLayout(b, values, {ThreadLayout({}, written[0], written[1]).covering(shape), shape},
+                    {ThreadLayout({}, read[0], read[1]).covering(shape), shape});
   SmallVector<Registers> byWarp(shape[2]);
   for (auto [number, value] : llvm::enumerate(all))
     byWarp[number % shape[2]].push_back(value);

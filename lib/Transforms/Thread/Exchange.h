@@ -26,7 +26,8 @@ SharedTile stage(ThreadBuilder &b, SharedTile tile, const ThreadLayout &layout,
 /// `values` of each of the warps that differ from this one only in the warp digits that `varies`,
 /// in the order of those digits' combined value. `layout` says which lanes hold equal values.
 SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values,
-                                       const ThreadLayout &layout, function_ref<bool(Digit)> varies);
+                                       const ThreadLayout &layout,
+                                       function_ref<bool(Digit)> varies);
 
 /// "128x64 f16", for messages.
 std::string describeBlock(ShapeRef shape, Type element);

@@ -11,9 +11,10 @@ namespace {
 
 using Flags = arith::FastMathFlags;
 
-/// Casts between f32 and the narrow floats, as integer arithmetic.
+/// Casts between f32 and the narrow floats, as integer arithmetic where no instruction does them.
 struct Casts : Scalars {
   using Scalars::Scalars;
+  bool convertsFloat8 = false;
 
   Value f32(double number) { return constant(getF32FloatAttr(number)); }
   Value asFloat(Value word) { return bitcast(word, getF32Type()); }
@@ -23,6 +24,13 @@ struct Casts : Scalars {
     Value word = resize(bits(narrow), getI32Type(), false);
     if (type.isBF16())
       return asFloat(shl(word, 16));
+    if (convertsFloat8) {
+      Value pair =
+          value<LLVM::BitcastOp>(VectorType::get(2, getI8Type()), resize(word, getI16Type()));
+      Value halves =
+          value<NVVM::ConvertF8x2ToF16x2Op>(VectorType::get(2, getF16Type()), pair, false, type);
+      return value<arith::ExtFOp>(getF32Type(), value<vector::ExtractOp>(halves, 0));
+    }
     // An 8-bit float's bits, put in an f16's fields, are off by a power of two at most.
     auto viaHalf = [&](Value half) {
       return value<arith::ExtFOp>(getF32Type(), bitcast(resize(half, getI16Type()), getF16Type()));
@@ -30,13 +38,19 @@ struct Casts : Scalars {
     if (isa<Float8E5M2Type>(type))
       return viaHalf(shl(word, 8));
     Value magnitude = both(word, 0x7f);
-    Value number = value<arith::MulFOp>(viaHalf(either(shl(both(word, 0x80), 8), shl(magnitude, 7))),
-                                        f32(256));
+    Value number = value<arith::MulFOp>(
+        viaHalf(either(shl(both(word, 0x80), 8), shl(magnitude, 7))), f32(256));
     return select(equal(magnitude, 0x7f), f32(NAN), number);
   }
 
   /// Rounds to the nearest, ties to even. The 8-bit floats saturate.
   Value narrow(Value wide, FloatType type) {
+    if (convertsFloat8 && isFloat8(type)) {
+      Value pair =
+          value<NVVM::ConvertF32x2ToF8x2Op>(getI16Type(), f32(0), wide, NVVM::FPRoundingMode::RN,
+                                            NVVM::SaturationMode::SATFINITE, false, type);
+      return bitcast(resize(pair, getI8Type()), type);
+    }
     Value word = bits(wide), magnitude = both(word, 0x7fffffff);
     Value isNan = greater(magnitude, 0x7f800000);
     int fraction = type.getFPMantissaWidth() - 1, dropped = 23 - fraction;
@@ -121,8 +135,8 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
                     arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op))
       return guardDivision(b, op);
     if (!isa<math::ExpOp, math::Exp2Op>(op) || !op->getResultTypes()[0].isF32() ||
-        !bitEnumContainsAll(cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(),
-                            Flags::afn))
+        !bitEnumContainsAll(
+            cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(), Flags::afn))
       return nullptr;
     Value x = op->getOperand(0);
     if (isa<math::ExpOp>(op))
@@ -137,6 +151,7 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
           op->getNumResults() != 1 || isa<ShapedType>(op->getResultTypes()[0]))
         return;
       Casts b(op);
+      b.convertsFloat8 = !host && Target::of(op).capability >= 89;
       if (Value result = expand(b, op)) {
         op->getResult(0).replaceAllUsesWith(result);
         op->erase();

@@ -24,10 +24,12 @@ struct Touch {
             int64_t(*buffer.getOffset() + buffer.getBytes())};
   }
   bool conflicts(const Touch &other) const {
-    return isGlobal == other.isGlobal && (writes || other.writes) && from < other.to && other.from < to;
+    return isGlobal == other.isGlobal && (writes || other.writes) && from < other.to &&
+           other.from < to;
   }
   bool operator<(const Touch &other) const {
-    return std::tie(isGlobal, writes, from, to) < std::tie(other.isGlobal, other.writes, other.from, other.to);
+    return std::tie(isGlobal, writes, from, to) <
+           std::tie(other.isGlobal, other.writes, other.from, other.to);
   }
 };
 
@@ -64,7 +66,8 @@ void visit(Block &block, Pending &pending) {
     if (auto touch = dyn_cast<TouchOp>(op)) {
       first = group.empty() ? &op : first;
       group.push_back(Touch::of(touch));
-      if (llvm::any_of(pending, [&](const Touch &earlier) { return earlier.conflicts(group.back()); })) {
+      if (llvm::any_of(pending,
+                       [&](const Touch &earlier) { return earlier.conflicts(group.back()); })) {
         Scalars(first).make<gpu::BarrierOp>();
         pending.clear();
       }
@@ -96,7 +99,8 @@ struct InsertBarriers : impl::BlockInsertBarriersBase<InsertBarriers> {
       for (auto [region, threads] : llvm::zip(op->getRegions(), roles.asArrayRef()))
         region.walk([&, &region = region, threads = threads](gpu::BarrierOp barrier) {
           Scalars b(barrier);
-          b.make<NVVM::BarrierOp>(Type(), b.i32(region.getRegionNumber() + 1), b.i32(threads), nullptr, Value());
+          b.make<NVVM::BarrierOp>(Type(), b.i32(region.getRegionNumber() + 1), b.i32(threads),
+                                  nullptr, Value());
           barrier.erase();
         });
     });

@@ -13,7 +13,8 @@ Shape place(ShapeRef corner, int64_t row, int64_t column) {
 }
 
 /// The word whose first element is at `offset`, and which runs along `axis`.
-Value wordAt(ThreadBuilder &b, const Registers &values, const ThreadLayout &layout, Shape offset, int axis) {
+Value wordAt(ThreadBuilder &b, const Registers &values, const ThreadLayout &layout, Shape offset,
+             int axis) {
   Registers elements;
   for (int64_t i = 0; i < 4 / elementBytes(values[0].getType()); ++i, ++offset[axis])
     elements.push_back(values[*layout.registerAt(offset)]);
@@ -26,7 +27,8 @@ Registers lhsWords(ThreadBuilder &b, const Registers &values, const ThreadLayout
   Registers words;
   for (int64_t half : {int64_t(0), tiling.step() / 2})
     for (int64_t down : {0, 8})
-      words.push_back(wordAt(b, values, layout, place(corner, corner[tiling.rowAxis()] + down, k + half),
+      words.push_back(wordAt(b, values, layout,
+                             place(corner, corner[tiling.rowAxis()] + down, k + half),
                              tiling.columnAxis()));
   return words;
 }
@@ -79,13 +81,15 @@ void Distributor::lowerFma(MmaOp op, const Tiling &tiling, Registers &acc) {
   auto read = [&](const SharedTile &tile, ShapeRef offset, int kAxis) {
     SmallVector<Value> at;
     for (int axis = 0; axis < tiling.rank(); ++axis)
-      at.push_back(axis == kAxis ? loop.getInductionVar()
-                                 : min(add(offsetOf(layout, axis), offset[axis]), tile.shape[axis] - 1));
+      at.push_back(axis == kAxis
+                       ? loop.getInductionVar()
+                       : min(add(offsetOf(layout, axis), offset[axis]), tile.shape[axis] - 1));
     Value address = add(tile.base, tile.swizzle(*this, tile.linear(*this, at)));
     Value &known = loaded[address];
     if (!known) {
       Type word = wordTypes(tile.element, 1)[0];
-      known = unpack(make<PtxLoadOp>(word, address, boolean(true), zero(word)).getResults(), tile.element)[0];
+      known = unpack(make<PtxLoadOp>(word, address, boolean(true), zero(word)).getResults(),
+                     tile.element)[0];
     }
     return isa<FloatType>(type) ? known : resize(known, type);
   };
@@ -106,13 +110,17 @@ void Distributor::lowerWarpMma(MmaOp op, const Tiling &tiling, Registers &acc) {
   slab.k = tiling.step();
   ThreadLayout aLayout = slab.lhs(), bLayout = slab.rhs();
   Type element = getElementTypeOrSelf(op.getRhs());
-  auto resultType = LLVM::LLVMStructType::getLiteral(getContext(), SmallVector<Type>(4, acc[0].getType()));
+  auto resultType =
+      LLVM::LLVMStructType::getLiteral(getContext(), SmallVector<Type>(4, acc[0].getType()));
   Shape origin(tiling.rank(), 0);
   for (int64_t k = 0; k < tiling.k; k += slab.k) {
-    Registers a = isShared(op.getLhs())
-                      ? loadShared(*this, operandTile(op.getLhs(), op.getTransposeLhs()), aLayout, place(origin, 0, k), m)
-                      : windowOf(registers[op.getLhs()], tiling.lhs(), aLayout, place(origin, 0, k));
-    Registers b = loadShared(*this, operandTile(op.getRhs(), op.getTransposeRhs()), bLayout, place(origin, k, 0), m);
+    Registers a =
+        isShared(op.getLhs())
+            ? loadShared(*this, operandTile(op.getLhs(), op.getTransposeLhs()), aLayout,
+                         place(origin, 0, k), m)
+            : windowOf(registers[op.getLhs()], tiling.lhs(), aLayout, place(origin, 0, k));
+    Registers b = loadShared(*this, operandTile(op.getRhs(), op.getTransposeRhs()), bLayout,
+                             place(origin, k, 0), m);
     auto zeroPadding = [&](Registers &values, const ThreadLayout &layout, int axis) {
       for (auto [number, value] : llvm::enumerate(values)) {
         int64_t offset = k + layout.offset(Register, number, tiling.rank())[axis];
@@ -160,12 +168,15 @@ void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &a
     }
     Value address = both(add(tile.base, tile.linear(*this, corner)), 0x3ffff);
     uint64_t mode = 8 - llvm::Log2_64(tile.panelBytes());
-    int64_t fields = mode << 62 | tile.panelBytes() / 2 << 32 | tile.panelStride / 16 % 0x4000 << 16;
+    int64_t fields =
+        mode << 62 | tile.panelBytes() / 2 << 32 | tile.panelStride / 16 % 0x4000 << 16;
     return add(resize(shr(address, 4), getI64Type(), false), fields + tile.linear(offset) / 16);
   };
 
   // What is computed here must be complete before the fence.
-  auto isFresh = [&](Value value) { return value.getDefiningOp() && value.getParentBlock() == op->getBlock(); };
+  auto isFresh = [&](Value value) {
+    return value.getDefiningOp() && value.getParentBlock() == op->getBlock();
+  };
   bool overwrites = isZero(acc);
   if (!overwrites && isFresh(op.getAcc()))
     acc = pin(acc);
@@ -177,8 +188,9 @@ void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &a
   SmallVector<Registers> left;
   for (int64_t k = 0; k < tiling.k; k += tiling.step())
     for (const Shape &corner : corners) {
-      left.push_back(lhsShared ? Registers{describe(lhs, n, place(corner, corner[m], k))}
-                               : lhsWords(*this, registers[op.getLhs()], tiling.lhs(), tiling, corner, k));
+      left.push_back(
+          lhsShared ? Registers{describe(lhs, n, place(corner, corner[m], k))}
+                    : lhsWords(*this, registers[op.getLhs()], tiling.lhs(), tiling, corner, k));
       if (!lhsShared && isFresh(op.getLhs()))
         left.back() = pin(left.back());
     }
@@ -187,13 +199,13 @@ void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &a
   for (auto [issued, a] : llvm::enumerate(left)) {
     const Shape &corner = corners[issued % corners.size()];
     int64_t k = issued / corners.size() * tiling.step();
-    SmallVector<int64_t> numbers =
-        accumulatorNumbers(tiling, corner, std::min(kWidest, tiling.shape[n] / tiling.warps[n] - corner[n]));
+    SmallVector<int64_t> numbers = accumulatorNumbers(
+        tiling, corner, std::min(kWidest, tiling.shape[n] / tiling.warps[n] - corner[n]));
     Registers sums = llvm::map_to_vector(numbers, [&](int64_t i) { return acc[i]; });
-    auto product = make<PtxWgmmaOp>(ValueRange(sums).getTypes(), sums, a,
-                                    describe(rhs, m, place(corner, k, corner[n])),  boolean(k > 0 || !overwrites),
-                                    getElementTypeOrSelf(op.getLhs()), rhs.element,
-                                    lhsShared && lhs.axis == m, rhs.axis == n);
+    auto product = make<PtxWgmmaOp>(
+        ValueRange(sums).getTypes(), sums, a, describe(rhs, m, place(corner, k, corner[n])),
+        boolean(k > 0 || !overwrites), getElementTypeOrSelf(op.getLhs()), rhs.element,
+        lhsShared && lhs.axis == m, rhs.axis == n);
     for (auto [number, sum] : llvm::zip(numbers, product.getResults()))
       acc[number] = sum;
   }

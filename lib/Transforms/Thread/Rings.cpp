@@ -32,18 +32,22 @@ void Distributor::lowerRing(RingOp op) {
   bool isInline = op.getKind() == RingKind::Inline;
   ring.tiles.base = allocateShared(
       depth * slotBytes(ring.tiles), 1024,
-      Twine(depth) + " stages of a " + describeBlock(op.getType().getTile().getShape(), ring.tiles.element) + " load",
+      Twine(depth) + " stages of a " +
+          describeBlock(op.getType().getTile().getShape(), ring.tiles.element) + " load",
       !isInline);
   if (isInline)
     return touch(ring.tiles.buffer = ring.tiles.base, true);
 
   ring.barriers = allocateShared(16 * depth, 8, "mbarriers", true);
   SpecializeOp roles = rolesAround(op);
-  int64_t fillers = op.getKind() == RingKind::TMA || !roles ? 1 : roles.getProducerWarps() * kWarpSize;
+  int64_t fillers =
+      op.getKind() == RingKind::TMA || !roles ? 1 : roles.getProducerWarps() * kWarpSize;
   when(isFirstThread(), [&] {
     for (int64_t slot = 0; slot < depth; ++slot)
       for (bool full : {true, false})
-        make<NVVM::MBarrierInitOp>(barrierOf(ring, i32(slot), full), i32(full ? fillers : warps * (op.getMulticast() ? 2 : 1)), Value());
+        make<NVVM::MBarrierInitOp>(barrierOf(ring, i32(slot), full),
+                                   i32(full ? fillers : warps * (op.getMulticast() ? 2 : 1)),
+                                   Value());
   });
 }
 
@@ -59,7 +63,8 @@ SharedTile Distributor::slotOf(const Ring &ring, Value slot) {
 
 /// Gives the cursor's values, and moves it on.
 Distributor::Cursor Distributor::advance(const Ring &ring, const Cursor &cursor) {
-  Cursor now{make<LLVM::LoadOp>(getI32Type(), cursor.slot), make<LLVM::LoadOp>(getI32Type(), cursor.parity)};
+  Cursor now{make<LLVM::LoadOp>(getI32Type(), cursor.slot),
+             make<LLVM::LoadOp>(getI32Type(), cursor.parity)};
   int64_t depth = RingOp(ring.op).getDepth();
   if (depth == 1)
     now.slot = i32(0);
@@ -85,12 +90,14 @@ void Distributor::lowerPush(PushOp op) {
   Access load = *Access::of(op.getTile().getDefiningOp());
   Cursor place = advance(ring, ring.push);
   SharedTile tile = slotOf(ring, place.slot);
-  if (ring.op.getKind() == RingKind::Inline)
+  if (ring.op.getKind() == RingKind::Inline) {
+    touchGlobal(load.root, false);
     return copyAsync(load, tile);
+  }
   // A new mbarrier counts as having just finished a phase of parity 1.
   waitFor(barrierOf(ring, place.slot, false), exclusive(place.parity, 1));
   Value full = barrierOf(ring, place.slot, true);
- Value shared = op.getShared() ? scalars.lookup(op.getShared()) : nullptr;
+  Value shared = op.getShared() ? scalars.lookup(op.getShared()) : nullptr;
   if (ring.op.getKind() == RingKind::Async) {
     copyAsync(load, tile);
     make<NVVM::CpAsyncMBarrierArriveOp>(full, true);
@@ -123,7 +130,8 @@ void Distributor::lowerRelease(ReleaseOp op) {
   if (ring.op.getKind() == RingKind::Inline)
     return;
   // One lane speaks for its warp, whose other lanes may have been reading on their own.
-  if (llvm::any_of(op.getRing().getUsers(), [](Operation *pop) { return !llvm::all_of(pop->getUsers(), isReadByWgmma); }))
+  if (llvm::any_of(op.getRing().getUsers(),
+                   [](Operation *pop) { return !llvm::all_of(pop->getUsers(), isReadByWgmma); }))
     syncWarp();
   Value empty = barrierOf(ring, advance(ring, ring.release).slot, false);
   if (!op.getPaired())
@@ -144,16 +152,21 @@ void Distributor::syncCluster() {
 /// As many as leave the consumers what their dots need, and a margin.
 int64_t Distributor::producerRegisters(SpecializeOp op, bool isScalar) {
   int64_t needed = 0, kept = isScalar ? 72 : 120;
-  op.getConsumer().walk([&](MmaOp dot) { needed = std::max(needed, estimateRegisters(*dot->getBlock())); });
+  op.getConsumer().walk(
+      [&](MmaOp dot) { needed = std::max(needed, estimateRegisters(*dot->getBlock())); });
   kept = std::min(kept, 65536 / (target.threads() + 128) / 8 * 8);
-  while (kept > (!isScalar ? 56 : warps > 8 ? 32 : 40) && target.consumerRegisters(kept) < needed + 24)
+  while (kept > (!isScalar   ? 56
+                 : warps > 8 ? 32
+                             : 40) &&
+         target.consumerRegisters(kept) < needed + 24)
     kept -= 8;
   return kept;
 }
 
 LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
   int64_t producers = op.getProducerWarps();
-  kernel->getParentOp()->setAttr("block.threads", getI64IntegerAttr((warps + producers) * kWarpSize));
+  kernel->getParentOp()->setAttr("block.threads",
+                                 getI64IntegerAttr((warps + producers) * kWarpSize));
   make<NVVM::FenceMbarrierInitOp>();
   bool isClustered = kernel->getParentOp()->hasAttr("block.cluster");
   make<gpu::BarrierOp>();
@@ -161,14 +174,19 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
     syncCluster();
 
   // A producer that only issues TMA copies needs one thread, and few registers.
-  bool scalar = !op.getProducer().walk([](Operation *inner) {
-    auto push = dyn_cast<PushOp>(inner);
-    bool needsAll = push ? push.getRing().getDefiningOp<RingOp>().getKind() != RingKind::TMA
-                         : !isa<LoadTileOp>(inner) && llvm::any_of(inner->getResults(), isTensor);
-    return needsAll ? WalkResult::interrupt() : WalkResult::advance();
-  }).wasInterrupted();
+  bool scalar =
+      !op.getProducer()
+           .walk([](Operation *inner) {
+             auto push = dyn_cast<PushOp>(inner);
+             bool needsAll =
+                 push ? push.getRing().getDefiningOp<RingOp>().getKind() != RingKind::TMA
+                      : !isa<LoadTileOp>(inner) && llvm::any_of(inner->getResults(), isTensor);
+             return needsAll ? WalkResult::interrupt() : WalkResult::advance();
+           })
+           .wasInterrupted();
   int64_t kept = producerRegisters(op, scalar);
-  bool shifts = producers == 4 && warps % 4 == 0 && warps >= 8 && target.consumerRegisters(kept) > kept;
+  bool shifts =
+      producers == 4 && warps % 4 == 0 && warps >= 8 && target.consumerRegisters(kept) > kept;
 
   auto branch = make<scf::IfOp>(less(warp, warps), true);
   branch->setAttr("block.roles", getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
@@ -178,7 +196,8 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
   if (shifts)
-    make<NVVM::SetMaxRegisterOp>(target.consumerRegisters(kept), NVVM::SetMaxRegisterAction::increase);
+    make<NVVM::SetMaxRegisterOp>(target.consumerRegisters(kept),
+                                 NVVM::SetMaxRegisterAction::increase);
   if (failed(lowerBlock(op.getConsumer().front())))
     return failure();
   // Shared memory must outlive the stores that read it.

@@ -72,7 +72,8 @@ Value SharedTile::swizzle(ThreadBuilder &b, Value offset) const {
   return mask ? b.exclusive(offset, b.both(b.shr(offset, shift), mask)) : offset;
 }
 
-SharedAddresses::SharedAddresses(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout)
+SharedAddresses::SharedAddresses(ThreadBuilder &b, const SharedTile &tile,
+                                 const ThreadLayout &layout)
     : b(b), tile(tile) {
   int rank = tile.shape.size();
   for (int axis = 0; axis < rank; ++axis)
@@ -86,7 +87,8 @@ SharedAddresses::SharedAddresses(ThreadBuilder &b, const SharedTile &tile, const
 }
 
 Value SharedAddresses::at(ShapeRef offset) {
-  if (tile.shape[tile.axis] > tile.panel && deepest + offset[tile.axis] % tile.panel >= tile.panel) {
+  if (tile.shape[tile.axis] > tile.panel &&
+      deepest + offset[tile.axis] % tile.panel >= tile.panel) {
     SmallVector<Value> coordinates;
     for (auto [first, more] : llvm::zip(start, offset))
       coordinates.push_back(b.add(first, more));
@@ -106,7 +108,8 @@ namespace {
 /// The instructions that copy between a layout and a tile. There is one for each register of
 /// `addresses`. Each moves `width` elements along `axis`, at each of `parts` offsets from there.
 struct Transfer {
-  Transfer(const SharedTile &tile, const ThreadLayout &layout, ShapeRef origin, int firstAxis, bool hasMatrices = true);
+  Transfer(const SharedTile &tile, const ThreadLayout &layout, ShapeRef origin, int firstAxis,
+           bool hasMatrices = true);
 
   ThreadLayout addresses;
   int axis;
@@ -127,11 +130,11 @@ Digits withoutRun(const ThreadLayout &layout, int axis, int64_t count) {
   return registers;
 }
 
-Transfer::Transfer(const SharedTile &tile, const ThreadLayout &layout, ShapeRef origin, int firstAxis, bool hasMatrices)
+Transfer::Transfer(const SharedTile &tile, const ThreadLayout &layout, ShapeRef origin,
+                   int firstAxis, bool hasMatrices)
     : parts{Shape(tile.shape.size(), 0)} {
-  bool isInside = llvm::all_of(llvm::seq(tile.shape.size()), [&](int i) {
-    return origin[i] + layout.span(i) <= tile.shape[i];
-  });
+  bool isInside = llvm::all_of(llvm::seq(tile.shape.size()),
+                               [&](int i) { return origin[i] + layout.span(i) <= tile.shape[i]; });
   if (hasMatrices && isInside && matchMatrices(tile, layout, firstAxis))
     return;
   axis = tile.axis;
@@ -154,7 +157,8 @@ bool Transfer::matchMatrices(const SharedTile &tile, const ThreadLayout &layout,
   Digits addressLanes{{8, 1, tile.axis == axis ? rows : axis}};
   int first = firstAxis == axis ? axis : rows, second = axis + rows - first;
   for (int along : {first, second, first, second}) {
-    auto digit = llvm::find_if(registers, [&](Digit d) { return d.axis == along && d.extent % 2 == 0; });
+    auto digit =
+        llvm::find_if(registers, [&](Digit d) { return d.axis == along && d.extent % 2 == 0; });
     if (parts.size() == 4 || digit == registers.end())
       continue;
     addressLanes.push_back({2, digit->stride, along});
@@ -200,13 +204,16 @@ void storeShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &l
   Transfer transfer(tile, layout, origin, -1, /*hasMatrices=*/b.target.isHopper());
   Value first = b.isFirstReplica(layout);
   auto storeAll = [&](Value enabled) {
-    forEachInstruction(b, tile, layout, transfer, origin, [&](Value address, Value inside, auto numbers) {
-      Registers words = b.pack(llvm::map_to_vector(numbers, [&](int64_t i) { return values[i]; }));
-      if (transfer.usesMatrices)
-        buildMatrices<NVVM::StMatrixOp>(b, tile.axis != transfer.axis, b.sharedPointer(address), words);
-      else if (constantOf(inside) != 0)
-        b.make<PtxStoreOp>(address, b.both(inside, enabled), words);
-    });
+    forEachInstruction(
+        b, tile, layout, transfer, origin, [&](Value address, Value inside, auto numbers) {
+          Registers words =
+              b.pack(llvm::map_to_vector(numbers, [&](int64_t i) { return values[i]; }));
+          if (transfer.usesMatrices)
+            buildMatrices<NVVM::StMatrixOp>(b, tile.axis != transfer.axis, b.sharedPointer(address),
+                                            words);
+          else if (constantOf(inside) != 0)
+            b.make<PtxStoreOp>(address, b.both(inside, enabled), words);
+        });
   };
   if (transfer.usesMatrices)
     b.when(first, [&] { storeAll(nullptr); });
@@ -219,21 +226,26 @@ Registers loadShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayou
   Shape origin = plus(Shape(tile.shape.size(), 0), givenOrigin);
   Transfer transfer(tile, layout, origin, firstAxis);
   Registers values(layout.count(Register));
-  forEachInstruction(b, tile, layout, transfer, origin, [&](Value address, Value inside, auto numbers) {
-    SmallVector<Type> types = b.wordTypes(tile.element, numbers.size());
-    Registers words(types.size(), b.zero(types[0]));
-    if (transfer.usesMatrices) {
-      Type type = words.size() == 1 ? types[0] : LLVM::LLVMStructType::getLiteral(b.getContext(), types);
-      Value all = buildMatrices<NVVM::LdMatrixOp>(b, tile.axis != transfer.axis, type,
-                                                  b.sharedPointer(address), uint32_t(words.size()));
-      for (auto [i, word] : llvm::enumerate(words))
-        word = words.size() == 1 ? all : b.make<LLVM::ExtractValueOp>(all, ArrayRef<int64_t>{int64_t(i)});
-    } else if (constantOf(inside) != 0) {
-      words = b.make<PtxLoadOp>(types, address, inside, words).getResults();
-    }
-    for (auto [number, element] : llvm::zip(numbers, b.unpack(words, tile.element)))
-      values[number] = element;
-  });
+  forEachInstruction(
+      b, tile, layout, transfer, origin, [&](Value address, Value inside, auto numbers) {
+        SmallVector<Type> types = b.wordTypes(tile.element, numbers.size());
+        Registers words(types.size(), b.zero(types[0]));
+        if (transfer.usesMatrices) {
+          Type type = words.size() == 1 ? types[0]
+                                        : LLVM::LLVMStructType::getLiteral(b.getContext(), types);
+          Value all =
+              buildMatrices<NVVM::LdMatrixOp>(b, tile.axis != transfer.axis, type,
+                                              b.sharedPointer(address), uint32_t(words.size()));
+          for (auto [i, word] : llvm::enumerate(words))
+            word = words.size() == 1
+                       ? all
+                       : b.make<LLVM::ExtractValueOp>(all, ArrayRef<int64_t>{int64_t(i)});
+        } else if (constantOf(inside) != 0) {
+          words = b.make<PtxLoadOp>(types, address, inside, words).getResults();
+        }
+        for (auto [number, element] : llvm::zip(numbers, b.unpack(words, tile.element)))
+          values[number] = element;
+      });
   return values;
 }
 

@@ -3,7 +3,8 @@
 // A tensor map here does not describe the user's tensor, whose bounds the launcher cannot know. It
 // describes one tile, and has two more dimensions that together reach any 16-byte address. To clip
 // an axis to a limit, a copy starts that many elements before the tile's end, and the address is
-// moved back to match. So a map depends only on an argument and the row stride, and limits may be any run-time value.
+// moved back to match. So a map depends only on an argument and the row stride, and limits may be
+// any run-time value.
 
 #include "lib/Analysis/Reordering.h"
 #include "lib/Transforms/Thread/Distributor.h"
@@ -30,8 +31,10 @@ Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns,
       {"address", encode(Polynomial::of(kernel.getArgument(*access.root)))},
       {"box", getDenseI64ArrayAttr({columns, rows, 1, 1})},
       {"element_bytes", getI64IntegerAttr(access.bytes())},
-      {"extents", getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits})},
-      {"strides", getArrayAttr({encode(*hostRowPitch(access, rowAxis)), encode(16), encode(int64_t(16) << kLowBits)})},
+      {"extents",
+       getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits})},
+      {"strides", getArrayAttr({encode(*hostRowPitch(access, rowAxis)), encode(16),
+                                encode(int64_t(16) << kLowBits)})},
       {"swizzle_bytes", getI64IntegerAttr(columns * access.bytes())},
   });
   Value &map = tensorMaps[recipe];
@@ -45,8 +48,10 @@ Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns,
 }
 
 /// The coordinates, in the map, of the box whose first element is the tile's `corner`.
-SmallVector<Value> Distributor::boxCoordinates(const Access &access, int rowAxis, ArrayRef<Value> corner) {
-  Value address = sub(scalars.lookup(access.address), entry->getArgument(*access.root)), inside = boolean(true), at[2];
+SmallVector<Value> Distributor::boxCoordinates(const Access &access, int rowAxis,
+                                               ArrayRef<Value> corner) {
+  Value address = sub(scalars.lookup(access.address), entry->getArgument(*access.root)),
+        inside = boolean(true), at[2];
   for (auto [axis, extent] : llvm::enumerate(access.shape())) {
     Value limit = clamp(scalars.lookup(access.limits[axis]), 0, extent), steps = corner[axis];
     if (int(axis) == access.axis || int(axis) == rowAxis) {
@@ -55,14 +60,16 @@ SmallVector<Value> Distributor::boxCoordinates(const Access &access, int rowAxis
     } else {
       inside = both(inside, less(corner[axis], limit));
     }
-    address = add(address, mul(resize(steps, getI64Type()), mul(scalars.lookup(access.strides[axis]), access.bytes())));
+    address = add(address, mul(resize(steps, getI64Type()),
+                               mul(scalars.lookup(access.strides[axis]), access.bytes())));
   }
   return {at[0], select(inside, at[1], access.shape()[rowAxis]),
           both(resize(shr(address, 4), getI32Type()), (1 << kLowBits) - 1),
           resize(shr(address, 4 + kLowBits), getI32Type())};
 }
 
-void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value barrier, Value shared) {
+void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value barrier,
+                            Value shared) {
   int rank = tile.shape.size(), rowAxis = 2 * rank - 3 - tile.axis;
   Shape box(rank, 1);
   box[tile.axis] = tile.panel;
@@ -73,7 +80,8 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
   for (box[rowAxis] = 256; half[rowAxis] % box[rowAxis] != 0;)
     box[rowAxis] -= 8;
   Value map = tensorMap(load, rowAxis, tile.panel, box[rowAxis]);
-  make<NVVM::MBarrierArriveExpectTxOp>(Type(), barrier, i32(llvm::product_of(tile.shape) * tile.bytes()),
+  make<NVVM::MBarrierArriveExpectTxOp>(Type(), barrier,
+                                       i32(llvm::product_of(tile.shape) * tile.bytes()),
                                        NVVM::MemScopeKind::CTA, false, Value());
   auto copy = [&](ShapeRef extents, Value start, Value blocks) {
     for (Shape corner : StaticTileOffsetRange(extents, box)) {
@@ -82,8 +90,9 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
       Value to = sharedPointer(add(tile.base, tile.linear(*this, at)));
       if (blocks)
         to = make<LLVM::AddrSpaceCastOp>(LLVM::LLVMPointerType::get(getContext(), 7), to);
-      make<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(to, map, boxCoordinates(load, rowAxis, at), barrier,
-          ValueRange(), blocks, Value(), NVVM::TMALoadMode::TILE, !blocks, nullptr, Value());
+      make<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
+          to, map, boxCoordinates(load, rowAxis, at), barrier, ValueRange(), blocks, Value(),
+          NVVM::TMALoadMode::TILE, !blocks, nullptr, Value());
     }
   };
   if (!shared)
@@ -117,16 +126,20 @@ bool Distributor::storeByTma(const Access &store) {
   chunk[store.axis] = std::gcd(layout.warpRun(store.axis), 128 / store.bytes());
   chunk[rowAxis] = std::gcd(layout.warpRun(rowAxis), 16);
   if (chunk[store.axis] * store.bytes() < 32 || chunk[rowAxis] < 8 ||
-      llvm::any_of(lanes, [&](Digit digit) { return chunk[digit.axis] % (digit.extent * digit.stride) != 0; }))
+      llvm::any_of(
+          lanes,
+          [&](Digit digit) { return chunk[digit.axis] % (digit.extent * digit.stride) != 0; }))
     return false;
 
   int64_t buffers = allowed.getInt();
   if (!storeBuffers) {
     InsertionGuard guard(*this);
     setInsertionPointToStart(entry);
-    storeBuffers = allocateShared(warps * buffers * kChunkBytes, 1024, "tiles on their way to TMA stores", true);
+    storeBuffers = allocateShared(warps * buffers * kChunkBytes, 1024,
+                                  "tiles on their way to TMA stores", true);
   }
-  SharedTile tile = SharedTile::inPanels(chunk, store.axis, chunk[store.axis], getElementTypeOrSelf(store.data));
+  SharedTile tile =
+      SharedTile::inPanels(chunk, store.axis, chunk[store.axis], getElementTypeOrSelf(store.data));
   tile.mask = tile.panelBytes() - 16;
   ThreadLayout own(layout.clipped(chunk)[Register], lanes, {});
   Value map = tensorMap(store, rowAxis, tile.panel, chunk[rowAxis]);
@@ -142,7 +155,8 @@ bool Distributor::storeByTma(const Access &store) {
         return;
       if (issued >= buffers)
         make<NVVM::CpAsyncBulkWaitGroupOp>(buffers - 1, getUnitAttr());
-      tile.base = add(add(storeBuffers, mul(warp, buffers * kChunkBytes)), issued++ % buffers * kChunkBytes);
+      tile.base = add(add(storeBuffers, mul(warp, buffers * kChunkBytes)),
+                      issued++ % buffers * kChunkBytes);
       syncWarp();
       storeShared(*this, tile, own, windowOf(registers[store.data], layout, own, corner));
       fenceProxy();
@@ -152,8 +166,8 @@ bool Distributor::storeByTma(const Access &store) {
         at.push_back(add(offsetOf(layout, Warp, axis), offset));
       SmallVector<Value> coordinates = boxCoordinates(store, rowAxis, at);
       inOneLane([&] {
-        make<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(map, sharedPointer(tile.base), coordinates, Value(),
-                                                         NVVM::TMAStoreMode::TILE, Value());
+        make<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
+            map, sharedPointer(tile.base), coordinates, Value(), NVVM::TMAStoreMode::TILE, Value());
         make<NVVM::CpAsyncBulkCommitGroupOp>();
       });
     });

@@ -11,7 +11,9 @@ unsigned ThreadBuilder::SameOp::getHashValue(const Operation *op) {
 }
 
 bool ThreadBuilder::SameOp::isEqual(const Operation *a, const Operation *b) {
-  auto isMarker = [](const Operation *op) { return op == getEmptyKey() || op == getTombstoneKey(); };
+  auto isMarker = [](const Operation *op) {
+    return op == getEmptyKey() || op == getTombstoneKey();
+  };
   return a == b || (!isMarker(a) && !isMarker(b) &&
                     OperationEquivalence::isEquivalentTo(
                         const_cast<Operation *>(a), const_cast<Operation *>(b),
@@ -24,8 +26,8 @@ SmallVector<Value, 1> ThreadBuilder::simplify(Operation *op) {
     return op->getResults();
   // A fold may have changed the op in place, or replaced it by older values.
   SmallVector<Value, 1> results = Scalars::simplify(op);
-  if (results.empty() || results[0].getDefiningOp() != op || getInsertionPoint() == getBlock()->begin() ||
-      &*std::prev(getInsertionPoint()) != op)
+  if (results.empty() || results[0].getDefiningOp() != op ||
+      getInsertionPoint() == getBlock()->begin() || &*std::prev(getInsertionPoint()) != op)
     return results;
   auto [found, isNew] = built.insert(op);
   Operation *twin = *found;
@@ -82,14 +84,17 @@ Value ThreadBuilder::isFirstReplica(const ThreadLayout &layout) {
 }
 
 SmallVector<Type> ThreadBuilder::wordTypes(Type element, int64_t count) {
-  int64_t bytes = elementBytes(element), word = std::max(bytes, std::gcd<int64_t>(count * bytes, 4));
+  int64_t bytes = elementBytes(element),
+          word = std::max(bytes, std::gcd<int64_t>(count * bytes, 4));
   return SmallVector<Type>(count * bytes / word, getIntegerType(8 * word));
 }
 
-/// The type in which an element sits in a vector. LLVM converts two floats at once only if it sees them.
+/// The type in which an element sits in a vector. LLVM converts two floats at once only if it sees
+/// them.
 static Type laneType(Type element) {
-  return element.isF16() || element.isBF16() ? element
-                                             : IntegerType::get(element.getContext(), 8 * elementBytes(element));
+  return element.isF16() || element.isBF16()
+             ? element
+             : IntegerType::get(element.getContext(), 8 * elementBytes(element));
 }
 
 Registers ThreadBuilder::pack(ArrayRef<Value> elements) {
@@ -102,7 +107,8 @@ Registers ThreadBuilder::pack(ArrayRef<Value> elements) {
     auto isInPlace = [&](int64_t i) { return origins.lookup(elements[i]) == std::pair(whole, i); };
     if (each == 1) {
       words.push_back(resize(bits(elements[0]), types[0], false));
-    } else if (whole && whole.getType() == types[0] && llvm::all_of(llvm::seq<int64_t>(each), isInPlace)) {
+    } else if (whole && whole.getType() == types[0] &&
+               llvm::all_of(llvm::seq<int64_t>(each), isInPlace)) {
       words.push_back(whole);
     } else {
       auto parts = llvm::map_to_vector(elements.take_front(each), [&](Value one) {

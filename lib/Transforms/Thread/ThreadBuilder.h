@@ -67,7 +67,8 @@ public:
   void fenceProxy();
   void syncWarp() { make<NVVM::SyncWarpOp>(i32(-1)); }
   Value sharedPointer(Value address);
-  Value allocateShared(int64_t bytes, int64_t alignment, const Twine &purpose, bool permanent = false);
+  Value allocateShared(int64_t bytes, int64_t alignment, const Twine &purpose,
+                       bool permanent = false);
   void touch(Value buffer, bool write);
 
   Target target;
