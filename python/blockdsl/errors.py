@@ -46,6 +46,14 @@ def source_positions(location: Any) -> list[SourcePosition]:
     return []
 
 
+def describe_chain(positions: Sequence[SourcePosition], lead: str = "at") -> str:
+    """The lines that follow a message: a place, then each call that led there."""
+    if not positions:
+        return ""
+    place, *callers = positions
+    return f"\n  {lead} {place}" + "".join(f"\n  called from {c}" for c in dict.fromkeys(callers))
+
+
 class CompilationError(Exception):
     """A mistake in a kernel.
 
@@ -73,12 +81,7 @@ class CompilationError(Exception):
         return self.positions[0].line if self.positions else None
 
     def __str__(self) -> str:
-        if not self.positions:
-            return self.message
-        place, *callers = self.positions
-        lines = [self.message, f"  at {place}"]
-        lines += [f"  called from {caller}" for caller in dict.fromkeys(callers)]
-        return "\n".join(lines)
+        return self.message + describe_chain(self.positions)
 
 
 class CompileTimeAssertionFailure(CompilationError):
@@ -103,7 +106,19 @@ class OutOfResources(Exception):
 
 
 class CheckError(Exception):
-    """A fault that a checked launch (`BLOCKDSL_CHECK=1`) found."""
+    """A fault that a checked launch (`BLOCKDSL_CHECK=1`) found.
+
+    `kind` is "bounds", "overflow", "collision" or "race". The access is at `filename` and `lineno`.
+    `program` is its three program ids, `index` its element's place in the block, and `argument` the
+    name of the array, or None if that is not known.
+    """
+
+    kind: str
+    filename: str
+    lineno: int
+    program: tuple[int, int, int]
+    index: tuple[int, ...]
+    argument: str | None
 
 
 class OverlappingStoreWarning(UserWarning):

@@ -1,51 +1,36 @@
-"""Writes each kernel's warm launch path as a Python function with the kernel's own signature.
+"""Writes each kernel's launch as a Python function with the kernel's own signature.
 
-The interpreter then binds the arguments, which is far quicker than `inspect` is. For
-`def add(x, n, BLOCK: tl.constexpr)`, the template's `parts` are:
-
-    readers0[type(x)](x, values), readers1[type(n)](n, values),
-    BLOCK if type(BLOCK) is int else constant_key(BLOCK),
+The interpreter then binds the arguments, which is far quicker than `inspect` is.
 """
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from ..errors import CompilationError, OutOfResources
+from ..errors import CheckError, CompilationError, OutOfResources
 from ..frontend import KernelSource
-from .arguments import Readers, constant_key
+from .dispatch import Dispatcher
 
 # Each `$` becomes a prefix that keeps the helpers apart from the kernel's parameters.
 _TEMPLATE = """
 def launch{signature}:
     if $surplus:
         $refuse($surplus)
-    $values = []
+    if $callable($grid):
+        $grid = $grid({{{by_name}**$options}})
+    $arguments = ({in_order})
     try:
-        $key = ($digest(), {parts}*$options.items())
-        $launcher = $launchers.get($key)
-    except $argument_errors:
-        $key = $launcher = None
-    try:
-        if $launcher is None:
-            $launcher = $prepare($key, {{{by_name}}}, $options)
-        if $callable($grid):
-            $grid = $grid({{{by_name}**$options}})
-        return $launcher($grid, $values)
+        return (
+            $shortcut($grid, $digest(), $options, $arguments)
+            or $dispatch($grid, $options, $arguments)
+        )
     except $kernel_errors as $error:
         raise $error.with_traceback(None)
 """
 _PREFIX = "_blockdsl_"
 
 
-def make_binder(
-    source: KernelSource,
-    readers: Mapping[str, Readers],
-    launchers: Mapping[Hashable, Any],
-    prepare: Callable[[Hashable, dict[str, Any], dict[str, Any]], Any],
-) -> Callable[..., Any]:
-    """`readers` has each run-time parameter. `prepare` must raise when its key is None."""
-
+def make_binder(source: KernelSource, dispatcher: Dispatcher) -> Callable[..., Any]:
     def refuse(surplus: tuple[Any, ...]) -> None:
         # The interpreter's own message would count the grid.
         count = source._function.__code__.co_argcount
@@ -57,32 +42,25 @@ def make_binder(
     helpers = {
         "refuse": refuse,
         "digest": source.digest,
-        "constant_key": constant_key,
-        "launchers": launchers,
-        "prepare": prepare,
-        "argument_errors": (TypeError, ValueError),
-        "kernel_errors": (CompilationError, OutOfResources),
+        "shortcut": dispatcher.shortcuts.launch,
+        "dispatch": dispatcher.launch,
+        "kernel_errors": (CheckError, CompilationError, OutOfResources),
         "callable": callable,
-        "type": type,
-        "int": int,
     }
     parameters = [inspect.Parameter(_PREFIX + "grid", inspect.Parameter.POSITIONAL_ONLY)]
-    parts = by_name = ""
-    for index, (name, parameter) in enumerate(source.signature.parameters.items()):
+    for name, parameter in source.signature.parameters.items():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise TypeError(f"a launched kernel cannot have the parameter {parameter}")
         parameters.append(inspect.Parameter(name, parameter.kind))
-        by_name += f"{name!r}: {name}, "
-        if name in readers:
-            helpers[f"readers{index}"] = readers[name]
-            parts += f"$readers{index}[$type({name})]({name}, $values), "
-        else:
-            parts += f"{name} if $type({name}) is $int else $constant_key({name}), "
     parameters.append(inspect.Parameter(_PREFIX + "surplus", inspect.Parameter.VAR_POSITIONAL))
     parameters.append(inspect.Parameter(_PREFIX + "options", inspect.Parameter.VAR_KEYWORD))
     parameters.sort(key=lambda parameter: parameter.kind)
 
-    text = _TEMPLATE.format(signature=inspect.Signature(parameters), parts=parts, by_name=by_name)
+    text = _TEMPLATE.format(
+        signature=inspect.Signature(parameters),
+        in_order="".join(f"{name}, " for name in source.signature.parameters),
+        by_name="".join(f"{name!r}: {name}, " for name in source.signature.parameters),
+    )
     scope: dict[str, Any] = {_PREFIX + name: helper for name, helper in helpers.items()}
     exec(compile(text.replace("$", _PREFIX), "<blockdsl launch>", "exec"), scope)
     launch: Callable[..., Any] = scope["launch"]

@@ -8,7 +8,7 @@ from ..frontend import Argument
 from ..language import _types
 from . import tensor_maps
 from .compiled import CompiledKernel
-from .grid import MAX_PROGRAMS
+from .grid import MAX_PERSISTENT_PROGRAMS
 
 C_TYPES = {
     _types.int1: "bool",
@@ -164,7 +164,7 @@ def _launch(variant: int, kernel: CompiledKernel, names: list[str]) -> str:
     text, grid, values = "", ["grid_x", "grid_y", "grid_z"], list(names)
     if interface.persistent:
         text = _PERSISTENT.substitute(
-            limit=MAX_PROGRAMS, cluster=interface.cluster, variant=variant
+            limit=MAX_PERSISTENT_PROGRAMS, cluster=interface.cluster, variant=variant
         )
         values, grid = values + grid, ["blocks", "1", "1"]
     values += [f"maps[{number}]" for number in range(len(interface.tensor_maps))]

@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from ..errors import OverlappingStoreWarning
 from . import ptxas
@@ -15,6 +15,16 @@ from .pipeline import Lowering, Note, new_context, stages
 from .tensor_maps import Recipe
 
 _warnings_shown: dict[Any, Any] = {}
+
+
+class Site(TypedDict):
+    """One access of a kernel that is compiled for checked launches."""
+
+    kind: str  # "load", "store" or "atomic"
+    positions: list[tuple[str, int, int]]  # file, line and column: its own, then its callers'
+    shape: list[int]
+    element_bytes: int
+    argument: int  # the parameter that its addresses derive from, or -1 if that is not known
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,10 +40,9 @@ class Interface:
     cluster: int
     persistent: bool
     tensor_maps: list[Recipe]
-
-    def slot_format(self) -> str:
-        """The `struct` format that puts each argument in the low bytes of a 64-bit slot."""
-        return "".join({"f32": "f4x", "f64": "d"}.get(kind, "q") for kind in self.parameters)
+    could_multicast: bool = False
+    sites: list[Site] = dataclasses.field(default_factory=list)
+    foreign_pointers: bool = False  # whether checked code makes pointers from integers
 
 
 @dataclasses.dataclass(frozen=True)

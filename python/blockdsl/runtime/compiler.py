@@ -9,9 +9,10 @@ from typing import Any
 
 from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
+from ..errors import source_positions
 from ..frontend import KernelSource, build_module
 from . import cache, ptxas
-from .compiled import Artifact, CompiledKernel, Interface
+from .compiled import Artifact, CompiledKernel, Interface, Site
 from .options import Options
 from .pipeline import Lowering, new_context
 from .tensor_maps import Polynomial, Recipe
@@ -72,7 +73,8 @@ def compile_kernel(
     except RuntimeError as error:
         raise lowering.internal_error(str(error)) from None
 
-    artifact = Artifact(interface, bytecode, binary, ptx, log, lowering.warnings, lowering.remarks)
+    warnings, remarks = list(lowering.warnings), list(lowering.remarks)
+    artifact = Artifact(interface, bytecode, binary, ptx, log, warnings, remarks)
     cache.store(key, artifact.to_json())
     return CompiledKernel(artifact, options)
 
@@ -81,7 +83,9 @@ def _read_interface(name: str, parameters: list[str], attributes: Any) -> Interf
     def integer(key: str, default: int) -> int:
         return int(attributes[key].value) if key in attributes else default
 
-    recipes = attributes["block.tensor_maps"] if "block.tensor_maps" in attributes else []
+    def records(key: str) -> list[ir.DictAttr]:
+        return [ir.DictAttr(each) for each in attributes[key]] if key in attributes else []
+
     return Interface(
         name=name,
         parameters=parameters,
@@ -91,7 +95,10 @@ def _read_interface(name: str, parameters: list[str], attributes: Any) -> Interf
         shared_bytes=integer("block.shared_bytes", 0),
         cluster=integer("block.cluster", 1),
         persistent="block.persistent" in attributes,
-        tensor_maps=[_read_recipe(ir.DictAttr(recipe)) for recipe in recipes],
+        tensor_maps=[_read_recipe(recipe) for recipe in records("block.tensor_maps")],
+        could_multicast="block.could_multicast" in attributes,
+        sites=[_read_site(site) for site in records("block.sites")],
+        foreign_pointers="block.foreign_pointers" in attributes,
     )
 
 
@@ -111,4 +118,15 @@ def _read_recipe(recipe: ir.DictAttr) -> Recipe:
         box=_integers(recipe["box"]),
         address=_read_polynomial(recipe["address"]),
         strides=[_read_polynomial(stride) for stride in recipe["strides"]],
+    )
+
+
+def _read_site(site: ir.DictAttr) -> Site:
+    places = source_positions(ir.Location.from_attr(site["location"], site.context))
+    return Site(
+        kind=site["kind"].value,
+        positions=[(place.filename, place.line, place.column) for place in places],
+        shape=_integers(site["shape"]),
+        element_bytes=site["element_bytes"].value,
+        argument=site["argument"].value,
     )

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from cuda.bindings import driver as cuda
@@ -45,12 +45,9 @@ def device_of(address: int) -> int:
 
 
 @functools.cache
-def launch_function() -> Callable[..., int]:
-    """`cuLaunchKernelEx` through ctypes, which costs less for each call than its binding does."""
-    address = call("cuGetProcAddress", b"cuLaunchKernelEx", 12000, 0)
-    function: Callable[..., int] = ctypes.CFUNCTYPE(ctypes.c_int)(int(address))
-    function.argtypes = None  # type: ignore[attr-defined]
-    return function
+def launch_function() -> int:
+    """The address of `cuLaunchKernelEx`."""
+    return int(call("cuGetProcAddress", b"cuLaunchKernelEx", 12000, 0))
 
 
 class Device:

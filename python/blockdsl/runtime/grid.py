@@ -6,6 +6,7 @@ from operator import index
 Grid = tuple[int, int, int]
 
 MAX_PROGRAMS = 2**31 - 1
+MAX_PERSISTENT_PROGRAMS = 2**30  # so that a block can count past the last one in 32 bits
 MAX_GPU_EXTENT = 65535  # along the second and third axes
 
 
@@ -32,6 +33,8 @@ def resolve(grid: Sequence[int], limit: int) -> Grid:
 
 def persistent_blocks(programs: int, cluster: int, resident: int) -> int:
     """How many blocks share the programs of a persistent kernel, if `resident` fit at once."""
-    if programs > MAX_PROGRAMS:
-        raise ValueError(f"the grid has {programs} programs, and the limit is {MAX_PROGRAMS}")
+    if programs > MAX_PERSISTENT_PROGRAMS:
+        raise ValueError(
+            f"the grid has {programs} programs, and the limit is {MAX_PERSISTENT_PROGRAMS}"
+        )
     return min(-(-programs // cluster), resident // cluster) * cluster

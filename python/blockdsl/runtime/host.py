@@ -4,7 +4,6 @@ import ctypes
 import functools
 import itertools
 import os
-import struct
 from typing import Any
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
@@ -28,59 +27,56 @@ def host_launcher(specialization: Specialization) -> Launcher:
         start = _emulated_launcher(specialization, kernel) if emulate else _cpu_launcher(kernel)
         return specialization.launcher(kernel, start)
 
-    def launch(grid: Any, values: list[Any]) -> CompiledKernel:
-        return launcher_for(os.environ.get("BLOCKDSL_EMULATE"))(grid, values)
+    def launch(grid: Any, slots: bytes) -> CompiledKernel:
+        return launcher_for(os.environ.get("BLOCKDSL_EMULATE"))(grid, slots)
 
     return launch
 
 
-class _HostFunction:
-    def __init__(self, kernel: CompiledKernel) -> None:
-        if HOST not in kernel._handles:
-            kernel._handles[HOST] = native.load_host_object(kernel._artifact.binary)
-        self.entry = kernel._handles[HOST]
-        self._pack = struct.Struct("<" + kernel._interface.slot_format()).pack
-        self._unpack = struct.Struct(f"<{len(kernel._interface.parameters)}Q").unpack
+def entry_of(kernel: CompiledKernel) -> int:
+    if HOST not in kernel._handles:
+        kernel._handles[HOST] = native.load_host_object(kernel._artifact.binary)
+    return kernel._handles[HOST]
 
-    def slots(self, values: list[Any]) -> tuple[int, ...]:
-        return self._unpack(self._pack(*values))
+
+def words_of(slots: bytes) -> list[int]:
+    return memoryview(slots).cast("Q").tolist()
 
 
 def _cpu_launcher(kernel: CompiledKernel) -> Launcher:
-    function, stack_bytes = _HostFunction(kernel), kernel._interface.stack_bytes
+    entry, stack_bytes = entry_of(kernel), kernel._interface.stack_bytes
 
-    def launch(grid: Any, values: list[Any]) -> CompiledKernel:
+    def launch(grid: Any, slots: bytes) -> CompiledKernel:
         extents = resolve(grid, MAX_PROGRAMS)
         if all(extents):
             workers = len(os.sched_getaffinity(0))
-            native.launch_on_cpu(
-                function.entry, function.slots(values), extents, stack_bytes, workers
-            )
+            native.launch_on_cpu(entry, words_of(slots), extents, stack_bytes, workers)
         return kernel
 
     return launch
 
 
 def _emulated_launcher(specialization: Specialization, kernel: CompiledKernel) -> Launcher:
-    function, interface = _HostFunction(kernel), kernel._interface
+    entry, interface = entry_of(kernel), kernel._interface
 
-    def launch(grid: Any, values: list[Any]) -> CompiledKernel:
+    def launch(grid: Any, slots: bytes) -> CompiledKernel:
         x, y, z = resolve(grid, MAX_GPU_EXTENT)
         if not (x and y and z):
             return kernel
+        values = memoryview(slots).cast("q")
         maps = [tensor_maps.evaluate(recipe, values) for recipe in interface.tensor_maps]
-        if None in maps:
-            plain = specialization.compile_without_tma(kernel._options)
-            return _emulated_launcher(specialization, plain)(grid, values)
-        slots = list(function.slots(values))
+        if changes := tensor_maps.variant_for(maps, interface.could_multicast):
+            variant = specialization.compile_variant(kernel, **changes)
+            return _emulated_launcher(specialization, variant)(grid, slots)
+        words = words_of(slots)
         if interface.persistent:
-            slots += x, y, z
+            words += x, y, z
             resident = _EMULATED_CLUSTERS * interface.cluster
             x, y, z = persistent_blocks(x * y * z, interface.cluster, resident), 1, 1
         records = [_emulated_tensor_map(tensor_map) for tensor_map in maps if tensor_map]
         native.launch_emulated(
-            function.entry,
-            [*slots, *map(ctypes.addressof, records)],
+            entry,
+            [*words, *map(ctypes.addressof, records)],
             (x, y, z),
             interface.threads,
             interface.shared_bytes,

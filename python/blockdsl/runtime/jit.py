@@ -2,17 +2,16 @@
 
 import functools
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, overload
 
 from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource
 from .arguments import Readers
-from .arrays import HOST
 from .binder import make_binder
 from .compiled import CompiledKernel
-from .host import host_launcher
-from .specialization import Launcher, Specialization
+from .dispatch import Dispatcher
+from .specialization import Specialization
 
 
 class KernelInterface:
@@ -59,7 +58,6 @@ class JITFunction(KernelSource, KernelInterface):
             if not p.is_constexpr
         }
         self._compiled: dict[str, CompiledKernel] = {}
-        self._launchers: dict[Hashable, Launcher] = {}
 
     def __repr__(self) -> str:
         return f"JITFunction({self.__module__}:{self.__qualname__})"
@@ -116,24 +114,7 @@ class JITFunction(KernelSource, KernelInterface):
 
     @functools.cached_property
     def _launch(self) -> Callable[..., CompiledKernel]:
-        return make_binder(self, self._readers, self._launchers, self._prepare)
-
-    def _prepare(
-        self, key: Hashable, arguments: dict[str, Any], keywords: dict[str, Any]
-    ) -> Launcher:
-        specialization = Specialization(self, arguments, keywords)
-        if key is None:
-            raise TypeError(f"the options of a launch must be hashable, but got {keywords!r}")
-        place = specialization.place()
-        if place.device == HOST:
-            launcher = host_launcher(specialization)
-        else:
-            from .gpu import gpu_launcher
-
-            launcher = gpu_launcher(specialization, place)
-        if specialization.arrays:  # Without one, the place may differ at the next launch.
-            self._launchers[key] = launcher
-        return launcher
+        return make_binder(self, Dispatcher(self))
 
 
 @overload

@@ -34,7 +34,9 @@ class Options(frontend.Options):
     """Everything besides the source and the arguments that decides a kernel's code."""
 
     tma: bool = True
+    multicast: bool = False
     emulated: bool = False
+    checked: bool = False
 
     def for_target(self, target: str, emulated: bool = False) -> "Options":
         if target not in TARGETS:

@@ -3,15 +3,17 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._mlir import ir
+from .._mlir._mlir_libs import _site_initialize_0 as native
 from .._mlir.passmanager import PassManager
 from ..errors import CompilationError, OutOfResources, SourcePosition, source_positions
 from .options import Options
 
 # What a verifier or a conversion says when a pass, and not the kernel, is at fault.
 _INTERNAL = re.compile(r"'[\w.]+' op |failed to legalize")
+_ERROR, _WARNING = 0, 1  # of MlirDiagnosticSeverity
 
 
 class Note(NamedTuple):
@@ -35,8 +37,11 @@ def stages(options: Options) -> dict[str, str]:
     """The passes that make each stage from the one before."""
     settings = (
         f"target={options.target} num-warps={options.num_warps} "
-        f"num-stages={options.num_stages} tma={str(options.tma).lower()}"
+        f"num-stages={options.num_stages} tma={str(options.tma).lower()} "
+        f"multicast={str(options.multicast).lower()}"
     )
+    if options.checked:
+        return {"llvm": f"block-set-target{{{settings}}},block-to-checked-cpu"}
     passes = {"linalg": f"block-set-target{{{settings}}},block-to-linalg"}
     if options.target == "cpu":
         return passes | {"llvm": "block-linalg-to-cpu"}
@@ -54,8 +59,9 @@ class Lowering:
         self._options = options
         self._context = context
         self.module = ir.Module.parse(bytecode, context)
-        self.warnings: list[Note] = []
-        self.remarks: list[Note] = []
+        # Sets that keep their order. An unrolled loop says the same thing many times.
+        self.warnings: dict[Note, None] = {}
+        self.remarks: dict[Note, None] = {}
 
     def __iter__(self) -> Iterator[str]:
         yield "block"
@@ -65,29 +71,22 @@ class Lowering:
 
     def _run(self, passes: str) -> None:
         manager = PassManager.parse(f"builtin.module({passes})", self._context)
-        try:
-            with self._context.attach_diagnostic_handler(self._keep):
-                manager.run(self.module.operation)
-            return
-        except ir.MLIRError as error:
-            failure = self._failure(error.error_diagnostics)
-        raise failure
+        succeeded, reports = native.run_passes(manager, self.module.operation)
+        errors = []
+        for severity, parts in reports:
+            message, positions = _full_text(parts), source_positions(parts[0][0])
+            if severity == _ERROR:
+                errors.append((message, positions))
+                continue
+            place, *_ = *positions, SourcePosition("<unknown>", 0, 0)
+            notes = self.warnings if severity == _WARNING else self.remarks
+            notes[Note(message, place.filename, place.line)] = None
+        if errors:
+            raise self._failure(*errors[0])
+        if not succeeded:
+            raise self.internal_error("a pass failed without a message")
 
-    def _keep(self, diagnostic: ir.Diagnostic) -> bool:
-        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-            return False
-        place, *_ = *source_positions(diagnostic.location), SourcePosition("<unknown>", 0, 0)
-        note = Note(_full_text(diagnostic), place.filename, place.line)
-        is_warning = diagnostic.severity == ir.DiagnosticSeverity.WARNING
-        notes = self.warnings if is_warning else self.remarks
-        if note not in notes:
-            notes.append(note)
-        return True
-
-    def _failure(self, diagnostics: list[Any]) -> Exception:
-        if not diagnostics:
-            return self.internal_error("a pass failed without a message")
-        message, positions = _full_text(diagnostics[0]), source_positions(diagnostics[0].location)
+    def _failure(self, message: str, positions: list[SourcePosition]) -> Exception:
         if message.startswith("out of resources"):
             return _out_of_resources(message, positions)
         if _INTERNAL.match(message):
@@ -108,11 +107,12 @@ class Lowering:
         )
 
 
-def _full_text(diagnostic: Any) -> str:
-    lines = [diagnostic.message]
-    for note in diagnostic.notes:
-        place = "".join(f"{p.filename}:{p.line}: " for p in source_positions(note.location)[:1])
-        lines.append(f"  {place}{note.message}")
+def _full_text(parts: list[tuple[ir.Location, str]]) -> str:
+    """`parts` has the place and the text of a diagnostic, and then of each of its notes."""
+    lines = [parts[0][1]]
+    for location, note in parts[1:]:
+        place = "".join(f"{p.filename}:{p.line}: " for p in source_positions(location)[:1])
+        lines.append(f"  {place}{note}")
     return "\n".join(lines)
 
 

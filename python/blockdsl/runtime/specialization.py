@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
+import struct
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..frontend import fingerprint
 from .arguments import Leaf, describe_constant
-from .arrays import HOST
+from .arrays import HOST, is_torch_tensor
 from .compiled import CompiledKernel
 from .compiler import cache_key, compile_kernel
 from .options import Options, host_options, parse_options, target_for
@@ -16,8 +17,9 @@ from .place import Place, place_of
 if TYPE_CHECKING:
     from .jit import JITFunction
 
-# Takes the grid and the run-time arguments.
-Launcher = Callable[[Any, list[Any]], CompiledKernel]
+# Takes the grid, and each run-time argument in the low bytes of a 64-bit slot.
+Launcher = Callable[[Any, bytes], CompiledKernel]
+_SLOT_FORMATS = {"fp32": "f4x", "fp64": "d"}
 
 
 class Specialization:
@@ -33,6 +35,9 @@ class Specialization:
         constants = {k: v for k, v in self._arguments.items() if k not in kernel._readers}
         self.options = parse_options({"debug": kernel.debug, **keywords}, constants, arguments)
         self.arrays = {leaf.name: leaf.array for leaf in self.leaves if leaf.array}
+        self.is_all_torch = {is_torch_tensor(type(arguments.get(n))) for n in self.arrays} == {True}
+        formats = [_SLOT_FORMATS.get(leaf.argument.dtype.name, "q") for leaf in self.leaves]
+        self.pack = struct.Struct("<" + "".join(formats)).pack
 
     def _describe(self, name: str, value: Any) -> Any:
         readers = self._kernel._readers.get(name)
@@ -63,8 +68,8 @@ class Specialization:
             kernel._compiled.setdefault(key, compile_kernel(kernel, self._arguments, options, key))
         return kernel._compiled[key]
 
-    def compile_without_tma(self, options: Options) -> CompiledKernel:
-        return self.compile(dataclasses.replace(options, tma=False))
+    def compile_variant(self, kernel: CompiledKernel, **changes: Any) -> CompiledKernel:
+        return self.compile(dataclasses.replace(kernel._options, **changes))
 
     def launcher(self, kernel: CompiledKernel, start: Launcher) -> Launcher:
         """`start`, once these arguments are known to suit `kernel`, and with its warnings."""
@@ -77,8 +82,8 @@ class Specialization:
         if not kernel._artifact.warnings:
             return start
 
-        def warn_and_start(grid: Any, values: list[Any]) -> CompiledKernel:
+        def warn_and_start(grid: Any, slots: bytes) -> CompiledKernel:
             kernel._warn()
-            return start(grid, values)
+            return start(grid, slots)
 
         return warn_and_start

@@ -1,7 +1,8 @@
 """Recipes for TMA descriptors, which the compiler writes and each launch evaluates."""
 
 import math
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
 # A sum of terms. A term is a coefficient, then the numbers of the arguments that it multiplies.
@@ -10,6 +11,7 @@ Polynomial = list[list[int]]
 ALIGNMENT = 16
 FIRST_STRIDE_LIMIT = 2**32
 STRIDE_LIMIT = 2**40
+LINE_BYTES = 128
 
 
 class Recipe(TypedDict):
@@ -39,6 +41,12 @@ def arguments_used(recipes: Sequence[Recipe]) -> list[int]:
     return sorted({number for p in polynomials for term in p for number in term[1:]})
 
 
+def slot_reader(recipes: Sequence[Recipe], count: int) -> Callable[[bytes], tuple[int, ...]]:
+    """Reads the `arguments_used` from a launch's `count` slots."""
+    used = arguments_used(recipes)
+    return struct.Struct("<" + "".join("q" if n in used else "8x" for n in range(count))).unpack
+
+
 def evaluate(recipe: Recipe, values: Mapping[int, int] | Sequence[int]) -> TensorMap | None:
     """The map for these argument values, or None if TMA cannot address such a tensor."""
 
@@ -55,6 +63,20 @@ def evaluate(recipe: Recipe, values: Mapping[int, int] | Sequence[int]) -> Tenso
     return TensorMap(
         recipe["element_bytes"], recipe["swizzle_bytes"], extents, box, address, strides
     )
+
+
+def variant_for(maps: Sequence[TensorMap | None], could_multicast: bool) -> dict[str, bool]:
+    """The changes of options, if any, that give the kernel for these maps.
+
+    A row that straddles the cache's lines costs twice the requests, which multicast wins back.
+    With other rows, tying blocks together only costs time.
+    """
+    if None in maps:
+        return {"tma": False}
+    strides = [stride for each in maps if each for stride in each.strides]
+    if could_multicast and any(stride % LINE_BYTES for stride in strides):
+        return {"multicast": True}
+    return {}
 
 
 def driver_names(element_bytes: int, swizzle_bytes: int) -> tuple[str, str]:

@@ -65,10 +65,12 @@ def check(
     a, b = operand(m, k, transposed[0]), operand(k, n, transposed[1])
     c = window(device, m, n, offset, padding, dtype)
     grid = blockdsl.cdiv(m, tile[0]) + spare, blockdsl.cdiv(n, tile[1]) + spare
-    matmul[grid](a, b, c, m, n, k, *a.stride(), *b.stride(), c.stride(0), *tile, other, **options)
+    strides = *a.stride(), *b.stride(), c.stride(0)
+    kernel = matmul[grid](a, b, c, m, n, k, *strides, *tile, other, **options)
     expected = a.double() @ b.double() + other**2 * (-k % tile[2])
     assert_close(c, expected, {torch.float16: 3e-3, torch.float32: 2e-2}.get(dtype, 1e-2))
     assert_nothing_else_is_written(c)
+    return kernel
 
 
 @pytest.mark.parametrize("num_stages", [1, 2, 4])
@@ -123,6 +125,13 @@ def test_operand_orders(device, transposed, dtype):
 )
 def test_tile_shapes(device, tile, num_warps):
     check(device, 400, 304, 144, tile=tile, num_warps=num_warps)
+
+
+@pytest.mark.parametrize(("n", "k", "multicasts"), [(384, 192, False), (304, 144, True)])
+def test_only_rows_that_straddle_cache_lines_are_multicast(device, n, k, multicasts):
+    kernel = check(device, 600, n, k, tile=(128, 128, 64), num_warps=8)
+    is_hopper = kernel.metadata.target == "sm_90"
+    assert ("block.cluster" in kernel.asm.get("gpu", "")) == (multicasts and is_hopper)
 
 
 @blockdsl.jit
