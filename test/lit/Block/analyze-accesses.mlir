@@ -60,6 +60,30 @@ func.func @wrapped_pointers(%p: !block.ptr<f32> {block.divisibility = 16},
 
 // -----
 
+!pointers = tensor<64x!block.ptr<f32>>
+!ints = tensor<64xi32>
+
+// -16 % 16 is 0 but -15 % 16 is -15, so the first element of a run may lie apart from the rest.
+// CHECK-LABEL: func @remainders_of_negative_numbers
+func.func @remainders_of_negative_numbers(%p: !block.ptr<f32> {block.divisibility = 16},
+                                          %start: i32 {block.divisibility = 16},
+                                          %n: i32 {block.divisibility = 16}) {
+  %range = block.arange : !ints
+  %starts = block.splat %start : !ints
+  %ns = block.splat %n : !ints
+  %i = arith.addi %starts, %range : !ints
+  %j = arith.remsi %i, %ns : !ints
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %j : !pointers, !ints
+  // CHECK: block.load {{.+}} block.stray_heads, root = 0 : i64, width = 4 :
+  %x = block.load %at : !pointers -> tensor<64xf32>
+  // CHECK: block.store {{.+}} width = 1 :
+  block.store %at, %x : !pointers, tensor<64xf32>
+  return
+}
+
+// -----
+
 !f32 = !block.ptr<f32>
 
 // The first iteration is aligned for 4 elements, but the second only for 2.

@@ -1,4 +1,6 @@
-// RUN: blockdsl-opt %s --block-check-offsets | FileCheck %s
+// RUN: blockdsl-opt %s --block-check-offsets --split-input-file | FileCheck %s
+
+// CHECK-NOT: block.foreign_pointers
 
 // The product is repeated in 64 bits. Where the two differ, the address moves by 2^58 bytes.
 // CHECK-LABEL: func @product
@@ -35,5 +37,15 @@ func.func @widened_too_late(%p: tensor<8x!block.ptr<f32>>, %stride: i32) {
 func.func @already_wide(%p: !block.ptr<f32>, %row: i64, %stride: i64) {
   %offset = arith.muli %row, %stride : i64
   %at = block.addptr %p, %offset : !block.ptr<f32>, i64
+  return
+}
+
+// -----
+
+// The checker cannot know the bounds of an address that was an integer.
+// CHECK: block.foreign_pointers
+// CHECK-NEXT: func @from_an_integer
+func.func @from_an_integer(%address: i64) {
+  %p = block.ptr_cast %address : i64 -> !block.ptr<f32>
   return
 }

@@ -209,3 +209,37 @@ module attributes {block.num_warps = 2} {
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// What needs no result of the loop runs beside its last dot.
+// CHECK-LABEL: func @epilogue_starts_early
+// CHECK-NOT: arith.divsi
+// CHECK: block.mma async
+// CHECK: arith.divsi
+// CHECK: block.load_tile
+// CHECK: block.mma_wait %{{.+}} pending 0
+// CHECK: arith.mulf
+func.func @epilogue_starts_early(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %rows = arith.divsi %n, %c64 : i32
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  %scale = block.load_tile %out strides[%row, %unit] limits[%rows, %c64] : !f32 -> !acc
+  %result = arith.mulf %sum, %scale : !acc
+  block.store_tile %out, %result strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}

@@ -268,3 +268,31 @@ func.func @loops_share_a_ring(%in: !f16 {block.divisibility = 16}, %out: !f32 {b
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @either_of_two_arguments
+// CHECK: block.ring async depth 3
+func.func @either_of_two_arguments(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                 %second: !f16 {block.divisibility = 16}, %which: i1) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %chosen = arith.select %which, %in, %second : !f16
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %chosen, %k : !f16, i32
+    // expected-remark @below {{this load uses cp.async and not TMA: its addresses do not derive from one argument}}
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}

@@ -3,6 +3,7 @@
 // RUN: blockdsl-opt %s --split-input-file --block-to-nvvm | FileCheck %s
 // RUN: blockdsl-opt %s --split-input-file --block-to-nvvm='target=sm_86 num-warps=3' | FileCheck %s
 // RUN: blockdsl-opt %s --split-input-file --block-to-cpu | FileCheck %s
+// RUN: blockdsl-opt %s --split-input-file --block-set-target=target=cpu --block-to-checked-cpu | FileCheck %s
 
 // CHECK-LABEL: module attributes
 // CHECK-NOT: {{^ *(%.* = )?(arith|block|builtin|linalg|math|memref|scf|tensor|vector)\.}}

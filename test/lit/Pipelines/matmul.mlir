@@ -3,6 +3,8 @@
 // RUN: blockdsl-opt %s --block-to-nvvm | FileCheck %s --check-prefix=HOPPER
 // RUN: blockdsl-opt %s --block-to-nvvm=tma=false | FileCheck %s --check-prefix=NO-TMA
 // RUN: blockdsl-opt %s --block-to-nvvm='target=sm_80 num-warps=8 num-stages=4' | FileCheck %s --check-prefix=AMPERE
+// RUN: blockdsl-opt %s --block-to-nvvm=num-warps=8 | FileCheck %s --check-prefix=PAIRS
+// RUN: blockdsl-opt %s --block-to-nvvm='num-warps=8 multicast=false' | FileCheck %s --check-prefix=ALONE
 // RUN: blockdsl-opt %s --block-to-cpu | FileCheck %s --check-prefix=CPU
 // RUN: blockdsl-opt %s --block-to-linalg --block-linalg-to-gpu --block-gpu-to-emulator \
 // RUN:   | FileCheck %s --check-prefix=EMULATOR
@@ -17,6 +19,15 @@
 // NO-TMA: llvm.func @matmul
 // NO-TMA-DAG: wgmma.mma_async
 // NO-TMA-DAG: cp.async{{.*}}.shared.global
+
+// PAIRS: block.cluster = 2
+// PAIRS: llvm.func @matmul({{.+}}nvvm.cluster_dim = array<i32: 2, 1, 1>
+// PAIRS-DAG: nvvm.mapa
+// PAIRS-DAG: cp.async.bulk.tensor{{.*}}multicast
+
+// ALONE: block.could_multicast
+// ALONE: llvm.func @matmul
+// ALONE-NOT: {{cluster_dim|mapa|multicast}}
 
 // AMPERE: nvvm.reqntid = array<i32: 256, 1, 1>
 // AMPERE: cp.async{{.*}}.shared.global

@@ -1,0 +1,30 @@
+// RUN: blockdsl-opt %s --block-convert-to-linalg --block-lower-to-loops=check=true | FileCheck %s
+// RUN: blockdsl-opt %s --block-convert-to-linalg --block-lower-to-loops | FileCheck %s --check-prefix=OFF
+
+// Each access has a site, in program order. -1 stands for an unknown argument.
+// CHECK: block.sites = [
+// CHECK-SAME: argument = 0 : i64, element_bytes = 4 : i64, {{[^}]*}}kind = "load", {{[^}]*}}shape = array<i64: 3, 5>
+// CHECK-SAME: argument = 1 : i64, element_bytes = 4 : i64, {{[^}]*}}kind = "store", {{[^}]*}}shape = array<i64: 3, 5>
+// CHECK-SAME: argument = -1 : i64, element_bytes = 8 : i64, {{[^}]*}}kind = "atomic", {{[^}]*}}shape = array<i64>
+
+// The checker sees an access before memory does.
+// CHECK-LABEL: func @accesses
+// CHECK-NOT: llvm.load
+// CHECK: call @blockdsl.check
+// CHECK: llvm.load
+// CHECK-NOT: llvm.store
+// CHECK: call @blockdsl.check
+// CHECK: llvm.store
+// CHECK-NOT: llvm.atomicrmw
+// CHECK: call @blockdsl.check
+// CHECK: llvm.atomicrmw
+
+// OFF-NOT: block.sites
+// OFF: func @accesses
+// OFF-NOT: blockdsl.check
+func.func @accesses(%p: i64, %q: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {root = 0} : i64 -> tensor<3x5xf32>
+  block.store_tile %q, %x strides[%s, %s] limits[%n, %n] {root = 1} : i64, tensor<3x5xf32>
+  %old = block.atomic add %q, %s acq_rel gpu : i64, i64
+  return
+}
