@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import language, testing
+from . import language, layout, testing
 from .errors import CheckError, CompilationError, OutOfResources, OverlappingStoreWarning
 from .frontend import constexpr_function
 from .runtime.autotuner import Config, autotune, heuristics
@@ -25,6 +25,7 @@ __all__ = [
     "heuristics",
     "jit",
     "language",
+    "layout",
     "next_power_of_2",
     "testing",
 ]

@@ -15,6 +15,7 @@ from ..language._ir import LanguageError
 from ..language._tensor import describe, known, static, tensor
 from ..language._values import to_tensor
 from ..language._views import View
+from ..layout import Layout
 from . import structure
 from .branches import Branch, truth
 from .python_builtins import OPERATORS, REPLACEMENTS, apply_binary, static_items
@@ -65,6 +66,8 @@ class Evaluator:
         """Assigns to a name, a tuple of targets or a subscript."""
         if isinstance(target, ast.Name):
             self.state.variables[target.id] = value
+            if isinstance(value, tensor) and value.shape:
+                _ir.name_variable(value.handle, target.id)
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target.elts, value)
         elif isinstance(target, ast.Subscript):
@@ -179,9 +182,9 @@ class Evaluator:
             whole = to_tensor(whole)
         if hasattr(whole, "run"):
             raise LanguageError("a kernel cannot launch a kernel; call it without a grid")
-        if not isinstance(whole, tensor | View | tuple | str | dict):
+        if not isinstance(whole, tensor | View | Layout | tuple | str | dict):
             raise LanguageError(f"cannot index {describe(whole)}")
-        if isinstance(whole, tuple | str | dict):
+        if isinstance(whole, Layout | tuple | str | dict):
             index = static(index, f"an index into a {type(whole).__name__}")
         return structure.normalise(whole[index])
 

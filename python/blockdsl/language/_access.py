@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from . import _ir, _types
 from ._arithmetic import clamp
 from ._ir import LanguageError
 from ._shapes import coordinates
-from ._tensor import Shape, describe, emit, tensor
+from ._tensor import Shape, describe, emit, known, tensor
 from ._types import int32, int64
 from ._values import as_scalar, cast, stretch
 
@@ -29,6 +30,10 @@ def stored(value: Any, element: _types.dtype, shape: Shape, what: str) -> tensor
     return stretch(cast(cast(value, element), _ir.stored_dtype(element)), shape, what)
 
 
+def _is_positive_zero(value: Any) -> bool:
+    return isinstance(value, int | float) and value == 0 and math.copysign(1, value) > 0
+
+
 @dataclass(frozen=True)
 class Tile:
     """Elements at `strides` from `address`, of which those below `limits` and in `mask` exist."""
@@ -41,13 +46,13 @@ class Tile:
 
     def load(self, other: Any) -> tensor:
         element = pointee(self.address, "a tile load")
-        padding = stored(as_scalar(cast(other, element), "`other`"), element, (), "`other`")
-        masks, rank = self._masks(), len(self.shape)
-        operands = [self.address, *self._geometry(), *masks, padding]
-        sizes = ir.DenseI32ArrayAttr.get([1, rank, rank, len(masks), 1])
-        tile = emit(
-            "block.load_tile", operands, padding.dtype, self.shape, operandSegmentSizes=sizes
-        )
+        padding = []
+        if not _is_positive_zero(known(other)):
+            padding = [stored(as_scalar(cast(other, element), "`other`"), element, (), "`other`")]
+        masks, rank, dtype = self._masks(), len(self.shape), _ir.stored_dtype(element)
+        operands = [self.address, *self._geometry(), *masks, *padding]
+        sizes = ir.DenseI32ArrayAttr.get([1, rank, rank, len(masks), len(padding)])
+        tile = emit("block.load_tile", operands, dtype, self.shape, operandSegmentSizes=sizes)
         return cast(tile, element)
 
     def store(self, value: Any) -> None:

@@ -121,6 +121,24 @@ def create(
     )
 
 
+def variable_names(location: ir.Location) -> list[str]:
+    """The variables that the result of the op at `location` was assigned to."""
+    names = []
+    while location.is_a_name():
+        names.append(location.name_str)
+        location = location.child_loc
+    return names
+
+
+def name_variable(value: ir.Value, name: str) -> None:
+    """Records, in the location of the op that computes `value`, that `name` holds it."""
+    op = value.owner
+    if isinstance(op, ir.Block) or (op.name.startswith("scf.") and len(op.results) > 1):
+        return
+    if name not in variable_names(op.location):
+        op.location = ir.Location.name(name, op.location)
+
+
 def append_block(region: ir.Region, types: Sequence[ir.Type]) -> ir.Block:
     """A new block of `region`, with arguments of `types`."""
     return ir.Block.create_at_start(region, list(types), [builder().location] * len(types))

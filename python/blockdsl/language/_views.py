@@ -1,30 +1,39 @@
-"""Views: arrays that a kernel tiles by naming the tile, with no pointer arithmetic or masks.
-
-A view has modes, which the user indexes, and axes, which say what the modes mean. An axis is a
-coordinate `origin + sum(step * index of mode)`, which must stay below an extent, and which moves
-the address by a stride. Tiling a matrix of (M, N) by (BM, BN) gives the modes (BM, BN, M/BM, N/BN)
-and two axes, with the steps (1, 0, BM, 0) and (0, 1, 0, BN). Indexing a mode moves the origins.
-"""
+"""Views: arrays that a kernel tiles by naming the tile, with no pointer arithmetic or masks."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from . import _types
-from ._access import Tile, pointee
+from ..layout import ComposedLayout, Layout
+from ..layout._nested import congruent, flatten, unflatten
+from ..layout._tiling import projected
+from . import _rules, _types
+from ._access import Tile, pointee, stored
 from ._arithmetic import minimum, where
 from ._indexing import is_everything, one_entry_per_axis
 from ._ir import LanguageError
-from ._shapes import coordinates, last_two_swapped, permutation
-from ._tensor import Aggregate, as_tuple, check_shape, describe, known, static_int, tensor
-from ._types import int64
-from ._values import as_scalar, cast, scalar_integer, stretch
+from ._modes import (
+    Digit,
+    Modes,
+    equals,
+    plus,
+    shape_text,
+    simplified,
+    size_of,
+    split,
+    times,
+    wide,
+    zipped_divide,
+)
+from ._shapes import coordinates, last_two_swapped, permutation, reshape
+from ._tensor import Aggregate, Shape, as_tuple, check_shape, describe, known, tensor
+from ._types import int32
+from ._values import as_scalar, scalar_integer
 
 
 def _scalar(value: Any, what: str) -> Any:
@@ -32,176 +41,149 @@ def _scalar(value: Any, what: str) -> Any:
     return known(value) if isinstance(known(value), int) else scalar_integer(value, what)
 
 
-def _is(value: Any, number: int) -> bool:
-    return isinstance(value, int) and value == number
+def _extent(value: Any) -> Any:
+    extent = _scalar(value, "each extent of a view")
+    if isinstance(extent, int) and extent < 0:
+        raise LanguageError(f"an extent of a view cannot be negative, but one is {extent}")
+    return extent
 
 
-def _plus(a: Any, b: Any) -> Any:
-    return b if _is(a, 0) else a if _is(b, 0) else a + b
+def _both(a: Any, b: Any) -> Any:
+    return b if a is True else a if b is True else a & b
 
 
-def _times(a: Any, b: Any) -> Any:
-    return 0 if _is(a, 0) or _is(b, 0) else b if _is(a, 1) else a if _is(b, 1) else a * b
-
-
-def _split(index: Any, extents: Sequence[Any]) -> list[Any]:
-    """The column-major coordinates of `index`. The last one takes all that is left."""
-    digits = []
-    for extent in extents[:-1]:
-        digits.append(index % extent)
-        index = index // extent
-    return [*digits, index]
-
-
-@dataclass(frozen=True, eq=False)
-class _Axis(Aggregate):
-    """A hierarchical mode of a layout has several `parts`, each with one of the `strides`."""
-
-    _dynamic: ClassVar[tuple[str, ...]] = ("origin", "extent", "strides")
-
-    origin: Any
-    extent: Any
-    strides: tuple[Any, ...]
-    parts: tuple[int, ...]
-    steps: tuple[int, ...]
-
-    def offset(self, coordinate: Any) -> Any:
-        """How far `coordinate` moves the address."""
-        digits = _split(coordinate, self.parts) if self.parts else [coordinate]
-        wide = [cast(x, int64) if isinstance(x, tensor) else x for x in digits]
-        return functools.reduce(_plus, map(_times, wide, self.strides))
+def _as_wide_as(position: Any, extent: Any) -> Any:
+    narrow = _rules.fits(extent, int32) if isinstance(extent, int) else extent.dtype == int32
+    return position if narrow else wide(position)
 
 
 @dataclass(frozen=True, eq=False)
 class View(Aggregate):
     """A strided array, or a tile of one. Elements outside the array are never touched."""
 
-    _dynamic: ClassVar[tuple[str, ...]] = ("_base", "shape", "_axes")
+    _dynamic: ClassVar[tuple[str, ...]] = ("_address", "_modes", "_rooms", "_inside")
 
-    _base: tensor
-    shape: tuple[Any, ...]
-    _axes: tuple[_Axis, ...]
+    _address: tensor
+    _modes: Modes
+    _rooms: tuple[Any, ...] = ()
+    _inside: Any = True  # whether the coordinates that no bound checks are in range
 
     @property
     def dtype(self) -> _types.dtype:
         """The type of the elements."""
-        return pointee(self._base, "a view")
+        return pointee(self._address, "a view")
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """The size of each mode."""
+        return tuple(map(size_of, self._modes))
 
     @property
     def T(self) -> View:
         """The view with its last two modes swapped."""
         return self.permute(last_two_swapped(self.shape))
 
+    def __repr__(self) -> str:
+        return f"view of {self.dtype} with shape {shape_text(self.shape)}"
+
     def permute(self, *axes: Any, dims: Any = None) -> View:
         """Reorders modes: mode `i` of the result is mode `axes[i]` of this view."""
-        return self._with_modes(permutation(axes if dims is None else dims, self.shape))
+        order = permutation(axes if dims is None else dims, self.shape)
+        return dataclasses.replace(self, _modes=tuple(self._modes[mode] for mode in order))
 
     def __getitem__(self, index: Any) -> View:
         """Fixes each mode that is given a scalar, and keeps those given `:` or `None`."""
         entries = one_entry_per_axis(index, self.shape, new_axes=False)
-        kept = [mode for mode, entry in enumerate(entries) if entry is None or is_everything(entry)]
-        axes = list(self._axes)
-        for mode in sorted(set(range(len(entries))) - set(kept)):
-            if isinstance(entries[mode], slice):
-                raise LanguageError("a view cannot be sliced; take a tile with `tl.local_tile`")
-            position, extent = _scalar(entries[mode], "a coordinate"), known(self.shape[mode])
-            if isinstance(position, int) and (
-                position < 0 or (isinstance(extent, int) and position >= extent)
-            ):
-                raise LanguageError(
-                    f"the coordinate {position} is outside mode {mode} of the shape {self.shape}"
-                )
-            axes = [
-                dataclasses.replace(a, origin=_plus(a.origin, _times(position, a.steps[mode])))
-                for a in axes
-            ]
-        return dataclasses.replace(self, _axes=tuple(axes))._with_modes(kept)
+        return dataclasses.replace(self, _modes=())._with(self._modes, tuple(entries))
 
     def load(self, other: Any = 0) -> tensor:
         """The elements as a block, with `other` for those outside the array."""
-        tile = self._tile()
-        if isinstance(tile, Tile):
-            return tile.load(other) if self.shape else tile.load(other).item()
-        pointers, mask = tile
-        return pointers.load(mask, other)
+        return reshape(self._tile().load(other), self.shape)
 
     def store(self, value: Any) -> None:
         """Writes a block, leaving out the elements outside the array."""
         tile = self._tile()
-        if isinstance(tile, Tile):
-            tile.store(value)
-        else:
-            tile[0].store(value, tile[1])
+        tile.store(reshape(stored(value, self.dtype, self.shape, "the stored value"), tile.shape))
 
-    def _with_modes(self, modes: Sequence[int]) -> View:
-        axes = [dataclasses.replace(a, steps=tuple(a.steps[m] for m in modes)) for a in self._axes]
-        return View(self._base, tuple(self.shape[mode] for mode in modes), tuple(axes))
-
-    def _divided(self, mode: int, size: int) -> View:
-        """Cuts `mode` to `size`, and appends a mode that counts the tiles."""
-        extent, axes = self.shape[mode], list(self._axes)
-        unit = tuple(int(other == mode) for other in range(len(self.shape)))
-        bounded = any(a.steps == unit and _is(a.origin, 0) and a.extent is extent for a in axes)
-        if not bounded:
-            axes.append(_Axis(0, extent, (0,), (), unit))
-        axes = [dataclasses.replace(a, steps=(*a.steps, a.steps[mode] * size)) for a in axes]
-        shape = (*self.shape[:mode], size, *self.shape[mode + 1 :], (extent + (size - 1)) // size)
-        return View(self._base, shape, tuple(axes))
-
-    def _tile(self) -> Tile | tuple[tensor, Any]:
-        """The access to this view: a tile, or pointers and a mask if it is not evenly strided."""
-        shape = known(self.shape)
-        if any(isinstance(extent, tensor) for extent in shape):
+    def _with(self, mode: Any, entry: Any) -> View:
+        """This view, followed by what `entry` keeps of `mode`."""
+        if entry is None or is_everything(entry):
+            return dataclasses.replace(self, _modes=(*self._modes, mode))
+        if isinstance(entry, slice):
+            raise LanguageError("a view cannot be sliced; take a tile with `tl.local_tile`")
+        if not isinstance(entry, tuple):
+            return self._moved(mode, _scalar(entry, "a coordinate"))
+        parts, view = as_tuple(mode), self
+        if len(entry) != len(parts):
             raise LanguageError(
-                f"a view of shape {shape} has a run-time extent, and cannot be accessed whole; "
-                "take a tile of it with `tl.local_tile`"
+                f"a coordinate has {len(entry)} entries, but its mode has the shape "
+                f"{shape_text(map(size_of, parts))}"
             )
-        check_shape(shape)
-        if any(axis.parts and any(axis.steps) for axis in self._axes):
-            return self._pointers(shape)
-        shape = shape or (1,)
-        offset: Any = 0
-        strides: list[Any] = [0] * len(shape)
-        limits: list[list[Any]] = [[] for _ in shape]
-        masks, outside = [], []
-        for axis in self._axes:
-            offset = _plus(offset, axis.offset(axis.origin))
-            moving = [mode for mode, step in enumerate(axis.steps) if step]
-            for mode in moving:
-                strides[mode] = _plus(strides[mode], axis.offset(axis.steps[mode]))
-            if not moving:
-                outside.append(axis.origin >= axis.extent)
-            elif len(moving) == 1 and axis.steps[moving[0]] == 1:
-                limits[moving[0]].append(_plus(axis.extent, -axis.origin))
+        for part, inner in zip(parts, entry, strict=True):
+            view = view._with(part, inner)
+        return view
+
+    def _moved(self, mode: Any, position: Any) -> View:
+        digits, extent = simplified(mode), size_of(mode)
+        if isinstance(position, int) and (position < 0 or known(position >= extent) is True):
+            raise LanguageError(
+                f"the coordinate {position} is outside the mode of shape "
+                f"{shape_text(map(size_of, as_tuple(mode)))}"
+            )
+        position = _as_wide_as(position, extent)
+        address, rooms, inside = self._address, list(self._rooms), self._inside
+        if isinstance(position, tensor) and not position._nonnegative:
+            inside = _both(inside, position >= 0)
+        if not digits[-1].bounded:
+            inside = _both(inside, position < extent)
+        moves = split(position, [digit.extent for digit in digits[:-1]])
+        for digit, move in zip(digits, moves, strict=True):
+            address = plus(address, times(wide(move), digit.stride))
+            for bound, step in digit.steps.items():
+                rooms[bound] = rooms[bound] - times(_as_wide_as(move, rooms[bound]), step)
+        return View(address, self._modes, tuple(rooms), inside)
+
+    def _tile(self) -> Tile:
+        """The access to this view. It has an axis for each digit, in row-major order."""
+        if any(isinstance(extent, tensor) for extent in self.shape):
+            raise LanguageError(
+                f"a view of shape {shape_text(self.shape)} has a run-time extent, and cannot be "
+                "accessed whole; take a tile of it with `tl.local_tile`"
+            )
+        check_shape(self.shape)
+        digits = [digit for mode in self._modes or [()] for digit in reversed(simplified(mode))]
+        shape = tuple(digit.extent for digit in digits)
+        limits: list[list[Any]] = [[] for _ in digits]
+        masks, inside = [], self._inside
+        for bound, room in enumerate(self._rooms):
+            steps = {
+                a: digit.steps[bound] for a, digit in enumerate(digits) if bound in digit.steps
+            }
+            if isinstance(room, int) and sum((shape[a] - 1) * n for a, n in steps.items()) < room:
+                continue
+            if not steps:
+                inside = _both(inside, room > 0)
+            elif len(steps) == 1:
+                ((axis, step),) = steps.items()
+                limits[axis].append(room if step == 1 else (room + (step - 1)) // step)
             else:
-                masks.append(_coordinates(axis, shape) < axis.extent)
-        bounds = [
-            functools.reduce(minimum, each or [n]) for each, n in zip(limits, shape, strict=True)
-        ]
-        for test in outside:
-            bounds[0] = bounds[0] if test is False else where(test, 0, bounds[0])
+                masks.append(_progress(shape, steps, room) < room)
+        least = [functools.reduce(minimum, x or [n]) for x, n in zip(limits, shape, strict=True)]
+        if inside is not True:
+            axis = _outer_axis(digits)
+            least[axis] = where(inside, least[axis], 0)
         mask = functools.reduce(operator.and_, masks) if masks else None
-        return Tile(_plus(self._base, offset), shape, strides, bounds, mask)
-
-    def _pointers(self, shape: tuple[int, ...]) -> tuple[tensor, Any]:
-        pointers, mask = self._base, True
-        for axis in self._axes:
-            position = _coordinates(axis, shape)
-            pointers, mask = _plus(pointers, axis.offset(position)), (position < axis.extent) & mask
-        return stretch(pointers, shape), mask
+        return Tile(self._address, shape, [digit.stride for digit in digits], least, mask)
 
 
-def _coordinates(axis: _Axis, shape: tuple[int, ...]) -> Any:
-    terms = [_times(coordinates(shape, m), step) for m, step in enumerate(axis.steps) if step]
-    return functools.reduce(_plus, terms, axis.origin)
+def _progress(shape: Shape, steps: dict[int, int], room: Any) -> tensor:
+    terms = (times(_as_wide_as(coordinates(shape, a), room), step) for a, step in steps.items())
+    return functools.reduce(plus, terms)
 
 
-def _flatten(value: Any) -> list[Any]:
-    return [x for item in value for x in _flatten(item)] if isinstance(value, tuple) else [value]
-
-
-def _is_layout(value: Any) -> bool:
-    return not isinstance(value, tensor) and hasattr(value, "shape") and hasattr(value, "stride")
+def _outer_axis(digits: Sequence[Digit]) -> int:
+    """An axis whose limit does not decide how wide the accesses can be."""
+    return next((axis for axis, digit in enumerate(digits) if not equals(digit.stride, 1)), 0)
 
 
 def make_view(pointer: Any, shape: Any = None, stride: Any = None, layout: Any = None) -> View:
@@ -210,77 +192,51 @@ def make_view(pointer: Any, shape: Any = None, stride: Any = None, layout: Any =
     Strides count elements. Like a `Layout`, a view without them is column-major.
     """
     pointee(pointer, "`make_view`")
-    if _is_layout(shape) and layout is None:
+    address = as_scalar(pointer, "the pointer of a view")
+    if isinstance(shape, Layout | ComposedLayout) and layout is None:
         shape, layout = None, shape
     if (shape is None) == (layout is None) or (layout is not None and stride is not None):
         raise LanguageError("`make_view` takes either a shape with its strides, or a layout")
-    if layout is not None:
-        if not _is_layout(layout):
-            raise LanguageError(
-                f"`layout` must be a blockdsl.layout.Layout, not {describe(layout)}"
-            )
+    if isinstance(layout, ComposedLayout):
+        if layout.swizzle is not None:
+            raise LanguageError(f"a view is strided, so it cannot have the swizzle of {layout}")
+        address, layout = plus(address, layout.offset), layout.layout
+    if isinstance(layout, Layout):
         shape, stride = layout.shape, layout.stride
-    modes = [[_scalar(x, "each extent of a view") for x in _flatten(m)] for m in as_tuple(shape)]
+    elif layout is not None:
+        raise LanguageError(f"`layout` must be a blockdsl.layout.Layout, not {describe(layout)}")
+    shape = as_tuple(shape)
+    extents = [_extent(extent) for extent in flatten(shape)]
     if stride is None:
-        mode_strides = _column_major(modes)
+        strides = [functools.reduce(times, map(wide, extents[:i]), 1) for i in range(len(extents))]
+    elif congruent(shape, as_tuple(stride)):
+        strides = [wide(_scalar(each, "each stride of a view")) for each in flatten(stride)]
     else:
-        mode_strides = [[_scalar(x, "each stride") for x in _flatten(m)] for m in as_tuple(stride)]
-    if list(map(len, modes)) != list(map(len, mode_strides)):
-        raise LanguageError(f"the shape {shape} and the strides {stride} have different modes")
-    axes = []
-    for mode, (extents, strides) in enumerate(zip(modes, mode_strides, strict=True)):
-        nested = extents if len(extents) > 1 else []
-        parts = tuple(static_int(x, "each extent of a nested mode") for x in nested)
-        steps = tuple(int(other == mode) for other in range(len(modes)))
-        axes.append(
-            _Axis(0, math.prod(parts) if parts else extents[0], tuple(strides), parts, steps)
+        raise LanguageError(
+            f"the shape {known(shape)} and the stride {known(stride)} have different modes"
         )
-    base = as_scalar(pointer, "the pointer of a view")
-    return View(base, tuple(axis.extent for axis in axes), tuple(axes))
-
-
-def _column_major(modes: list[list[Any]]) -> list[list[Any]]:
-    strides: list[list[Any]] = []
-    size: Any = 1
-    for extents in modes:
-        strides.append([])
-        for extent in extents:
-            strides[-1].append(size)
-            size = _times(size, cast(extent, int64) if isinstance(extent, tensor) else extent)
-    return strides
+    return View(address, unflatten(map(Digit, extents, strides), shape))
 
 
 def local_tile(view: Any, tiler: Any, coord: Any, proj: Any = None) -> View:
-    """The tile of `view` at `coord`, when its leading modes are cut into tiles of shape `tiler`.
+    """The tile of `view` at `coord`, by the rules of `blockdsl.layout.local_tile`.
 
-    The rest modes count the tiles along each cut mode; the uncut modes follow them. An integer
-    `coord` indexes all rest modes at once, the first fastest. A tuple indexes them one by one, and
-    those given as `None` or left out stay as modes of the result, after the tile's. `proj` drops
-    the entries of `tiler` and `coord` where it holds `None`.
+    A tuple as `tiler` cuts the leading modes one by one; a `Layout` or an integer cuts the whole.
+    The rest modes count the tiles, and the uncut modes follow them. An integer `coord` indexes all
+    rest modes at once, the first fastest. A tuple indexes them one by one, and those given as
+    `None` or left out stay as modes of the result, after the tile's. `proj` drops the entries of
+    `tiler` and `coord` where it holds `None`.
     """
     if not isinstance(view, View):
         raise LanguageError(f"`local_tile` takes a view from `tl.make_view`, not {describe(view)}")
-    if any(map(_is_layout, as_tuple(tiler))):
-        raise LanguageError("a Layout as the tiler is not supported in a kernel; give a shape")
-    tiler = as_tuple(tiler)
-    if proj is not None:
-        if not all(isinstance(x, tuple) and len(x) == len(tiler) for x in (proj, coord)):
-            raise LanguageError("with `proj`, the tiler, `coord` and `proj` need equal lengths")
-        tiler, coord = (
-            tuple(x for x, keep in zip(each, proj, strict=True) if keep is not None)
-            for each in (tiler, coord)
-        )
-    sizes = [static_int(size, "each extent of a tile") for size in tiler]
-    rank, cut = len(view.shape), len(sizes)
-    if not 1 <= cut <= rank or min(sizes) < 1:
-        raise LanguageError(f"cannot cut a view of shape {view.shape} into tiles of {tuple(sizes)}")
-    for mode, size in enumerate(sizes):
-        view = view._divided(mode, size)
-    view = view._with_modes([*range(cut), *range(rank, rank + cut), *range(cut, rank)])
-    if not isinstance(coord, tuple):
-        coord = () if coord is None else _split(_scalar(coord, "a coordinate"), view.shape[cut:])
-    if len(coord) > rank:
-        raise LanguageError(
-            f"the coordinate has {len(coord)} entries, but there are {rank} rest modes"
-        )
-    return view[(None,) * cut + tuple(coord)]
+    rooms = list(view._rooms)
+    try:
+        if proj is not None:
+            tiler, coord = projected(proj, known(tiler), known(coord))
+        tile, rest = zipped_divide(view._modes, tiler, rooms)
+    except ValueError as error:
+        raise LanguageError(str(error)) from None
+    if coord is None or isinstance(coord, tuple):
+        given = coord or ()
+        coord = (*given, *[None] * (len(rest) - len(given)))
+    return View(view._address, tile, tuple(rooms), view._inside)._with(rest, coord)

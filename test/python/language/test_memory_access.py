@@ -1,7 +1,6 @@
 """Masks, pointer arithmetic, atomics, descriptors, block pointers and views."""
 
 import math
-import types
 
 import pytest
 import torch
@@ -195,7 +194,7 @@ def test_view_with_a_nested_mode(device):
         tile = tl.local_tile(tl.make_view(x, LAYOUT), (4, 5), (tl.program_id(0), 0))
         tl.store(out + tl.program_id(0) * 20 + dense((4, 5)), tile.load(-1))
 
-    layout = types.SimpleNamespace(shape=((2, 3), 5), stride=((15, 1), 3))
+    layout = blockdsl.layout.Layout(((2, 3), 5), ((15, 1), 3))
     x, out = normal(2, 5, 3), poisoned(8, 5, device=device)
     kernel[(2,)](x.to(device), out, layout)
     assert_matches(out, pad(x.permute(2, 0, 1).reshape(6, 5), (0, 0, 0, 2), value=-1))

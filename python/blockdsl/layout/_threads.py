@@ -1,0 +1,82 @@
+"""The picture of which thread holds each element of a value in a compiled kernel."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import TYPE_CHECKING, Any
+
+from ._algebra import left_inverse
+from ._layout import Layout, from_flat, size
+from ._nested import integer
+from ._picture import Cell, Picture
+
+if TYPE_CHECKING:
+    from ..runtime.compiled import CompiledKernel
+
+_WARP_SIZE = 32
+
+# An extent, a stride and an axis. Without an axis, the digit makes copies.
+_Digit = tuple[int, int, int | None]
+
+
+def _digits(encoding: str, level: str) -> list[_Digit]:
+    """The digits of one level in the text of a `#block.layout`."""
+    (listed,) = re.findall(rf"\b{level} = \[(.*?)\]", encoding)
+    digits = re.findall(r"(\d+):(\d+)(?: d(\d+))?", listed)
+    return [
+        (int(extent), int(stride), int(axis) if axis else None) for extent, stride, axis in digits
+    ]
+
+
+def draw_threads(kernel: CompiledKernel, name: str, line: int | None = None) -> Picture:
+    """The thread, and which of its elements, for each element of the variable `name`.
+
+    `kernel` is compiled for a GPU. Of several assignments to `name`, this shows the one at `line`,
+    or else the last. The last axis runs across, and the others down.
+    """
+    # The kernel language imports this package, and these import the kernel language.
+    from ..runtime.compiled import CompiledKernel
+    from ._variables import find_variable
+
+    if not isinstance(kernel, CompiledKernel):
+        raise TypeError(
+            f"`draw_threads` takes what a launch or `kernel.compile` returns, not {kernel!r}"
+        )
+    if not isinstance(name, str):
+        raise TypeError(f"`name` must be the name of a variable, not {name!r}")
+    if kernel.metadata.target == "cpu":
+        raise ValueError(
+            f"{kernel.name} is compiled for the CPU, where a program has no threads; "
+            'use `kernel.compile(..., target="sm_90")`'
+        )
+    found = find_variable(kernel, name, None if line is None else integer(line, "`line`"))
+    where = f"line {found.line}, {kernel.metadata.target}"
+    title = f"{name} of {kernel.name} ({where}): {'x'.join(map(str, found.shape))}"
+    return _draw(title, found.shape, found.encoding)
+
+
+def _draw(title: str, shape: tuple[int, ...], encoding: str) -> Picture:
+    threads = _digits(encoding, "lane") + _digits(encoding, "warp")
+    digits = threads + _digits(encoding, "reg")
+    padded = Layout([math.prod(n for n, _, a in digits if a == axis) for axis in range(len(shape))])
+    slots = from_flat([(n, 0 if a is None else step * padded.stride[a]) for n, step, a in digits])
+    owners, count = left_inverse(slots), math.prod(extent for extent, _, _ in threads)
+    copies = size(slots) // size(padded)
+
+    def cell(row: int, column: int) -> Cell:
+        coordinate: list[Any] = [column]
+        for extent in reversed(shape[:-1]):
+            row, position = divmod(row, extent)
+            coordinate.insert(0, position)
+        element, thread = divmod(owners(padded(coordinate)), count)
+        warp, lane = divmod(thread, _WARP_SIZE)
+        return Cell(f"T{thread}", str(element), warp, lane.bit_count() % 2 == 1)
+
+    summary = f"{count} threads hold {size(slots) // count} each"
+    if size(padded) > math.prod(shape):
+        summary += f", padded to {'x'.join(map(str, padded.shape))}"
+    if copies > 1:
+        summary += f"; each element is in {copies} threads, of which the first is shown"
+    rule = encoding.removeprefix("#block.layout<").removesuffix(">")
+    return Picture([title, rule, summary], (math.prod(shape[:-1]), shape[-1]), cell)

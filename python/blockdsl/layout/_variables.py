@@ -1,0 +1,103 @@
+"""Finds the layout that `block-assign-layouts` gave to a variable of a compiled kernel.
+
+The front end puts a variable's name in the location of the op that computes it, and passes give an
+op's location to whatever replaces it.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._mlir import ir
+from .._mlir.passmanager import PassManager
+from ..errors import source_positions
+from ..language._ir import variable_names
+from ..runtime.compiled import CompiledKernel
+from ..runtime.pipeline import Lowering, new_context, stages
+
+
+class Variable(NamedTuple):
+    """`encoding` is the text of a `#block.layout`."""
+
+    line: int
+    shape: tuple[int, ...]
+    encoding: str
+
+
+def _blocks(operation: Any, around: Any = None) -> Iterator[tuple[Any, Any]]:
+    """Each op that computes a block, with the block's type, in program order.
+
+    An op that was fused into a generic computes its elements in the layout of that generic.
+    """
+    types = [x.type for x in operation.results if isinstance(x.type, ir.RankedTensorType)]
+    inner = types[0] if operation.name == "linalg.generic" and types else around
+    for region in operation.regions:
+        for block in region.blocks:
+            for child in block.operations:
+                yield from _blocks(child.operation, inner)
+    if (types or around is not None) and operation.name != "tensor.empty":
+        yield operation, types[0] if types else around
+
+
+def _lines(operation: Any) -> list[int]:
+    return [place.line for place in source_positions(operation.location)]
+
+
+def _assignments(module: ir.Module, name: str, line: int | None) -> list[tuple[Any, ...]]:
+    """The line and the shape of each value of `name`, and the locations that it can end up at."""
+    named = [(op, type, variable_names(op.location)) for op, type in _blocks(module.operation)]
+    chosen = [(op, type) for op, type, names in named if name in names]
+    if not chosen:
+        listed = ", ".join(sorted({each for _, _, names in named for each in names})) or "none"
+        raise ValueError(f"no block is assigned to `{name}`; the variables with blocks: {listed}")
+    if line is not None and not any(line in _lines(op) for op, _ in chosen):
+        listed = ", ".join(map(str, sorted({_lines(op)[0] for op, _ in chosen})))
+        raise ValueError(f"`{name}` is not computed on line {line}; its lines: {listed}")
+    found = []
+    for op, type in chosen:
+        if line is None or line in _lines(op):
+            # A sum with a product becomes that product's accumulator.
+            terms = [x.owner for x in op.operands if op.name in ("arith.addf", "arith.addi")]
+            dots = [term for term in terms if getattr(term, "name", None) == "block.dot"]
+            found.append((line or _lines(op)[0], type.shape, [x.location for x in (op, *dots)]))
+    return found
+
+
+def _with_layouts(lowering: Lowering, passes: str) -> ir.Module:
+    """The module that `passes` distribute to threads. No stage ends there, so MLIR prints it."""
+    context = lowering.module.context
+    manager = PassManager.parse(f"builtin.module({passes})", context)
+    with tempfile.TemporaryDirectory() as folder, context.attach_diagnostic_handler(lambda _: True):
+        manager.enable_ir_printing(enable_debug_info=True, tree_printing_dir_path=folder)
+        manager.run(lowering.module.operation)
+        attempts = Path(folder).rglob("*_block-assign-layouts.mlir")
+        last = max(attempts, key=lambda path: [int(x) for x in path.name.split("_")[:-1]])
+        return ir.Module.parse(last.read_text(encoding="utf-8"), context)
+
+
+def find_variable(kernel: CompiledKernel, name: str, line: int | None) -> Variable:
+    """The last value of `name`, among those computed on `line` if there is one."""
+    lowering = Lowering(kernel._artifact.bytecode, kernel._options, new_context())
+    assignments = _assignments(lowering.module, name, line)
+    next(stage for stage in lowering if stage == "linalg")
+    module = _with_layouts(lowering, stages(kernel._options)["gpu"])
+    blocks = list(_blocks(module.operation))
+    line, shape, locations = assignments[-1]
+    for location in locations:
+        own = [(op, type) for op, type in blocks if op.location == location and type.shape == shape]
+        # An asynchronous copy bypasses the registers, unless a conversion then reads it.
+        copied = any(op.name == "block.pop" for op, _ in own)
+        for op, type in reversed(own):
+            if (op.name == "block.convert") == copied and "block.layout" in str(type.encoding):
+                return Variable(line, tuple(shape), str(type.encoding))
+        if copied:
+            raise ValueError(
+                f"no thread holds `{name}` of line {line}: it is copied straight to shared memory"
+            )
+    raise ValueError(
+        f"`{name}` of line {line} has no layout of its own: it is unused, or became part of an "
+        "address or of another value"
+    )
