@@ -1,4 +1,4 @@
-"""Matrix products, written with plain pointers."""
+"""Matrix products. All but one are written with plain pointers."""
 
 from under_test import dsl, tl
 
@@ -27,6 +27,18 @@ def matmul(a, b, c, M, N, K, b_k, b_n, BM: tl.constexpr, BN: tl.constexpr, BK: t
         lhs += BK
         rhs += BK * b_k
     tl.store(c + m[:, None] * N + n[None, :], acc, mask=(m[:, None] < M) & (n[None, :] < N))
+
+
+@dsl.jit
+def matmul_views(a, b, c, M, N, K, b_k, b_n, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """`matmul`, written with views."""
+    tile_m, tile_n = grouped_tile(M, N, BM, BN)
+    lhs = tl.local_tile(tl.make_view(a, (M, K), (K, 1)), (BM, BK), (tile_m, None))
+    rhs = tl.local_tile(tl.make_view(b, (K, N), (b_k, b_n)), (BK, BN), (None, tile_n))
+    acc = tl.zeros((BM, BN), tl.float32)
+    for k in range(tl.cdiv(K, BK)):
+        acc = tl.dot(lhs[:, :, k].load(), rhs[:, :, k].load(), acc)
+    tl.local_tile(tl.make_view(c, (M, N), (N, 1)), (BM, BN), (tile_m, tile_n)).store(acc)
 
 
 @dsl.jit

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 import under_test
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from under_test import dsl
+from under_test import dsl, tl
 
 ANY_EXTENT = under_test.NAME == "blockdsl"
 
@@ -138,10 +138,16 @@ def over_tiles(kernel, m, n, *args):
     return lambda **c: kernel[(dsl.cdiv(m, c["BM"]) * dsl.cdiv(n, c["BN"]),)](*args, **c)
 
 
-def matmul(m, n, k, b_transposed=False, configs=GEMM_TILES):
+def matmul(m, n, k, b_transposed=False, configs=GEMM_TILES, kernel=matmul_kernels.matmul):
     a, b, out = randn(m, k), randn(n, k).T if b_transposed else randn(k, n), randn(m, n)
-    launch = over_tiles(matmul_kernels.matmul, m, n, a, b, out, m, n, k, *b.stride())
+    launch = over_tiles(kernel, m, n, a, b, out, m, n, k, *b.stride())
     return computing(launch, configs, out, lambda: a @ b, m * n * k)
+
+
+def matmul_views(m, n, k):
+    """`matmul` with views in place of pointers. Triton has no views, and keeps its pointers."""
+    kernel = matmul_kernels.matmul_views if hasattr(tl, "make_view") else matmul_kernels.matmul
+    return matmul(m, n, k, kernel=kernel)
 
 
 def scaled_matmul(m, n, k):
@@ -275,6 +281,7 @@ WORKLOADS = {
     "layernorm-5120": (layer_norm, (32768, 5120), (512, 5120)),
     "group-quantize": (group_quantize, (32768, 4096, 128), (512, 4096, 128)),
     "matmul-4096": (matmul, (4096, 4096, 4096), (512, 512, 512)),
+    "matmul-views": (matmul_views, (4096, 4096, 4096), (512, 512, 512)),
     "matmul-8192-nt": (matmul, (8192, 8192, 8192, True), (512, 512, 1024, True)),
     "matmul-ragged": (matmul, (5000, 3056, 2000), (500, 304, 208)),
     "matmul-decode": (
