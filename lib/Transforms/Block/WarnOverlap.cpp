@@ -9,18 +9,20 @@ namespace {
 using blockdsl::Shape;
 
 /// Whether moving by `delta` along two axes may leave a block's element unchanged by construction.
-/// It errs towards yes, so that a correct kernel gets no warning.
-bool mayRepeat(Value block, Shape delta, int depth = 0) {
+/// It errs towards yes, so that a correct kernel gets no warning. `merges` says that a later op,
+/// such as a division, can give neighbouring indices one value.
+bool mayRepeat(Value block, Shape delta, bool merges = false, int depth = 0) {
   Operation *op = block.getDefiningOp();
   if (!isTensor(block) || !op || depth > 12 || llvm::count(delta, 0) == int64_t(delta.size()))
     return true;
   if (isa<DotOp, ArangeOp, ScanOp, ReduceOp>(op))
-    return false;
+    return merges && isa<ArangeOp>(op);
+  bool diagonal = int64_t(delta.size()) - llvm::count(delta, 0) > 1;
   if (auto load = dyn_cast<LoadTileOp>(op)) {
     int64_t distance = 0;
     for (auto [stride, steps] : llvm::zip(load.getStrides(), delta)) {
       if (steps != 0 && !constantOf(stride))
-        return false;
+        return diagonal;
       distance += uint64_t(steps) * constantOf(stride).value_or(0);
     }
     return distance == 0;
@@ -34,13 +36,16 @@ bool mayRepeat(Value block, Shape delta, int depth = 0) {
     delta = applyPermutation(delta, invertPermutationVector(permute.getOrder()));
   } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
     return mayRepeat(loop.getYieldedValues()[cast<OpResult>(block).getResultNumber()], delta,
-                     depth + 1);
+                     merges, depth + 1);
   } else if (!op->hasTrait<OpTrait::Elementwise>()) {
     return true;
   }
+  merges |=
+      op->hasTrait<OpTrait::Elementwise>() &&
+      !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::AddFOp, arith::SubFOp, arith::MulFOp,
+           arith::ExtSIOp, arith::ExtUIOp, arith::SIToFPOp, arith::ExtFOp, arith::TruncFOp>(op);
+  auto repeats = [&](Value operand) { return mayRepeat(operand, delta, merges, depth + 1); };
   // Index arithmetic can cancel a move along two axes, as in `i + j`.
-  auto repeats = [&](Value operand) { return mayRepeat(operand, delta, depth + 1); };
-  bool diagonal = int64_t(delta.size()) - llvm::count(delta, 0) > 1;
   if (diagonal && isa<arith::AddIOp, arith::SubIOp>(op))
     return true;
   return llvm::all_of(op->getOperands(), repeats);

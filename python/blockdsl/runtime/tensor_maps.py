@@ -73,8 +73,7 @@ def variant_for(maps: Sequence[TensorMap | None], could_multicast: bool) -> dict
     """
     if None in maps:
         return {"tma": False}
-    strides = [stride for each in maps if each for stride in each.strides]
-    if could_multicast and any(stride % LINE_BYTES for stride in strides):
+    if could_multicast and any(each.strides[0] % LINE_BYTES for each in maps if each):
         return {"multicast": True}
     return {}
 
