@@ -89,6 +89,18 @@ public:
             1 << (shift - page->shift)};
   }
 
+  struct Window {
+    uint64_t begin = 0, end = 0;
+    Cell *cells = nullptr;
+  };
+
+  /// The page of the latest `at`, if it has one cell for each element of this size.
+  Window window(int shift) {
+    if (!page || page->shift != shift)
+      return {};
+    return {number << kPageShift, (number + 1) << kPageShift, page->cells.data()};
+  }
+
 private:
   static constexpr int kPageShift = 14;
   /// A cell covers `1 << shift` bytes: the smallest element accessed in the page.
@@ -120,9 +132,7 @@ public:
     events.push_back({currentProgram(), int32_t(r.site), bool(r.flags & kAtomic)});
     firstLanes.clear();
     Storage storage{r.argument, 0, 0, true};
-    for (int64_t i = 0; i < r.count; ++i) {
-      if (r.mask && !r.mask[i])
-        continue;
+    for (int64_t i = 0; (i = passHarmless(r, i, storage)) < r.count; ++i) {
       uint64_t address = r.addresses[i];
       if ((address < storage.begin || address >= storage.end ||
            storage.end - address < uint64_t(r.bytes)) &&
@@ -141,6 +151,40 @@ public:
   std::optional<Fault> fault;
 
 private:
+  /// The usual case, in a tight loop. Records the elements from `i` on that lie in `storage` and in
+  /// the shadow's latest page, and that no other program or element has touched. Returns the first
+  /// enabled element that needs a closer look.
+  int64_t passHarmless(Request r, int64_t i, Storage storage) {
+    int shift = llvm::countr_zero(uint64_t(r.bytes));
+    Shadow::Window window = shadow.window(shift);
+    if (storage.isWritten) {
+      storage.begin = std::max(storage.begin, window.begin);
+      storage.end = r.flags & kAcquires ? 0 : std::min(storage.end, window.end);
+    }
+    uint64_t starts =
+        storage.end >= storage.begin + r.bytes ? storage.end - storage.begin - r.bytes + 1 : 0;
+    EventNumber now = events.size() - 1, others = programStart - 1;
+    for (; i < r.count; ++i) {
+      if (r.mask && !r.mask[i])
+        continue;
+      if (r.addresses[i] - storage.begin >= starts)
+        break;
+      if (!storage.isWritten)
+        continue;
+      // Event 0, which stands for none, wraps to the largest number.
+      Shadow::Cell &cell = window.cells[(r.addresses[i] - window.begin) >> shift];
+      if (cell.write - 1 < others)
+        break;
+      if (!(r.flags & kWrites))
+        cell.read = cell.read ? cell.read : now;
+      else if (cell.write == now || cell.read - 1 < others)
+        break;
+      else
+        cell = {now, 0};
+    }
+    return i;
+  }
+
   bool locate(const Request &r, uint64_t address, Storage &found) {
     for (const Storage &storage : storages)
       if ((r.argument < 0 || r.argument == storage.argument) && storage.begin <= address &&

@@ -94,18 +94,26 @@ void Distributor::lowerPush(PushOp op) {
     touchGlobal(load.root, false);
     return copyAsync(load, tile);
   }
-  // A new mbarrier counts as having just finished a phase of parity 1.
-  waitFor(barrierOf(ring, place.slot, false), exclusive(place.parity, 1));
+  // A new mbarrier counts as having just finished a phase of parity 1. Only threads that fill the
+  // slot may wait: nothing keeps another from falling two phases behind.
+  auto waitUntilFree = [&] {
+    waitFor(barrierOf(ring, place.slot, false), exclusive(place.parity, 1));
+  };
   Value full = barrierOf(ring, place.slot, true);
   Value shared = op.getShared() ? scalars.lookup(op.getShared()) : nullptr;
   if (ring.op.getKind() == RingKind::Async) {
+    waitUntilFree();
     copyAsync(load, tile);
     make<NVVM::CpAsyncMBarrierArriveOp>(full, true);
-  } else if (inOneThread) {
-    loadByTma(load, tile, full, shared);
-  } else {
-    when(equal(warp, 0), [&] { inOneLane([&] { loadByTma(load, tile, full, shared); }); });
+    return;
   }
+  auto fill = [&] {
+    waitUntilFree();
+    loadByTma(load, tile, full, shared);
+  };
+  if (inOneThread)
+    return fill();
+  when(equal(warp, 0), [&] { inOneLane(fill); });
 }
 
 static bool isReadByWgmma(Operation *user) {
