@@ -179,7 +179,7 @@ def domain(value: Any, what: str) -> Layout:
     return value.layout if isinstance(value, ComposedLayout) else plain(value, what)
 
 
-def reindexed(layout: AnyLayout, what: str, change: Callable[[Layout], Layout]) -> AnyLayout:
+def reindexed(layout: Any, what: str, change: Callable[[Layout], Layout]) -> Any:
     """Applies an operation that only renames coordinates, and so keeps an offset and a swizzle."""
     if isinstance(layout, ComposedLayout):
         return layout._around(change(layout.layout))

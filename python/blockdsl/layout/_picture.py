@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 _SIDE = 32  # how many rows and columns are shown unless the user chooses
 _MAX_CELLS = 2**16
-_HUES = (210, 30, 120, 330, 55, 265, 175, 0)
+_HUES = (210, 30, 120, 310, 58, 255, 175, 355)
 
 
 class Cell(NamedTuple):

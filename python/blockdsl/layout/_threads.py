@@ -63,6 +63,8 @@ def _draw(title: str, shape: tuple[int, ...], encoding: str) -> Picture:
     slots = from_flat([(n, 0 if a is None else step * padded.stride[a]) for n, step, a in digits])
     owners, count = left_inverse(slots), math.prod(extent for extent, _, _ in threads)
     copies = size(slots) // size(padded)
+    # How far one lane reaches along each axis. Shading these as a chessboard sets lanes apart.
+    runs = {a: step for _, step, a in reversed(_digits(encoding, "lane")) if a is not None}
 
     def cell(row: int, column: int) -> Cell:
         coordinate: list[Any] = [column]
@@ -70,8 +72,8 @@ def _draw(title: str, shape: tuple[int, ...], encoding: str) -> Picture:
             row, position = divmod(row, extent)
             coordinate.insert(0, position)
         element, thread = divmod(owners(padded(coordinate)), count)
-        warp, lane = divmod(thread, _WARP_SIZE)
-        return Cell(f"T{thread}", str(element), warp, lane.bit_count() % 2 == 1)
+        squares = sum(coordinate[axis] // run for axis, run in runs.items())
+        return Cell(f"T{thread}", str(element), thread // _WARP_SIZE, squares % 2 == 1)
 
     summary = f"{count} threads hold {size(slots) // count} each"
     if size(padded) > math.prod(shape):

@@ -114,11 +114,16 @@ def product(rows, columns):
 
 
 @blockdsl.jit
+def row_major(pointer, rows, columns):
+    return tl.make_view(pointer, (rows, columns), (columns, 1))
+
+
+@blockdsl.jit
 def matmul(a, b, c, M, N, K, TILE: tl.constexpr):
     at = tl.program_id(0), tl.program_id(1), None
-    rows = tl.local_tile(tl.make_view(a, (M, K), (K, 1)), TILE, at, proj=(1, None, 1))
+    rows = tl.local_tile(row_major(a, M, K), TILE, at, proj=(1, None, 1))
     columns = tl.local_tile(tl.make_view(b, (N, K)), TILE, at, proj=(None, 1, 1))
-    out = tl.local_tile(tl.make_view(c, (M, N), (N, 1)), TILE, at, proj=(1, 1, None))
+    out = tl.local_tile(row_major(c, M, N), TILE, at, proj=(1, 1, None))
     out.store(product(rows, columns))
 
 
