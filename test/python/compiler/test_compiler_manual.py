@@ -1,0 +1,75 @@
+"""The pages about the compiler say what it does today."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import blockdsl
+
+ROOT = Path(__file__).parents[3]
+TOOLS = [Path(blockdsl.__file__).parent / "_mlir" / "_mlir_libs", Path(sys.executable).parent]
+ARCHITECTURE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+PASSES = (ROOT / "docs" / "passes.md").read_text(encoding="utf-8")
+EXCERPTS = re.findall(r"```\w+\n// (.*?)\n(.*?)```", ARCHITECTURE, re.DOTALL)
+
+
+def run(command, folder, **variables):
+    path = os.pathsep.join([*map(str, TOOLS), os.environ["PATH"]])
+    environment = os.environ | variables | {"PATH": path}
+    result = subprocess.run(
+        command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def without_names(text):
+    return re.sub(r"\s", "", re.sub(r"%\w+(#\d+)?", "%", text))
+
+
+@pytest.fixture(scope="module")
+def stages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("architecture")
+    (folder / "kernel.py").write_text(re.findall(r"```python\n(.*?)```", ARCHITECTURE, re.S)[0])
+    run(f"'{sys.executable}' kernel.py", folder, BLOCKDSL_DUMP_DIR=str(folder / "dump"))
+    (dump,) = (folder / "dump").iterdir()
+    return dump
+
+
+@pytest.mark.parametrize(("command", "excerpt"), EXCERPTS, ids=[each[0] for each in EXCERPTS])
+def test_the_architecture_quotes_real_output(stages, command, excerpt):
+    rest = without_names(run(command, stages))
+    for piece in re.split(r"\n|\.\.\.", excerpt):
+        start = rest.find(without_names(piece))
+        assert start >= 0, f"the output lacks `{piece.strip()}` after what the page has before it"
+        rest = rest[start + len(without_names(piece)) :]
+
+
+def test_the_example_of_a_pass_passes(tmp_path):
+    example, output = re.findall(r"```mlir\n(.*?)```", PASSES, re.DOTALL)
+    (tmp_path / "example.mlir").write_text(example)
+    command = re.findall("RUN: (.*)", example)[0].replace("%s", "example.mlir")
+    run(command.replace("FileCheck", "filecheck"), tmp_path)
+    assert run(command.partition("|")[0], tmp_path).strip() == output.strip()
+
+
+def test_every_pass_and_pipeline_is_listed_and_tested(tmp_path):
+    def flags(text):
+        return set(re.findall(r"--block-[a-z-]+", text))
+
+    registered = flags(run("blockdsl-opt --help", tmp_path))
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    tests = "".join(path.read_text() for path in (ROOT / "test" / "lit").rglob("*.mlir"))
+    assert flags("".join(re.findall(r"(?m)^(?:###|\|) `.*?`", reference + PASSES))) == registered
+    assert flags(" ".join(re.findall("RUN:.*", tests))) == registered
+
+
+def test_the_reference_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "reference.py"))
+    page = script["PAGE"].read_text(encoding="utf-8")
+    assert page == script["render"](), "run `python scripts/reference.py`"
