@@ -149,7 +149,7 @@ def compile_all(modules, pipeline):
         return 0, "it hung"
     compiled = sum(bool(part.strip()) for part in run.stdout.split(SEPARATOR))
     if run.returncode not in (0, 1) or "LLVM ERROR" in run.stderr:
-        return compiled, f"it crashed with status {run.returncode}:\n{run.stderr[-3000:]}"
+        return compiled, f"it crashed with status {run.returncode}:\n{run.stderr[-8000:]}"
     if run.stderr.count("error: ") < len(modules) - compiled:
         return compiled, "it failed without a message"
     return compiled, None
