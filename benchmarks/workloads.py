@@ -297,7 +297,7 @@ WORKLOADS = {
     "matmul-fp8": (scaled_matmul, (4096, 4096, 8192), (512, 512, 512)),
     "matmul-relu-wrapped": (matmul_relu, (4000, 4096, 4096), (400, 512, 512)),
     "matmul-gathered": (gathered_matmul, (8192, 4096, 2048), (512, 512, 512)),
-    "attention-ragged": (ragged_attention, (16, RAGGED_LENGTHS, 128), (2, [300, 1, 77, 192], 128)),
+    "attention-ragged": (ragged_attention, (16, RAGGED_LENGTHS, 128), (2, [300, 2, 77, 192], 128)),
     "attention-backward": (attention_backward, (4, 16, 4096, 128), (1, 2, 256, 128)),
 }
 

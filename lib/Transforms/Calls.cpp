@@ -28,8 +28,9 @@ Value buildString(Scalars &b, StringRef text) {
   Block &table = enclosingTable(b)->getRegion(0).front();
   OpBuilder top = OpBuilder::atBlockBegin(&table);
   auto global = LLVM::GlobalOp::create(
-      top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1), true,
-      LLVM::Linkage::Internal, "__blockdsl_text" + std::to_string(table.getOperations().size()),
+      top, table.getParentOp()->getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
+      true, LLVM::Linkage::Internal,
+      "__blockdsl_text" + std::to_string(table.getOperations().size()),
       b.getStringAttr(text.str() + '\0'));
   return b.make<LLVM::AddressOfOp>(global);
 }

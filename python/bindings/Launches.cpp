@@ -8,6 +8,7 @@
 #include <memory>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
 #include <string_view>
 
 namespace nb = nanobind;
@@ -32,8 +33,8 @@ struct GpuFunction {
 
   /// `parameters` holds the slots, and then the tensor maps. Returns the driver's status.
   int start(Extents grid, uintptr_t stream, const void *parameters, size_t bytes) const {
-    std::vector<const char *> pointers;
-    pointers.reserve(bytes / kSlotBytes);
+    static thread_local std::vector<const char *> pointers;
+    pointers.clear();
     for (size_t at = 0; at < bytes; at += pointers.size() <= slots ? kSlotBytes : kTensorMapBytes)
       pointers.push_back(static_cast<const char *>(parameters) + at);
     Config config{grid, {threads, 1, 1}, sharedBytes, stream};
@@ -50,18 +51,50 @@ struct GpuFunction {
 /// What it takes to start a kernel whose parameters and grid are just those of the launch.
 struct DirectStart {
   GpuFunction function;
-  nb::object kernel, currentStream;
+  nb::object kernel;
+  int32_t device;
 };
+
+/// DLPack's DLTensor.
+struct DlTensor {
+  uint64_t data;
+  /// Its type and its number.
+  uint64_t device;
+  int32_t rank;
+  uint32_t element;
+  const int64_t *shape, *strides;
+  uint64_t byteOffset;
+};
+
+/// DLPack's DLPackExchangeAPI, through which torch describes a tensor without running Python. Each
+/// function returns 0, or sets a Python exception.
+struct DlExchange {
+  static constexpr int32_t kCuda = 2;
+  uint32_t majorVersion, minorVersion;
+  void *unused[4];
+  int (*describe)(PyObject *tensor, DlTensor *result);
+  int (*currentStream)(int32_t deviceType, int32_t device, uintptr_t *result);
+};
+
+bool readInteger(PyObject *object, int64_t &number) {
+  int overflows = !PyLong_CheckExact(object);
+  if (!overflows)
+    number = PyLong_AsLongLongAndOverflow(object, &overflows);
+  return !overflows;
+}
 
 /// The grid, unless it is empty, unusual or wrong.
 std::optional<Extents> readGrid(nb::handle grid) {
   if (!PyTuple_CheckExact(grid.ptr()) || size_t(PyTuple_GET_SIZE(grid.ptr()) - 1) > 2)
     return std::nullopt;
   Extents extents{1, 1, 1};
-  for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(grid.ptr()); ++axis)
-    if (!nb::try_cast(nb::handle(PyTuple_GET_ITEM(grid.ptr(), axis)), extents[axis], false) ||
-        extents[axis] < 1 || extents[axis] > (axis == 0 ? INT32_MAX : UINT16_MAX))
+  for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(grid.ptr()); ++axis) {
+    int64_t extent;
+    if (!readInteger(PyTuple_GET_ITEM(grid.ptr(), axis), extent) || extent < 1 ||
+        extent > (axis == 0 ? INT32_MAX : UINT16_MAX))
       return std::nullopt;
+    extents[axis] = extent;
+  }
   return extents;
 }
 
@@ -72,35 +105,34 @@ uint64_t bitsOf(Float value) {
   return bits;
 }
 
-nb::handle intern(const char *name) { return PyUnicode_InternFromString(name); }
-
 /// One launch's arguments. Launches with equal keys run the same compiled kernel.
 class Reading {
 public:
-  Reading(size_t arguments) {
-    key.reserve(3 * arguments + 8);
-    values.reserve(arguments);
-  }
-
   void addConstant(nb::handle value) {
     int64_t number;
-    if (PyLong_CheckExact(value.ptr()) && nb::try_cast(value, number))
-      key.insert(key.end(), {kInteger, uint64_t(number)});
+    if (readInteger(value.ptr(), number))
+      add(kInteger, number);
     else if (PyFloat_CheckExact(value.ptr()))
-      key.insert(key.end(), {kFloat, bitsOf(PyFloat_AS_DOUBLE(value.ptr()))});
+      add(kFloat, bitsOf(PyFloat_AS_DOUBLE(value.ptr())));
     else
-      key.push_back(reinterpret_cast<uintptr_t>(value.ptr()));
+      add(reinterpret_cast<uintptr_t>(value.ptr()));
+  }
+
+  void addOption(nb::handle name, nb::handle value) {
+    add(kOption);
+    addConstant(name);
+    addConstant(value);
   }
 
   void addScalar(nb::handle value) {
     int64_t number;
-    if (PyLong_CheckExact(value.ptr()) && nb::try_cast(value, number)) {
+    if (readInteger(value.ptr(), number)) {
       uint64_t facts = (number == 1) | (number % 16 == 0) << 1 | (number < 0) << 2 |
                        (number == int32_t(number)) << 3;
-      key.insert(key.end(), {kInteger, facts});
+      add(kInteger, facts);
       values.push_back(number);
     } else if (PyFloat_CheckExact(value.ptr())) {
-      key.push_back(kFloat);
+      add(kFloat);
       values.push_back(bitsOf(float(PyFloat_AS_DOUBLE(value.ptr()))));
     } else {
       addConstant(value);
@@ -108,82 +140,98 @@ public:
     }
   }
 
-  void addTensor(nb::handle tensor) {
-    static nb::handle dataPtr = intern("data_ptr"), dtype = intern("dtype"),
-                      isCuda = intern("is_cuda"), isCpu = intern("is_cpu"),
-                      getDevice = intern("get_device");
-    auto address = nb::cast<uint64_t>(tensor.attr(dataPtr)());
-    int64_t device = tensor.attr(isCuda).is(Py_True)  ? nb::cast<int64_t>(tensor.attr(getDevice)())
-                     : tensor.attr(isCpu).is(Py_True) ? -1
-                                                      : -2;
-    // torch has one object for each of its types.
-    key.insert(key.end(), {kTensor, reinterpret_cast<uintptr_t>(nb::getattr(tensor, dtype).ptr()),
-                           uint64_t(2 * device + (address % 16 == 0))});
+  void addTensor(const DlTensor &tensor) {
+    uint64_t address = tensor.data + tensor.byteOffset;
+    add(kTensor, tensor.device, uint64_t(tensor.element) << 1 | (address % 16 == 0));
     values.push_back(address);
   }
 
+  /// In the order of the parameters.
+  std::vector<PyObject *> arguments;
   Words key;
   /// What the kernel may receive for each run-time argument.
   Words values;
 
 private:
   /// Any other word that starts an argument is an object's address.
-  enum : uint64_t { kInteger, kFloat, kTensor };
+  enum : uint64_t { kInteger, kFloat, kTensor, kOption };
+
+  template <typename... Word>
+  void add(Word... words) {
+    (key.push_back(words), ...);
+  }
+};
+
+/// A launch's arguments as Python passes them: the grid, those by position, then the keywords'.
+struct Call {
+  PyObject *const *values;
+  Py_ssize_t positional;
+  PyObject *keywords;
+
+  Py_ssize_t keywordCount() const { return keywords ? PyTuple_GET_SIZE(keywords) : 0; }
+  PyObject *name(Py_ssize_t keyword) const { return PyTuple_GET_ITEM(keywords, keyword); }
+  PyObject *value(Py_ssize_t keyword) const { return values[positional + keyword]; }
 };
 
 class Shortcuts {
 public:
-  explicit Shortcuts(std::vector<bool> isConstant) : isConstant(std::move(isConstant)) {}
+  /// A name, whether it is a compile-time parameter, and its default. That of a parameter that has
+  /// none is an object that no shortcut is made for.
+  using Parameter = std::tuple<nb::str, bool, nb::object>;
 
-  /// The kernel that ran, or None if there is no shortcut.
-  nb::object launch(nb::handle grid, nb::handle digest, nb::dict options, nb::tuple arguments) {
-    const char *check = std::getenv("BLOCKDSL_CHECK");
-    if (known.empty() || (check && std::string_view(check) == "1"))
-      return nb::none();
-    std::optional<Reading> reading = read(digest, options, arguments);
-    auto found = reading ? known.find(reading->key) : known.end();
-    if (found == known.end())
-      return nb::none();
-    // Another thread may replace the entry whenever Python runs.
-    std::shared_ptr<Shortcut> shortcut = found->second;
-    Words &slots = reading->key;
-    slots.clear();
-    for (size_t source : shortcut->sources)
-      slots.push_back(reading->values[source]);
-    size_t bytes = slots.size() * GpuFunction::kSlotBytes;
-    if (const auto &direct = shortcut->direct)
-      if (std::optional<Extents> extents = readGrid(grid))
-        if (direct->function.start(*extents, nb::cast<uintptr_t>(direct->currentStream()),
-                                   slots.data(), bytes) == 0)
-          return direct->kernel;
-    return shortcut->launcher(grid, nb::bytes(slots.data(), bytes));
+  Shortcuts(std::vector<Parameter> parameters, size_t mostPositional, nb::object general)
+      : parameters(std::move(parameters)), mostPositional(mostPositional), general(general) {}
+
+  /// The kernel's launch function. Without a shortcut, it passes the call on to `general`.
+  static PyObject *launch(PyObject *self, PyObject *const *values, Py_ssize_t positional,
+                          PyObject *keywords) try {
+    Shortcuts &shortcuts = *nb::inst_ptr<Shortcuts>(self);
+    if (nb::object kernel = shortcuts.take({values, positional, keywords}))
+      return kernel.release().ptr();
+    return PyObject_Vectorcall(shortcuts.general.ptr(), values, positional, keywords);
+  } catch (nb::python_error &error) {
+    error.restore();
+    return nullptr;
+  }
+
+  /// Shortcuts hold only while each function in `bindings` returns the object that it is paired
+  /// with.
+  void depend(nb::tuple bindings, std::array<nb::handle, 2> tensorTypes, nb::capsule exchange) {
+    nb::object last = std::exchange(this->bindings, bindings);
+    this->tensorTypes = tensorTypes;
+    torch = static_cast<const DlExchange *>(exchange.data());
+    constexpr size_t kMostShortcuts = 4096;
+    if (!bindings.is(last) || known.size() >= kMostShortcuts)
+      std::exchange(known, {});
   }
 
   /// `sources` has, for each slot, the number of its argument among the run-time ones. `kept` holds
   /// the objects that are known by their addresses.
-  void add(nb::handle digest, nb::dict options, nb::tuple arguments, nb::tuple tensorTypes,
-           nb::object kept, std::vector<size_t> sources, nb::object launcher,
-           std::optional<DirectStart> direct) {
-    constexpr size_t kMostShortcuts = 4096;
-    this->tensorTypes = tensorTypes;
-    if (known.size() >= kMostShortcuts)
-      std::exchange(known, {});
-    if (std::optional<Reading> reading = read(digest, options, arguments))
-      known.emplace(reading->key,
+  void add(nb::tuple arguments, nb::dict options, nb::object kept, std::vector<size_t> sources,
+           nb::object launcher, std::optional<DirectStart> direct) {
+    Reading reading;
+    for (auto [name, value] : options)
+      reading.addOption(name, value);
+    reading.arguments.assign(&PyTuple_GET_ITEM(arguments.ptr(), 0),
+                             &PyTuple_GET_ITEM(arguments.ptr(), 0) + arguments.size());
+    if (torch->majorVersion == 1 && torch->describe && read(reading))
+      known.emplace(reading.key,
                     std::make_shared<Shortcut>(Shortcut{sources, launcher, kept, direct}));
   }
 
-  /// Launchers lead back to the kernel that owns this, so the garbage collector has to see them.
+  /// These objects lead back to the kernel that owns this, so the garbage collector has to see
+  /// them.
   static int traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
     if (!nb::inst_ready(self))
       return 0;
-    for (auto &entry : nb::inst_ptr<Shortcuts>(self)->known)
+    Shortcuts &shortcuts = *nb::inst_ptr<Shortcuts>(self);
+    Py_VISIT(shortcuts.general.ptr());
+    Py_VISIT(shortcuts.bindings.ptr());
+    for (const Parameter &parameter : shortcuts.parameters)
+      Py_VISIT(std::get<2>(parameter).ptr());
+    for (auto &entry : shortcuts.known)
       Py_VISIT(entry.second->launcher.ptr());
-    return 0;
-  }
-  static int clear(PyObject *self) {
-    std::exchange(nb::inst_ptr<Shortcuts>(self)->known, {});
     return 0;
   }
 
@@ -194,39 +242,107 @@ private:
     std::optional<DirectStart> direct;
   };
 
-  bool isTensor(nb::handle value) const {
-    for (nb::handle type : tensorTypes)
-      if (value.type().is(type))
-        return true;
-    return false;
+  /// The kernel that ran, or null if there is no shortcut.
+  nb::object take(const Call &call) {
+    const char *check = std::getenv("BLOCKDSL_CHECK");
+    if (known.empty() || (check && std::string_view(check) == "1") || !bindingsHold())
+      return {};
+    // Calling the grid may start another launch on this thread, so only a plain one shares a
+    // buffer.
+    static thread_local Reading shared;
+    Reading own;
+    nb::object grid = nb::borrow(call.values[0]);
+    bool isFunction = PyCallable_Check(grid.ptr());
+    Reading &reading = isFunction ? own : shared;
+    auto found = bind(call, reading) && read(reading) ? known.find(reading.key) : known.end();
+    if (found == known.end())
+      return {};
+    // Another thread may drop the entry whenever Python runs.
+    std::shared_ptr<Shortcut> shortcut = found->second;
+    if (isFunction)
+      grid = grid(byName(call, reading));
+
+    Words &slots = reading.key;
+    slots.clear();
+    for (size_t source : shortcut->sources)
+      slots.push_back(reading.values[source]);
+    size_t bytes = slots.size() * GpuFunction::kSlotBytes;
+    const std::optional<DirectStart> &direct = shortcut->direct;
+    if (std::optional<Extents> extents = direct ? readGrid(grid) : std::nullopt) {
+      uintptr_t stream;
+      if (torch->currentStream(DlExchange::kCuda, direct->device, &stream) != 0)
+        throw nb::python_error();
+      if (direct->function.start(*extents, stream, slots.data(), bytes) == 0)
+        return direct->kernel;
+    }
+    return shortcut->launcher(grid, nb::bytes(slots.data(), bytes));
   }
 
-  std::optional<Reading> read(nb::handle digest, nb::dict options, nb::tuple arguments) const try {
-    Reading reading(isConstant.size());
-    reading.addConstant(digest);
-    for (size_t number = 0; number < isConstant.size(); ++number) {
-      nb::handle value = arguments[number];
-      if (isConstant[number])
-        reading.addConstant(value);
-      else if (isTensor(value))
-        reading.addTensor(value);
+  bool bindingsHold() const {
+    nb::object pairs = bindings;
+    for (Py_ssize_t number = 0; number < PyTuple_GET_SIZE(pairs.ptr()); ++number) {
+      PyObject *pair = PyTuple_GET_ITEM(pairs.ptr(), number);
+      if (!nb::handle(PyTuple_GET_ITEM(pair, 0))().is(PyTuple_GET_ITEM(pair, 1)))
+        return false;
+    }
+    return true;
+  }
+
+  /// Starts a reading. A keyword that is not one of the remaining parameters' own name objects
+  /// counts as an option, so a mistaken call matches no shortcut.
+  bool bind(const Call &call, Reading &reading) const {
+    size_t given = call.positional - 1;
+    if (given > mostPositional)
+      return false;
+    reading.key.clear();
+    reading.values.clear();
+    reading.arguments.assign(call.values + 1, call.values + call.positional);
+    for (size_t number = given; number < parameters.size(); ++number)
+      reading.arguments.push_back(std::get<2>(parameters[number]).ptr());
+    for (Py_ssize_t keyword = 0; keyword < call.keywordCount(); ++keyword) {
+      size_t number = given;
+      while (number < parameters.size() && !std::get<0>(parameters[number]).is(call.name(keyword)))
+        ++number;
+      if (number < parameters.size())
+        reading.arguments[number] = call.value(keyword);
       else
-        reading.addScalar(value);
+        reading.addOption(call.name(keyword), call.value(keyword));
     }
-    for (auto [name, value] : options) {
-      reading.addConstant(name);
-      reading.addConstant(value);
-    }
-    return reading;
-  } catch (nb::python_error &error) {
-    // A tensor without storage, which Python explains.
-    if (!error.matches(PyExc_RuntimeError))
-      throw;
-    return std::nullopt;
+    return true;
   }
 
-  std::vector<bool> isConstant;
-  nb::tuple tensorTypes;
+  /// Fails on a tensor that Python must explain.
+  bool read(Reading &reading) const {
+    for (size_t number = 0; number < parameters.size(); ++number) {
+      nb::handle value = reading.arguments[number];
+      if (std::get<bool>(parameters[number])) {
+        reading.addConstant(value);
+      } else if (!value.type().is(tensorTypes[0]) && !value.type().is(tensorTypes[1])) {
+        reading.addScalar(value);
+      } else if (DlTensor tensor; torch->describe(value.ptr(), &tensor) == 0) {
+        reading.addTensor(tensor);
+      } else {
+        PyErr_Clear();
+        return false;
+      }
+    }
+    return true;
+  }
+
+  nb::dict byName(const Call &call, const Reading &reading) const {
+    nb::dict named;
+    for (size_t number = 0; number < parameters.size(); ++number)
+      named[std::get<0>(parameters[number])] = nb::handle(reading.arguments[number]);
+    for (Py_ssize_t keyword = 0; keyword < call.keywordCount(); ++keyword)
+      named[nb::handle(call.name(keyword))] = nb::handle(call.value(keyword));
+    return named;
+  }
+
+  std::vector<Parameter> parameters;
+  size_t mostPositional;
+  nb::object general, bindings;
+  std::array<nb::handle, 2> tensorTypes;
+  const DlExchange *torch = nullptr;
   std::map<Words, std::shared_ptr<Shortcut>> known;
 };
 
@@ -240,14 +356,19 @@ void bindLaunches(nb::module_ m) {
            [](const GpuFunction &function, Extents grid, uintptr_t stream, nb::bytes parameters) {
              return function.start(grid, stream, parameters.data(), parameters.size());
            });
-  nb::class_<DirectStart>(m, "DirectStart").def(nb::init<GpuFunction, nb::object, nb::object>());
+  nb::class_<DirectStart>(m, "DirectStart").def(nb::init<GpuFunction, nb::object, int32_t>());
 
   static PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void *>(Shortcuts::traverse)},
-                                {Py_tp_clear, reinterpret_cast<void *>(Shortcuts::clear)},
                                 {0, nullptr}};
+  // A plain C function, because nanobind's dispatch would be a tenth of a launch.
+  static PyMethodDef launch{
+      "launch", reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(Shortcuts::launch)),
+      METH_FASTCALL | METH_KEYWORDS, nullptr};
   nb::class_<Shortcuts>(m, "Shortcuts", nb::type_slots(slots))
-      .def(nb::init<std::vector<bool>>())
-      .def("launch", &Shortcuts::launch, nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
-      .def("add", &Shortcuts::add, "digest"_a, "options"_a, "arguments"_a, "tensor_types"_a,
-           "kept"_a, "sources"_a, "launcher"_a, "direct"_a.none());
+      .def(nb::init<std::vector<Shortcuts::Parameter>, size_t, nb::object>())
+      .def_prop_ro("launch",
+                   [](nb::handle self) { return nb::steal(PyCFunction_New(&launch, self.ptr())); })
+      .def("depend", &Shortcuts::depend)
+      .def("add", &Shortcuts::add, "arguments"_a, "options"_a, "kept"_a, "sources"_a, "launcher"_a,
+           "direct"_a.none());
 }

@@ -145,17 +145,20 @@ class KernelSource:
     def digest(self) -> str:
         """A hash of this source, of every function it calls and of the globals that they read.
 
-        It changes when one of those globals is rebound. Asking again is cheap: every launch does.
+        It changes when one of those globals is rebound.
         """
+        return self._current_digest().value
+
+    def _current_digest(self) -> "_Digest":
         last = self._last_digest
         if last is not None:
             for read, value in last.reads:
                 if read() is not value:
                     break
             else:
-                return last.value
+                return last
         self._last_digest = _Digest(self)
-        return self._last_digest.value
+        return self._last_digest
 
 
 class constexpr_function(KernelSource):

@@ -9,7 +9,6 @@ from typing import Any
 
 from ..errors import CheckError, CompilationError, OutOfResources
 from ..frontend import KernelSource
-from .dispatch import Dispatcher
 
 # Each `$` becomes a prefix that keeps the helpers apart from the kernel's parameters.
 _TEMPLATE = """
@@ -18,19 +17,17 @@ def launch{signature}:
         $refuse($surplus)
     if $callable($grid):
         $grid = $grid({{{by_name}**$options}})
-    $arguments = ({in_order})
     try:
-        return (
-            $shortcut($grid, $digest(), $options, $arguments)
-            or $dispatch($grid, $options, $arguments)
-        )
+        return $dispatch($grid, $options, ({in_order}))
     except $kernel_errors as $error:
         raise $error.with_traceback(None)
 """
 _PREFIX = "_blockdsl_"
 
 
-def make_binder(source: KernelSource, dispatcher: Dispatcher) -> Callable[..., Any]:
+def make_binder(source: KernelSource, dispatch: Callable[..., Any]) -> Callable[..., Any]:
+    """The function calls `dispatch` with the grid, the options, and the arguments in order."""
+
     def refuse(surplus: tuple[Any, ...]) -> None:
         # The interpreter's own message would count the grid.
         count = source._function.__code__.co_argcount
@@ -41,9 +38,7 @@ def make_binder(source: KernelSource, dispatcher: Dispatcher) -> Callable[..., A
 
     helpers = {
         "refuse": refuse,
-        "digest": source.digest,
-        "shortcut": dispatcher.shortcuts.launch,
-        "dispatch": dispatcher.launch,
+        "dispatch": dispatch,
         "kernel_errors": (CheckError, CompilationError, OutOfResources),
         "callable": callable,
     }

@@ -1,17 +1,19 @@
 """Finds the launcher for a launch's arguments, and compiles when there is none.
 
-Launches with torch tensors and plain numbers then get a shortcut in python/bindings/Launches.cpp.
+Launches with plain numbers and torch's tensors then get a shortcut in python/bindings/Launches.cpp,
+if torch is new enough to have DLPack's exchange functions.
 """
 
 import os
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..language import _types
 from .arguments import Leaf, constant_key
 from .arrays import HOST
+from .binder import make_binder
 from .compiled import CompiledKernel
 from .host import host_launcher
 from .specialization import Launcher, Specialization
@@ -30,16 +32,23 @@ class Dispatcher:
         self._kernel = kernel
         self._readers = [kernel._readers.get(name) for name in kernel.arg_names]
         self._known: dict[Hashable, tuple[Specialization, Launcher]] = {}
-        self.shortcuts = native.Shortcuts([readers is None for readers in self._readers])
+        described = kernel.signature.parameters.values()
+        self._shortcuts = native.Shortcuts(
+            [(sys.intern(p.name), p.name not in kernel._readers, p.default) for p in described],
+            kernel._function.__code__.co_argcount,
+            make_binder(kernel, self._dispatch),
+        )
+        # Takes the grid, then the kernel's arguments and the options.
+        self.launch: Callable[..., CompiledKernel] = self._shortcuts.launch
 
-    def launch(
+    def _dispatch(
         self, grid: Any, keywords: dict[str, Any], arguments: tuple[Any, ...]
     ) -> CompiledKernel:
         if os.environ.get("BLOCKDSL_CHECK") == "1":
             from .checked import launch_checked
 
             return launch_checked(self._kernel, self._by_name(arguments), keywords, grid)
-        digest = self._kernel.digest()
+        digest = self._kernel._current_digest()
         values: list[Any] = []
         key: Hashable
         try:
@@ -47,13 +56,13 @@ class Dispatcher:
                 constant_key(value) if readers is None else readers[type(value)](value, values)
                 for readers, value in zip(self._readers, arguments, strict=True)
             ]
-            key = digest, *facts, *keywords.items()
+            key = digest.value, *facts, *keywords.items()
             known = self._known.get(key)
         except (TypeError, ValueError):
             key = known = None
         specialization, launcher = known or self._prepare(key, arguments, keywords)
         if specialization.is_all_torch:
-            self._add_shortcut(digest, keywords, arguments, specialization.leaves, launcher)
+            self._add_shortcut(digest.reads, keywords, arguments, specialization.leaves, launcher)
         return launcher(grid, specialization.pack(*values))
 
     def _by_name(self, arguments: tuple[Any, ...]) -> dict[str, Any]:
@@ -78,13 +87,15 @@ class Dispatcher:
 
     def _add_shortcut(
         self,
-        digest: str,
+        bindings: tuple[Any, ...],
         keywords: dict[str, Any],
         arguments: tuple[Any, ...],
         leaves: list[Leaf],
         launcher: Launcher,
     ) -> None:
         torch = sys.modules["torch"]
+        if not (exchange := getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)):
+            return
         tensors = torch.Tensor, torch.nn.Parameter
         others = [x for x in (*arguments, *keywords.values()) if type(x) not in tensors]
         if not all(type(x) in _SIMPLE for x in others):
@@ -95,12 +106,11 @@ class Dispatcher:
                 argument.dtype not in _AS_GIVEN[type(named[name])] or named[name] >= 2**63
             ):
                 return
-        self.shortcuts.add(
-            digest,
-            keywords,
+        self._shortcuts.depend(bindings, tensors, exchange)
+        self._shortcuts.add(
             arguments,
-            tensor_types=tensors,
-            kept=(digest, *keywords, *others),
+            keywords,
+            kept=(*keywords, *others),
             sources=[run_time.index(leaf.name) for leaf in leaves],
             launcher=launcher,
             direct=getattr(launcher, "direct", None),

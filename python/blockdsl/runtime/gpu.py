@@ -48,7 +48,7 @@ class _GpuLauncher:
         self._maps = functools.lru_cache(maxsize=1024)(self._encode)
         self._variant = functools.cache(self._compile_variant)
         if not interface.persistent and not interface.tensor_maps:
-            self.direct = native.DirectStart(self._function, kernel, self._stream)
+            self.direct = native.DirectStart(self._function, kernel, index)
 
     def __call__(self, grid: Any, slots: bytes) -> CompiledKernel:
         x, y, z = resolve(grid, MAX_GPU_EXTENT)

@@ -8,7 +8,6 @@ from typing import Any, overload
 from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource
 from .arguments import Readers
-from .binder import make_binder
 from .compiled import CompiledKernel
 from .dispatch import Dispatcher
 from .specialization import Specialization
@@ -114,7 +113,7 @@ class JITFunction(KernelSource, KernelInterface):
 
     @functools.cached_property
     def _launch(self) -> Callable[..., CompiledKernel]:
-        return make_binder(self, Dispatcher(self))
+        return Dispatcher(self).launch
 
 
 @overload

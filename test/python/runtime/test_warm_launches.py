@@ -65,6 +65,34 @@ def test_warm_launches_still_check_their_arguments():
     assert scale[(1,)](out, x, 2, 1, num_warps=2).metadata.num_warps == 2
 
 
+SHIFT = tl.constexpr(1)
+
+
+@blockdsl.jit
+def shifted(out, value=5, *, STEP: tl.constexpr = 10):
+    tl.store(out + tl.program_id(0), value + STEP * tl.program_id(0) + SHIFT)
+
+
+def test_warm_launches_bind_as_python_does(device, monkeypatch):
+    def launch(*args, **kwargs):
+        out = torch.full((3,), -1, device=device)
+        shifted[lambda named: (named.get("num_warps", named["STEP"] // 10),)](out, *args, **kwargs)
+        return out.tolist()
+
+    for _ in range(3):
+        assert launch() == [6, -1, -1]
+        assert launch(7, STEP=20) == launch(STEP=20, value=7) == [8, 28, -1]
+        assert launch(**{"".join(["val", "ue"]): 9}) == [10, -1, -1]
+        assert launch(num_warps=3) == [6, 16, 26]
+    for args, kwargs in [((7, 20), {}), ((5,), {"value": 5}), ((), {"step": 10})]:
+        with pytest.raises(TypeError):
+            launch(*args, **kwargs)
+    with pytest.raises(TypeError, match="'out'"):
+        shifted[(1,)]()
+    monkeypatch.setitem(globals(), "SHIFT", tl.constexpr(2))
+    assert launch() == launch() == [7, -1, -1]
+
+
 def test_a_launched_kernel_keeps_nothing_alive():
     scale, out, x = make_scale(), torch.zeros(8, dtype=torch.float64), torch.ones(8)
     for _ in range(2):

@@ -115,9 +115,7 @@ def test_torch_tensors_follow_the_current_stream(record, monkeypatch):
 
     streams = {1: 10}
     bindings = types.SimpleNamespace(_cuda_getCurrentRawStream=streams.get)
-    nn = types.SimpleNamespace(Parameter=Tensor)
-    torch = types.SimpleNamespace(Tensor=Tensor, nn=nn, _C=bindings)
-    monkeypatch.setitem(sys.modules, "torch", torch)
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor, _C=bindings))
     arrays.torch_stream_getter.cache_clear()
     launches = record("Q")
     launch_fill(Tensor())
