@@ -99,8 +99,9 @@ class OutOfResources(Exception):
         self.advice = advice or "Reduce the block sizes or `num_stages`."
 
     def __str__(self) -> str:
+        unit = " bytes" if self.name == "shared memory" else ""
         return (
-            f"out of {self.name}: the kernel needs {self.required}, "
+            f"out of {self.name}: the kernel needs {self.required}{unit}, "
             f"and the limit is {self.limit}.\n{self.advice}"
         )
 

@@ -86,9 +86,7 @@ def store_correctly(x, out, n, CASE: tl.constexpr):
 
 
 @pytest.mark.parametrize("case", re.findall(r'CASE == "(.*?)"', store_correctly.src))
-def test_no_false_alarm(case, monkeypatch, request):
-    if case in ("a copy with a run-time stride", "a quotient that the store repeats"):
-        request.applymarker(pytest.mark.xfail(reason="the values are taken to differ"))
+def test_no_false_alarm(case, monkeypatch):
     assert not messages(store_correctly, 2, case)
     monkeypatch.setenv("BLOCKDSL_CHECK", "1")
     store_correctly[(1,)](np.arange(64, dtype=np.float32), OUT, 2, case)

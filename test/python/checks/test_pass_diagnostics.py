@@ -92,6 +92,22 @@ def test_a_loop_that_misses_nothing_has_no_such_remark():
 
 
 @blockdsl.jit
+def wrapped_product(a, c, rows):
+    i, j = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+    acc = tl.zeros((64, 64), tl.float32)
+    for start in range(0, rows, 64):
+        wrapped = tl.load(a + (start + i) % rows * 64 + j)
+        acc = tl.dot(wrapped, tl.load(a + (start + i) * 64 + j), acc)
+    tl.store(c + i * 64 + j, acc)
+
+
+def test_a_load_that_misses_tma_is_explained():
+    compiled = wrapped_product.compile(X, X, 256, target="sm_90")
+    assert "not TMA: its addresses are not a base plus" in remarks_at(compiled, "% rows")
+    assert "not TMA" not in remarks_at(compiled, "tl.dot")
+
+
+@blockdsl.jit
 def transpose(src, dst, stride):
     i, j = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
     block = tl.load(src + i * stride + j)

@@ -16,6 +16,7 @@ def larger(a, b):
 
 @blockdsl.jit
 def halves(block, WIDTH: tl.constexpr = 16):
+    tl.device_assert(block == block, "not a number")
     if WIDTH == 1:
         return block, block
     return block[: WIDTH // 2], block[WIDTH // 2 :]
@@ -117,6 +118,5 @@ def kernel_functions(x, h, t, n, scale, B: tl.constexpr):
     i = tl.multiple_of(n, 16) + tl.arange(0, 4).to(tl.int64)
     noise = tl.clamp(tl.rand(n, i), 0.25, 0.75)
     y = libdevice.pow(tl.softmax(tl.sort(noise)), scale) + tl.fma(noise, tl.exp2(noise), 2.0)
-    tl.device_assert(y == y, "not a number")
     tl.device_print("y", y)
     tl.store(h + i, y.to(tl.float8e5).to(tl.bfloat16))

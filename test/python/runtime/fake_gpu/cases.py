@@ -9,6 +9,7 @@ import sys
 import types
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from cuda.bindings import driver as cuda
 
@@ -256,3 +257,46 @@ def test_tensor_maps_are_encoded_once(tiled):
 def test_header_checks_the_signatures_promises(tiled, tmp_path):
     with pytest.raises(RuntimeError, match="INVALID_VALUE"):
         from_c(tiled, tmp_path)((1, 1), 4098, 24, 3)
+
+
+class Disguised:
+    """A numpy array that claims to be on the first GPU."""
+
+    def __init__(self, array, stream=None):
+        self.__cuda_array_interface__ = array.__array_interface__ | {"stream": stream}
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+@blockdsl.jit
+def increment(src, dst):
+    tl.store(dst + tl.program_id(0), tl.load(src + tl.program_id(0)) + 1)
+
+
+def test_a_checked_launch_rehearses_on_a_copy(record, monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_CHECK", "1")
+    launches, x = record("QQ"), np.zeros(16, np.int32)
+    low, middle, high = (Disguised(x[start : start + 8]) for start in (0, 4, 8))
+    increment[(8,)](low, high)
+    with pytest.raises(blockdsl.CheckError, match=r"program \(8, 0, 0\) loads `src` at offset 8"):
+        increment[(9,)](low, high)
+    with pytest.raises(blockdsl.CheckError, match=r"race: program \(4, 0, 0\) loads `src`"):
+        increment[(8,)](low, middle)
+    with pytest.warns(RuntimeWarning, match="capturing a CUDA graph"):
+        increment[(9,)](Disguised(x[:8], stream=99), high)
+    assert [each.grid[0] for each in launches] == [8, 9]
+    assert launches[0].values == [x.ctypes.data, x.ctypes.data + 32]
+    assert not x.any()
+
+
+def test_inline_ptx_is_launched_unchecked(record, monkeypatch):
+    @blockdsl.jit
+    def lane(out):
+        tl.store(out, tl.inline_asm_elementwise("mov.u32 $0, 1;", "=r", [], tl.int32, True, 1))
+
+    monkeypatch.setenv("BLOCKDSL_CHECK", "1")
+    launches = record("Q")
+    with pytest.warns(RuntimeWarning, match="lane is launched unchecked: it does not compile"):
+        lane[(1,)](Disguised(np.zeros(1, np.int32)))
+    assert len(launches) == 1

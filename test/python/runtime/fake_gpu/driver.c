@@ -179,6 +179,26 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr address) { return CUDA_SUCCESS; }
 
+// The tests of checked launches pass the host's memory off as a GPU's.
+CUresult cuMemcpyDtoH(void *host, CUdeviceptr address, size_t bytes) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  memcpy(host, (void *)address, bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  return CUDA_SUCCESS;
+}
+
+// Stream 99 is always capturing.
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  *status =
+      stream == (CUstream)99 ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
   return CUDA_SUCCESS;
 }
