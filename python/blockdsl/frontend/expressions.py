@@ -18,7 +18,8 @@ from ..language._views import View
 from ..layout import Layout
 from . import structure
 from .branches import Branch, truth
-from .python_builtins import OPERATORS, REPLACEMENTS, apply_binary, static_items
+from .forecast import Forecast
+from .python_builtins import OPERATORS, REPLACEMENTS, apply_binary, checked_sequence, static_items
 from .source import KernelSource
 from .state import State, Undefined
 
@@ -45,8 +46,9 @@ def suggestion(name: str, candidates: Iterable[str]) -> str:
 class Evaluator:
     """The expressions of one call of a function. `node` is the syntax being translated."""
 
-    def __init__(self, source: KernelSource, arguments: dict[str, Any]) -> None:
+    def __init__(self, source: KernelSource, arguments: dict[str, Any], forecast: Forecast) -> None:
         self.source = source
+        self._forecast = forecast
         self.node: ast.stmt | ast.expr = source.tree
         self.state = State(arguments)
         self._outer_scope = source.outer_scope()
@@ -134,7 +136,7 @@ class Evaluator:
         return tuple(items)
 
     def _visit_Tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Any:
-        return self._items(node.elts)
+        return checked_sequence(self._items(node.elts))
 
     _visit_List = _visit_Set = _visit_Tuple
 
@@ -148,7 +150,7 @@ class Evaluator:
         outer = dict(self.state.variables)
         items = tuple(self._comprehend(node.elt, node.generators))
         self.state.variables = outer
-        return items
+        return checked_sequence(items)
 
     _visit_GeneratorExp = _visit_ListComp
 
@@ -157,11 +159,14 @@ class Evaluator:
             yield self.visit(element)
             return
         clause, *inner = clauses
-        for item in static_items(self.visit(clause.iter)):
-            _ir.builder().spend()
-            self.bind(clause.target, item)
-            if all(static(self.visit(test), "a comprehension's `if`") for test in clause.ifs):
-                yield from self._comprehend(element, inner)
+        items = static_items(self.visit(clause.iter))
+        with self._forecast.repeating(0 if clause.ifs else len(items)) as rounds:
+            for item in items:
+                self._forecast.begin_round(rounds)
+                _ir.builder().spend()
+                self.bind(clause.target, item)
+                if all(static(self.visit(test), "a comprehension's `if`") for test in clause.ifs):
+                    yield from self._comprehend(element, inner)
 
     def _visit_JoinedStr(self, node: ast.JoinedStr) -> str:
         return "".join(map(self.visit, node.values))

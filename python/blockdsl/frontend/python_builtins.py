@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..language import _arithmetic, _debugging, _program, _types
-from ..language._ir import LanguageError
+from ..language._ir import MAX_UNROLLED_SIZE, LanguageError
 from ..language._tensor import describe, known, static, static_int, tensor
 from ..language._values import cast, condition
 
@@ -68,12 +68,27 @@ def apply_binary(op: ast.AST, a: Any, b: Any) -> Any:
         sequence, count = (a, b) if isinstance(a, tuple | str) else (b, a)
         count = static_int(count, "the count of a repeated sequence")
         _check_iterations(len(sequence) * count)
-        return sequence * count
+        return checked_sequence(sequence * count)
     if isinstance(a, int) and isinstance(b, int):
         grows = isinstance(op, ast.LShift) or (isinstance(op, ast.Pow) and abs(a) > 1)
         if max(a.bit_length(), b.bit_length(), b if grows else 0) > _MAX_CONSTANT_BITS:
             raise LanguageError("this constant is far too large for any integer type")
-    return OPERATORS[type(op)](a, b)
+    return checked_sequence(OPERATORS[type(op)](a, b))
+
+
+def checked_sequence(value: Any) -> Any:
+    """`value`, unless it is a tuple or a string that has outgrown any use."""
+    pending, items = [value], 0
+    while pending:
+        if isinstance(part := pending.pop(), tuple | str):
+            items += len(part)
+            pending += part if isinstance(part, tuple) else ()
+        if items > MAX_UNROLLED_SIZE:
+            raise LanguageError(
+                f"this {type(value).__name__} holds more than {MAX_UNROLLED_SIZE} items; "
+                "keep large data in a block or in memory"
+            )
+    return value
 
 
 def _check_iterations(count: int) -> None:
@@ -156,10 +171,10 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     builtins.float: _conversion(float, _types.float32),
     builtins.len: _length,
     builtins.isinstance: _isinstance,
-    builtins.getattr: getattr,
-    builtins.hasattr: hasattr,
+    builtins.getattr: lambda value, name, *default: getattr(value, name, *default),
+    builtins.hasattr: lambda value, name: hasattr(value, name),
     builtins.type: lambda value: type(value),
-    builtins.slice: slice,
+    builtins.slice: lambda *bounds: slice(*bounds),
     builtins.tuple: _as_tuple,
     builtins.list: _as_tuple,
     builtins.sum: lambda items, start=0: sum(static_items(items), start),

@@ -7,6 +7,7 @@ Statements run from a queue. A compile-time `if` puts its chosen arm at the fron
 from __future__ import annotations
 
 import ast
+import functools
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -24,10 +25,6 @@ from .state import UNREAD, Exit, State
 
 Queue = deque[ast.stmt]
 
-# Once an unrolled loop has this size, it is refused if its cheapest iteration so far shows that the
-# rest cannot fit.
-_SAMPLED_SIZE = 2000
-
 
 class End(ast.stmt):
     """The end of a function's body, which returns without choosing a value."""
@@ -44,8 +41,14 @@ def _assigned_names(statements: Iterable[ast.AST]) -> set[str]:
     return names
 
 
-def _has_jump(statement: ast.stmt) -> bool:
-    return any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(statement))
+@functools.lru_cache(maxsize=64)
+def _may_stop_working(loop: ast.For) -> bool:
+    """Whether a jump, or a test of the loop's variable, can leave out the rest of its work."""
+    own = _assigned_names([loop.target])
+    tests = (node.test for node in ast.walk(loop) if isinstance(node, ast.If | ast.IfExp))
+    return any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop)) or any(
+        isinstance(node, ast.Name) and node.id in own for test in tests for node in ast.walk(test)
+    )
 
 
 class Frame(Evaluator):
@@ -183,14 +186,14 @@ class Frame(Evaluator):
             self.bind(node.target, item)
             return self._run(node.body, state).resumed(Exit.CONTINUE)
 
-        builder = _ir.builder()
-        start, cheapest, may_end_early = builder.spent, _ir.MAX_UNROLLED_SIZE, _has_jump(node)
         outer, self._kept_by_jumps = self._kept_by_jumps, None
-        for done, item in enumerate(items, 1):  # noqa: B007
-            spent = builder.spent
-            self.state = unless_jumped(self.state, iteration, node.lineno)
-            cheapest = min(cheapest, builder.spent - spent)
-            if done > 2 and builder.spent - start > _SAMPLED_SIZE and not may_end_early:
-                builder.require_budget(cheapest * (len(items) - done))
+        with self._forecast.repeating(0 if _may_stop_working(node) else len(items)) as rounds:
+            for item in items:  # noqa: B007
+                self._forecast.begin_round(rounds)
+                self.state = unless_jumped(self.state, iteration, node.lineno)
+                if not self.state.may_run:
+                    break
+                if len(self.state.exits) > 1:  # The jump is decided only at run time.
+                    rounds.count = len(items)
         self._kept_by_jumps = outer
         self.state = self.state.resumed(Exit.BREAK)

@@ -13,9 +13,10 @@ from .._mlir import ir
 from ..errors import CompilationError, CompileTimeAssertionFailure
 from ..language import _ir, _types
 from ..language._ir import LanguageError
-from ..language._tensor import describe, known
+from ..language._tensor import describe, known, tensor
 from . import structure
 from .expressions import suggestion
+from .forecast import Forecast
 from .python_builtins import REPLACEMENTS
 from .source import KernelSource, constexpr_function, is_ours
 from .statements import Frame
@@ -29,6 +30,7 @@ class Translator(_ir.Builder):
     def __init__(self, options: _ir.Options, block: ir.Block, entry: ir.Location) -> None:
         super().__init__(options, block)
         self._entry = entry
+        self._forecast = Forecast(self)
         # For each inlined call: its frame, its caller's location, and the locations made so far.
         self._calls: list[tuple[Frame, ir.Location | None, dict[int, ir.Location]]] = []
 
@@ -65,10 +67,11 @@ class Translator(_ir.Builder):
                 f"calls are nested more than {MAX_CALL_DEPTH} deep; every call is inlined, so a "
                 "recursion must end on a compile-time condition"
             )
-        frame = Frame(source, arguments)
-        self._calls.append((frame, self.location if self._calls else None, {}))
-        result = frame.run_body()
-        self._calls.pop()
+        frame = Frame(source, arguments, self._forecast)
+        with self._forecast.calling(source):
+            self._calls.append((frame, self.location if self._calls else None, {}))
+            result = frame.run_body()
+            self._calls.pop()
         return result
 
     def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -76,15 +79,22 @@ class Translator(_ir.Builder):
             return self.run_function(function, _bind(function, args, kwargs))
         if not callable(function):
             raise LanguageError(f"cannot call {describe(function)}")
+        if function is tensor:
+            raise LanguageError("`tl.tensor` is a type; make a block with `tl.full` or `tl.arange`")
         if any(function is key for key in REPLACEMENTS):
-            return REPLACEMENTS[function](*args, **kwargs)
+            try:
+                return REPLACEMENTS[function](*args, **kwargs)
+            except TypeError:
+                _bind(REPLACEMENTS[function], args, kwargs, function.__name__)
+                raise
         if not _is_part_of_language(function):
             _require_pure(function)
             args, kwargs = known(tuple(args)), {name: known(x) for name, x in kwargs.items()}
         try:
             return structure.normalise(function(*args, **kwargs))
         except TypeError:
-            if inspect.isfunction(function) or inspect.ismethod(function):
+            is_class = isinstance(function, type) and is_ours(function)
+            if is_class or inspect.isfunction(function) or inspect.ismethod(function):
                 _bind(function, args, kwargs)
             raise
 
@@ -110,7 +120,9 @@ def _require_pure(function: Any) -> None:
         )
 
 
-def _bind(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _bind(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str = ""
+) -> dict[str, Any]:
     is_kernel = isinstance(function, KernelSource)
     signature = function.signature if is_kernel else inspect.signature(function)
     try:
@@ -118,7 +130,7 @@ def _bind(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[st
     except TypeError as error:
         unexpected = re.search(r"unexpected keyword argument '(\w+)'", str(error))
         hint = suggestion(unexpected[1], signature.parameters) if unexpected else ""
-        called = f"{function.__name__}({', '.join(signature.parameters)})"
+        called = f"{name or function.__name__}({', '.join(signature.parameters)})"
         raise LanguageError(f"wrong arguments for `{called}`: {error}{hint}") from None
     bound.apply_defaults()
     return {name: structure.normalise(value) for name, value in bound.arguments.items()}

@@ -73,7 +73,10 @@ _PREDICATES = {
 
 
 def fastmath(flag: str) -> dict[str, ir.Attribute]:
-    return {"fastmath": ir.Attribute.parse(f"#arith.fastmath<{flag}>")}
+    parsed = _ir.builder().fastmath
+    if flag not in parsed:
+        parsed[flag] = ir.Attribute.parse(f"#arith.fastmath<{flag}>")
+    return {"fastmath": parsed[flag]}
 
 
 def _operands(a: Any, b: Any, type: dtype) -> list[tensor]:
@@ -98,7 +101,7 @@ def _apply(name: str, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -
     a, b = _operands(a, b, type)
     result = emit(f"arith.{name}", [a, b], a.dtype, a.shape, **attributes)
     result._nonnegative = name in _KEEP_NONNEGATIVE and a._nonnegative and b._nonnegative
-    return cast(result, type)
+    return coerce(result, type)
 
 
 def _by_sign(stem: str, type: dtype) -> str:

@@ -47,6 +47,8 @@ def _select(entry: Any, extent: int) -> range | tensor:
                 "the bounds of a slice must be integers known at compile time; "
                 "for a run-time start, write `x[start + tl.arange(0, N)]`"
             )
+        if parts[2] == 0:
+            raise LanguageError("the step of a slice cannot be zero")
         positions = range(extent)[slice(*parts)]
         if not positions:
             text = ":".join("" if part is None else str(part) for part in parts).removesuffix(":")

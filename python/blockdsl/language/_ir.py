@@ -24,6 +24,13 @@ class StaticAssertionError(LanguageError):
     """A `static_assert` that failed."""
 
 
+def too_long(subject: str) -> LanguageError:
+    return LanguageError(
+        f"{subject} unrolls to more than {MAX_UNROLLED_SIZE} statements and operations; "
+        "use a `range` loop in place of `static_range`, a comprehension or a recursion"
+    )
+
+
 @dataclass(frozen=True)
 class Options:
     """What the front end needs to know of a compilation.
@@ -48,6 +55,7 @@ class Builder(abc.ABC):
         self.spent = 0
         self.in_combiner = False
         self.types: dict[tuple[str, tuple[int, ...]], ir.Type] = {}
+        self.fastmath: dict[str, ir.Attribute] = {}
 
     @property
     @abc.abstractmethod
@@ -60,15 +68,9 @@ class Builder(abc.ABC):
 
     def spend(self) -> None:
         """Counts one op or statement toward the limit on a kernel's unrolled size."""
-        self.require_budget(1)
         self.spent += 1
-
-    def require_budget(self, count: int) -> None:
-        if self.spent + count > MAX_UNROLLED_SIZE:
-            raise LanguageError(
-                f"the kernel unrolls to more than {MAX_UNROLLED_SIZE} statements and operations; "
-                "use `range` in place of `static_range`"
-            )
+        if self.spent > MAX_UNROLLED_SIZE:
+            raise too_long("the kernel")
 
     @contextlib.contextmanager
     def inside(self, block: ir.Block) -> Iterator[None]:
@@ -135,8 +137,9 @@ def name_variable(value: ir.Value, name: str) -> None:
     op = value.owner
     if isinstance(op, ir.Block) or (op.name.startswith("scf.") and len(op.results) > 1):
         return
-    if name not in variable_names(op.location):
-        op.location = ir.Location.name(name, op.location)
+    location = op.location
+    if name not in variable_names(location):
+        op.location = ir.Location.name(name, location)
 
 
 def append_block(region: ir.Region, types: Sequence[ir.Type]) -> ir.Block:

@@ -109,6 +109,8 @@ def at_least_32_bits(type: dtype) -> dtype:
 
 def broadcast_shape(*shapes: Shape) -> Shape:
     """The shape that all of `shapes` broadcast to. They are aligned at their last axes."""
+    if len(distinct := set(shapes) - {()}) == 1:
+        return distinct.pop()
     result = []
     for extents in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
         if len(set(extents) - {1}) > 1:

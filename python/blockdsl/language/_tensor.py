@@ -122,7 +122,7 @@ def emit(
 
 
 def check_shape(shape: Shape) -> None:
-    if any(extent < 1 for extent in shape):
+    if shape and min(shape) < 1:
         raise LanguageError(f"every extent of a block must be at least 1, but the shape is {shape}")
     if math.prod(shape) > MAX_BLOCK_ELEMENTS:
         raise LanguageError(

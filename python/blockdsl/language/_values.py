@@ -57,8 +57,10 @@ def to_tensor(value: Any) -> tensor:
 
 def coerce(value: Any, dtype: _types.dtype) -> tensor:
     """A tensor converted to `dtype`, or a constant made directly in it."""
+    if isinstance(value, tensor):
+        return value if value.dtype is dtype else cast(value, dtype)
     _rules.dtype_of(value)
-    return cast(value, dtype) if isinstance(value, tensor) else constant(value, dtype)
+    return constant(value, dtype)
 
 
 def number(value: Any, what: str) -> tensor:
