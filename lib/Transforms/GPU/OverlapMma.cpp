@@ -176,6 +176,20 @@ Operation *firstToWait(scf::ForOp loop) {
   return op;
 }
 
+/// ptxas lifts a wait above whatever it does not depend on, which would leave the tensor cores idle
+/// during the long divisions that find a program's tile. A harmless test of their results stops it.
+void finishDivisions(Scalars &b, scf::ForOp loop) {
+  Value mixed;
+  for (Operation &op : llvm::make_range(loop->getIterator(), b.getInsertionPoint()))
+    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
+        op.getResult(0).getType().isSignlessInteger() && !constantOf(op.getOperand(1))) {
+      Value word = b.resize(op.getResult(0), b.getI32Type());
+      mixed = mixed ? b.exclusive(mixed, word) : word;
+    }
+  if (mixed)
+    b.when(b.equal(mixed, INT32_MIN), [&] { b.make<NVVM::NanosleepOp>(b.i32(0)); });
+}
+
 /// Leaves each iteration's dots running through the next one, which frees their tiles.
 void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   SetVector<Operation *> releases;
@@ -199,6 +213,7 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
 
   sinkScalars(loop);
   b.setInsertionPoint(firstToWait(loop));
+  finishDivisions(b, loop);
   for (MmaOp op : dots)
     buildWait(b, loop.getResult(op->use_begin()->getOperandNumber()), invariants, 0);
   b.when(b.less(loop.getLowerBound(), loop.getUpperBound()), releaseAll);

@@ -126,8 +126,8 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
       return signalPassFailure();
     Caller caller(kernel);
     WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
-      if (isa<PtxPinOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceProxyOp, NVVM::FenceMbarrierInitOp,
-              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp,
+      if (isa<PtxPinOp, NVVM::NanosleepOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceProxyOp,
+              NVVM::FenceMbarrierInitOp, NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp,
               NVVM::ClusterArriveRelaxedOp, LLVM::AddrSpaceCastOp>(op)) {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();

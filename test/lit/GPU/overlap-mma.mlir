@@ -243,3 +243,35 @@ func.func @epilogue_starts_early(%in: !f16 {block.divisibility = 16}, %out: !f32
   block.store_tile %out, %result strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// A division that only the store needs runs beside the last dots.
+// CHECK-LABEL: func @divides_before_the_wait
+// CHECK: block.mma async warpgroup
+// CHECK: %[[ROW:.+]] = arith.divsi
+// CHECK: arith.cmpi eq, %[[ROW]]
+// CHECK: nvvm.nanosleep
+// CHECK: block.mma_wait
+func.func @divides_before_the_wait(%in: !f16 {block.divisibility = 16}, %out: !f32, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %first = arith.divsi %c64, %n : i32
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  %to = block.addptr %out, %first : !f32, i32
+  block.store_tile %to, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
