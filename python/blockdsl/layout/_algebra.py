@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any, overload
@@ -78,8 +79,9 @@ def composition(outer: AnyLayout, inner: Any) -> AnyLayout: ...
 def composition(outer: Any, inner: Any) -> Any:
     """The layout `R` with the modes of `inner` and `R(c) == outer(inner(c))`.
 
-    Past its size, `outer` continues along its last mode. A tuple as `inner` composes mode by mode,
-    and drops the modes that it leaves out. `outer` may be a `Swizzle`.
+    Past its size, `outer` continues along its last mode, not counting modes of extent 1 after it.
+    A tuple as `inner` composes mode by mode, and drops the modes that it leaves out. `outer` may be
+    a `Swizzle`.
     """
     if not isinstance(outer, Swizzle):
         return reindexed(outer, "`composition`", lambda layout: _compose(layout, inner))
@@ -97,7 +99,9 @@ def _compose(outer: Layout, tiler: Any) -> Layout:
     farthest = max((abs(stride) * max(extent - 1, 1) for extent, stride in inner._flat), default=0)
     check_range((farthest // size(outer) + 1) * reach(outer), "the composition")
     failure = f"cannot compose {outer} with {inner}"
-    pieces = _explained(failure, native.layout.compose, outer._flat, inner._flat)
+    # A single element continues by its stride, which the library would drop with its mode.
+    endless = outer._flat if size(outer) > 1 else [(2, stride) for _, stride in outer._flat[-1:]]
+    pieces = _explained(failure, native.layout.compose, endless, inner._flat)
     modes = [from_flat(each) for each in pieces]
     return Layout(
         unflatten((mode.shape for mode in modes), inner.shape),
@@ -128,5 +132,7 @@ def left_inverse(layout: Layout) -> Layout:
     modes = plain(layout, "`left_inverse`")._flat
     sparseness = cosize(layout) // math.prod(extent for extent, stride in modes if stride)
     check_range(sparseness * size(layout), "the inverse")
-    failure = f"cannot invert {layout}"
-    return from_flat(_explained(failure, native.layout.left_inverse, modes))
+    with contextlib.suppress(ValueError):
+        # As in CuTe, the gaps between the offsets get indices of their own, where they can.
+        return right_inverse(join([layout, complement(layout)]))
+    return from_flat(_explained(f"cannot invert {layout}", native.layout.left_inverse, modes))
