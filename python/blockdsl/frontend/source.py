@@ -149,7 +149,7 @@ class KernelSource:
         """
         return self._current_digest().value
 
-    def _current_digest(self) -> "_Digest":
+    def _current_digest(self) -> _Digest:
         last = self._last_digest
         if last is not None:
             for read, value in last.reads:
