@@ -65,18 +65,22 @@ def kernel_microseconds(function, *arguments):
     return {event.key: event.device_time_total / REPEATS for event in profile.key_averages()}
 
 
+def distance_from_usual(config):
+    return abs(config.num_warps - 4), abs(config.num_stages - 2)
+
+
 def measure(compiler, words):
     if compiler == "blockdsl":
         import blockdsl.compat
 
         blockdsl.compat.install()
-    import triton
+    from triton.runtime.autotuner import Autotuner
 
-    def autotune_one(configs, *args, autotune=triton.autotune, **kwargs):
-        usual = min(configs, key=lambda c: (abs(c.num_warps - 4), abs(c.num_stages - 2)))
-        return autotune([usual], *args, **kwargs)
+    def keep_one(self, *args, initialize=Autotuner.__init__, **kwargs):
+        initialize(self, *args, **kwargs)
+        self.configs = [min(self.configs[::-1], key=distance_from_usual)]
 
-    triton.autotune = autotune_one
+    Autotuner.__init__ = keep_one
     chosen = {name: make for name, make in operators().items() if any(w in name for w in words)}
     return {name: kernel_microseconds(*make()) for name, make in chosen.items()}
 

@@ -47,9 +47,17 @@ private:
       emitRemark(op.getLoc()) << "this dot uses FMA: tensor cores do not take exact " << type;
       return MmaKind::FMA;
     }
+    // Each matrix of a batch is padded to the instruction's tile, in shared memory too.
+    int64_t step = kStepBytes / elementBytes(type), columns = isByte ? 16 : 8;
+    int64_t padded =
+        llvm::alignTo(product.m, 16) * llvm::alignTo(product.n, 8) * llvm::alignTo(product.k, step);
+    if (product.batch > target.warps && padded >= 16 * product.m * product.n * product.k) {
+      emitRemark(op.getLoc())
+          << "this dot uses FMA: its matrices are far smaller than the tensor cores' tile";
+      return MmaKind::FMA;
+    }
     if (!target.isHopper())
       return MmaKind::Warp;
-    int64_t step = kStepBytes / elementBytes(type), columns = isByte ? 16 : 8;
     if (target.warps % 4 == 0 && product.m % 64 == 0 && product.n % columns == 0 &&
         product.k % step == 0)
       return MmaKind::Warpgroup;

@@ -80,7 +80,7 @@ private:
   Value barrierOf(const Ring &ring, Value slot, bool full);
   void waitFor(Value barrier, Value parity);
   void syncCluster();
-  int64_t producerRegisters(SpecializeOp op, bool isScalar);
+  std::optional<int64_t> producerRegisters(SpecializeOp op, bool isScalar);
 
   // TensorMaps.cpp
   Value tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows);

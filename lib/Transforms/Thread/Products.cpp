@@ -91,7 +91,9 @@ void Distributor::lowerFma(MmaOp op, const Tiling &tiling, Registers &acc) {
       known = unpack(make<PtxLoadOp>(word, address, boolean(true), zero(word)).getResults(),
                      tile.element)[0];
     }
-    return isa<FloatType>(type) ? known : resize(known, type);
+    if (known.getType() != type)
+      known = isa<FloatType>(type) ? value<arith::ExtFOp>(type, known) : resize(known, type);
+    return known;
   };
   SharedTile lhs = operandTile(op.getLhs(), op.getTransposeLhs());
   SharedTile rhs = operandTile(op.getRhs(), op.getTransposeRhs());

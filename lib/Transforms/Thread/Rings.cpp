@@ -157,18 +157,19 @@ void Distributor::syncCluster() {
   make<NVVM::ClusterWaitOp>(nullptr);
 }
 
-/// As many as leave the consumers what their dots need, and a margin.
-int64_t Distributor::producerRegisters(SpecializeOp op, bool isScalar) {
-  int64_t needed = 0, kept = isScalar ? 72 : 120;
+/// The registers that a producer keeps: as many as leave the consumers what their dots need, and a
+/// margin. Moving registers claims all of a multiprocessor's, so a kernel that could share one
+/// with another block moves none.
+std::optional<int64_t> Distributor::producerRegisters(SpecializeOp op, bool isScalar) {
+  int64_t needed = 0, atEntry = 65536 / (target.threads() + 128) / 8 * 8;
   op.getConsumer().walk(
-      [&](MmaOp dot) { needed = std::max(needed, estimateRegisters(*dot->getBlock())); });
-  kept = std::min(kept, 65536 / (target.threads() + 128) / 8 * 8);
-  while (kept > (!isScalar   ? 56
-                 : warps > 8 ? 32
-                             : 40) &&
-         target.consumerRegisters(kept) < needed + 24)
+      [&](MmaOp dot) { needed = std::max(needed, estimateRegisters(*dot->getBlock()) + 24); });
+  if (op.getProducerWarps() != 4 || warps % 4 != 0 || warps < 8 || 2 * needed < atEntry)
+    return std::nullopt;
+  int64_t kept = std::min<int64_t>(isScalar ? 72 : 120, atEntry);
+  while (kept > (!isScalar ? 56 : warps > 8 ? 32 : 40) && target.consumerRegisters(kept) < needed)
     kept -= 8;
-  return kept;
+  return target.consumerRegisters(kept) > kept ? std::optional(kept) : std::nullopt;
 }
 
 LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
@@ -192,9 +193,7 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
              return needsAll ? WalkResult::interrupt() : WalkResult::advance();
            })
            .wasInterrupted();
-  int64_t kept = producerRegisters(op, scalar);
-  bool shifts =
-      producers == 4 && warps % 4 == 0 && warps >= 8 && target.consumerRegisters(kept) > kept;
+  std::optional<int64_t> kept = producerRegisters(op, scalar);
 
   auto branch = make<scf::IfOp>(less(warp, warps), true);
   branch->setAttr("block.roles", getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
@@ -203,8 +202,8 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
     syncCluster();
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
-  if (shifts)
-    make<NVVM::SetMaxRegisterOp>(target.consumerRegisters(kept),
+  if (kept)
+    make<NVVM::SetMaxRegisterOp>(target.consumerRegisters(*kept),
                                  NVVM::SetMaxRegisterAction::increase);
   if (failed(lowerBlock(op.getConsumer().front())))
     return failure();
@@ -213,8 +212,8 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
     make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
 
   setInsertionPointToStart(branch.elseBlock());
-  if (shifts)
-    make<NVVM::SetMaxRegisterOp>(kept, NVVM::SetMaxRegisterAction::decrease);
+  if (kept)
+    make<NVVM::SetMaxRegisterOp>(*kept, NVVM::SetMaxRegisterAction::decrease);
   llvm::SaveAndRestore producerWarp(warp, sub(warp, warps));
   llvm::SaveAndRestore producerCount(warps, producers);
   llvm::SaveAndRestore producing(inProducer, true), alone(inOneThread, scalar);

@@ -134,6 +134,13 @@ def test_only_rows_that_straddle_cache_lines_are_multicast(device, n, k, multica
     assert ("block.cluster = 2" in kernel.asm.get("gpu", "")) == (multicasts and is_hopper)
 
 
+@pytest.mark.parametrize("columns", [16, 64, 256])
+def test_ptxas_honours_every_shift_of_registers(columns):
+    x = randn("cpu", 256, 256)
+    sizes = 256, 256, 256, 256, 1, 256, 1, 256, 128, columns, 64, 0.0
+    assert "C75" not in matmul.compile(x, x, x, *sizes, num_warps=8, target="sm_90").ptxas_log
+
+
 @blockdsl.jit
 def window_product(a, b, c, first, stride, K, SIDE: tl.constexpr):
     i = tl.arange(0, SIDE)

@@ -41,6 +41,13 @@ def test_vectors_and_batches(device, left, right):
     check(device, product, [a, b], [a.float() @ b.float()])
 
 
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.bfloat16, torch.int8], ids=str)
+def test_many_tiny_matrices(device, dtype):
+    a, b = (integers(500, 3, 3, low=-8, high=8).to(dtype) for _ in "ab")
+    expected = a.float() @ b.float()
+    check(device, product, [a, b], [expected if dtype.is_floating_point else expected.int()])
+
+
 def test_accumulator_and_out_dtype(device):
     @blockdsl.jit
     def function(a, b, c):
