@@ -1,7 +1,9 @@
-"""Reduced forms of the kernels on which the fuzzer found a fault of the compiler."""
+"""Kernels on which the fuzzer found a fault of the compiler."""
 
+import numpy as np
 import pytest
 import torch
+from compiler.fuzz.programs import generate
 
 import blockdsl
 import blockdsl.language as tl
@@ -40,3 +42,10 @@ def test_a_producer_that_feeds_both_cp_async_and_tma(device):
     gathered_chain[(8,)](q, k, out, 240, num_stages=2)
     rows = torch.arange(512, device=device) % 240
     assert torch.equal(out, (q[rows].float() @ k.float()).view(512, 8, 32).sum(1))
+
+
+@pytest.mark.skip(reason="with AVX-512, LLVM widens a one-lane masked store of a truncated vector")
+def test_a_narrowing_store_of_one_lane(tmp_path):
+    program, expected = generate(1691)
+    for name, actual in program.run("cpu", tmp_path / "kernel.py").items():
+        np.testing.assert_array_equal(actual, expected[name], err_msg=name)
