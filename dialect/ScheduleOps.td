@@ -72,8 +72,12 @@ class Block_RingUseOp<string mnemonic, list<Trait> traits = []>
 
 def Block_PushOp : Block_RingUseOp<"push"> {
   let summary = "Makes the load that defines `tile` a copy into the ring's next free slot";
-  let description = "If the cluster's other block pushes the same tile, each copies half to both.";
-  let arguments = (ins Block_RingType:$ring, Block_Block:$tile, Optional<I1>:$shared);
+  let description = [{
+    If the cluster's other block pushes the same tile, each copies half to both. `by_tma` marks a
+    push, and its pop, that use TMA although other pushes to their `async` ring cannot.
+  }];
+  let arguments = (ins Block_RingType:$ring, Block_Block:$tile, Optional<I1>:$shared,
+                       UnitAttr:$by_tma);
   let assemblyFormat = "$ring `,` $tile (`shared` $shared^)? attr-dict `:` type($ring) `,` type($tile)";
   let hasVerifier = 1;
 }
@@ -81,7 +85,7 @@ def Block_PushOp : Block_RingUseOp<"push"> {
 def Block_PopOp : Block_RingUseOp<"pop", [TypesMatchWith<"the result is the ring's tile", "ring",
     "result", "::llvm::cast<::mlir::block::RingType>($_self).getTile()">]> {
   let summary = "Waits for the ring's next tile";
-  let arguments = (ins Block_RingType:$ring);
+  let arguments = (ins Block_RingType:$ring, UnitAttr:$by_tma);
   let results = (outs Block_Block:$result);
   let assemblyFormat = "$ring attr-dict `:` type($ring)";
 }

@@ -24,6 +24,9 @@ declare_mlir_python_extension(BlockPythonSources.Compiler
   SOURCES Compiler.cpp Launches.cpp Layouts.cpp
   EMBED_CAPI_LINK_LIBS MLIRCAPITransforms)
 
+# nanobind optimises for size, but this file is most of what a launch costs us.
+set_source_files_properties(bindings/Launches.cpp PROPERTIES COMPILE_OPTIONS "-O2;-U_GLIBCXX_ASSERTIONS")
+
 set(bindings
   BlockPythonSources
   MLIRPythonSources.Core

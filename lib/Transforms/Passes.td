@@ -35,6 +35,14 @@ def BlockCarryScalars : BlockPass<"carry-scalars"> {
   let summary = "Carries a scalar through a loop in place of a block that advances uniformly";
 }
 
+def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
+  let summary = "Gives a loop of dots a second version, for tiles whose indices do not wrap around";
+  let description = [{
+    `i % M` and `where(i < M, i, 0)` are just `i` in every tile but the last, and there the loads
+    can use TMA. A test before the loop picks the version. Targets without TMA are left alone.
+  }];
+}
+
 def BlockFormTiles : BlockPass<"form-tiles"> {
   let summary = "Turns loads and stores whose addresses are affine into tile accesses";
   let description = [{

@@ -27,6 +27,7 @@ void toLinalg(OpPassManager &passes) {
   passes.addPass(createSymbolDCEPass());
   simplify(passes);
   passes.addPass(createBlockCarryScalars());
+  passes.addPass(createBlockUnwrapIndices());
   passes.addPass(createBlockFormTiles());
   simplify(passes);
   passes.addPass(createLoopInvariantCodeMotionPass());

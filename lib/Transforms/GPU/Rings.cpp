@@ -93,10 +93,10 @@ int64_t roomForRings(Operation *scope, ArrayRef<Feed> feeds) {
          (withheld ? withheld.getValue().getLimitedValue(1 << 30) : 0);
 }
 
-PushOp routeThrough(Value ring, const Feed &feed) {
+PushOp routeThrough(Value ring, const Feed &feed, bool byTma) {
   Scalars b(feed.load.op);
   b.setInsertionPointAfter(feed.load.op);
-  Value loaded = feed.load.data, tile = b.make<PopOp>(ring);
+  Value loaded = feed.load.data, tile = b.make<PopOp>(ring, byTma);
   for (Operation *user : llvm::to_vector(loaded.getUsers()))
     if (isa<ConvertOp>(user) && user->getResultTypes()[0] == feed.tile) {
       user->getResult(0).replaceAllUsesWith(tile);
@@ -114,7 +114,7 @@ PushOp routeThrough(Value ring, const Feed &feed) {
   b.setInsertionPointAfter(last);
   b.make<ReleaseOp>(ring, Value());
   b.setInsertionPointAfter(feed.load.op);
-  return b.make<PushOp>(ring, loaded, Value());
+  return b.make<PushOp>(ring, loaded, Value(), byTma);
 }
 
 } // namespace mlir::block

@@ -28,7 +28,7 @@ SmallVector<Feed> findFeeds(Operation *scope, const Reordering &reordering);
 int64_t roomForRings(Operation *scope, ArrayRef<Feed> feeds);
 
 /// Makes the load's users read the ring, and gives the push that now takes the load's result.
-PushOp routeThrough(Value ring, const Feed &feed);
+PushOp routeThrough(Value ring, const Feed &feed, bool byTma = false);
 
 } // namespace mlir::block
 

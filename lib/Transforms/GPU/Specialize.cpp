@@ -18,7 +18,7 @@ struct RingPlan {
   SmallVector<Feed, 1> feeds;
 };
 
-/// Loops that follow each other take turns in the same rings.
+/// Loops that follow or exclude each other take turns in the same rings.
 SmallVector<RingPlan> planRings(ArrayRef<Feed> feeds) {
   SmallVector<RingPlan> plans;
   for (const Feed &feed : feeds) {
@@ -31,13 +31,14 @@ SmallVector<RingPlan> planRings(ArrayRef<Feed> feeds) {
              !feed.load.op->getParentOp()->isAncestor(other.load.op);
     };
     auto *plan = llvm::find_if(plans, [&](const RingPlan &plan) {
-      return plan.kind == kind && plan.depth == feed.depth && plan.feeds[0].tile == feed.tile &&
+      return plan.depth == feed.depth && plan.feeds[0].tile == feed.tile &&
              llvm::all_of(plan.feeds, isApart);
     });
     if (plan == plans.end())
-      plans.push_back({kind, feed.depth, {feed}});
-    else
-      plan->feeds.push_back(feed);
+      plan = &plans.emplace_back(RingPlan{kind, feed.depth, {}});
+    plan->feeds.push_back(feed);
+    if (kind == RingKind::Async)
+      plan->kind = kind;
   }
   return plans;
 }
@@ -54,16 +55,32 @@ std::optional<int64_t> fit(MutableArrayRef<RingPlan> plans, int64_t room) {
   return std::nullopt;
 }
 
+/// A repeated TMA store waits for its last one to reach memory, which only a loop in between hides.
+bool repeatsQuickly(Operation *store) {
+  Operation *loop = store->getParentOfType<LoopLikeOpInterface>();
+  return loop && !loop->walk([&](MmaOp dot) {
+                        return dot->getParentOfType<LoopLikeOpInterface>() == loop
+                                   ? WalkResult::advance()
+                                   : WalkResult::interrupt();
+                      })
+                      .wasInterrupted();
+}
+
 /// Lets the stores of what dots computed go through TMA, with that many staging buffers a warp.
 void allowTmaStores(func::FuncOp kernel, const Reordering &reordering, int64_t buffers) {
   kernel.walk([&](MmaOp dot) {
     reaches(dot, [&](OpOperand &use) {
       auto store = dyn_cast<StoreTileOp>(use.getOwner());
-      if (store && buffers > 0 && reordering.mayFinishLate(*Access::of(store)))
+      if (store && buffers > 0 && !repeatsQuickly(store) &&
+          reordering.mayFinishLate(*Access::of(store)))
         store->setAttr("block.tma_buffers", Builder(store).getI64IntegerAttr(buffers));
       return false;
     });
   });
+}
+
+bool hasDots(Region &region) {
+  return region.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
 /// A fixed share of the programs for each block is fair only if they all take equally long. And it
@@ -73,8 +90,15 @@ bool mayPersist(func::FuncOp kernel) {
   bool waits = false;
   kernel.walk([&](Operation *op) {
     waits |= isa<scf::WhileOp>(op) || (isa<AtomicOp, AtomicCasOp>(op) && !op->use_empty());
-    if (isa<MmaOp>(op))
-      bounds.add(op->getParentOp());
+    auto loop = dyn_cast<scf::ForOp>(op);
+    // A branch with dots on both sides takes about as long either way.
+    bool isUneven =
+        loop ? hasDots(loop.getRegion())
+             : isa<scf::IfOp>(op) && hasDots(op->getRegion(0)) != hasDots(op->getRegion(1));
+    if (isUneven)
+      for (Value bound : op->getOperands().take_front(3))
+        if (Operation *source = bound.getDefiningOp())
+          bounds.add(source);
   });
   return !waits &&
          llvm::none_of(bounds.operations(), [](Operation *op) { return isa<ProgramIdOp>(op); });
@@ -159,7 +183,13 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
       return;
     Reordering reordering(kernel);
     SmallVector<Feed> feeds = findFeeds(kernel, reordering);
-    if (llvm::none_of(feeds, [](const Feed &feed) { return feed.depth > 1; }))
+    // Rings cost occupancy, which a loop that computes on all its tiles before its dots needs more.
+    auto isOperandInLoop = [](const Feed &feed) {
+      return feed.depth > 1 && llvm::any_of(feed.load.data.getUsers(), [](Operation *user) {
+               return isa<ConvertOp>(user) && isShared(user->getResult(0));
+             });
+    };
+    if (llvm::none_of(feeds, isOperandInLoop))
       return;
     SmallVector<RingPlan> plans = planRings(feeds);
     auto left = fit(plans, roomForRings(kernel, feeds));
@@ -177,7 +207,8 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
       auto ring = b.make<RingOp>(b.getType<RingType>(plan.feeds[0].tile), plan.kind, plan.depth);
       rings.push_back(ring);
       for (const Feed &feed : plan.feeds)
-        routeThrough(ring, feed);
+        routeThrough(ring, feed,
+                     plan.kind == RingKind::Async && whyNotTma(feed.load, feed.rowAxis()).empty());
     }
     if (persistent)
       persist(kernel);

@@ -153,18 +153,26 @@ void Distributor::copyAsync(const Access &load, const SharedTile &tile) {
            [&] { copy(vector, to); });
     }
   };
-  when(exclusive(strays, 1), [&] {
-    forEachOwn([&](const Vector &vector, Value to) {
-      // What is not read is filled with zeros.
-      make<NVVM::CpAsyncOp>(sharedPointer(to), buildPointer(*this, vector.address, 1), bytes,
-                            bytes == 16 ? NVVM::LoadCacheModifierKind::CG
-                                        : NVVM::LoadCacheModifierKind::CA,
-                            select(vector.enabled, i32(bytes), 0));
-    });
+  forEachOwn([&](const Vector &vector, Value to) {
+    // What is not read is filled with zeros.
+    make<NVVM::CpAsyncOp>(sharedPointer(to), buildPointer(*this, vector.address, 1), bytes,
+                          bytes == 16 ? NVVM::LoadCacheModifierKind::CG
+                                      : NVVM::LoadCacheModifierKind::CA,
+                          select(vector.enabled, i32(bytes), 0));
   });
   when(strays, [&] {
+    make<NVVM::CpAsyncCommitGroupOp>();
+    make<NVVM::CpAsyncWaitGroupOp>(0);
     forEachOwn([&](const Vector &vector, Value to) {
-      make<PtxStoreOp>(to, boolean(true), pack(loadVector(load, vector)));
+      Type word = wordTypes(tile.element, 1)[0];
+      // Most vectors share this distance. Pinning it keeps LLVM from holding every head's address.
+      Value distance = sub(vector.head, vector.address);
+      Registers halves =
+          pin({resize(distance, getI32Type()), resize(shr(distance, 32), getI32Type())});
+      distance =
+          either(resize(halves[0], getI64Type(), false), shl(resize(halves[1], getI64Type()), 32));
+      auto head = make<PtxLoadOp>(word, add(vector.address, distance), vector.enabled, zero(word));
+      make<PtxStoreOp>(to, boolean(true), head.getResults());
     });
     make<NVVM::MembarOp>(NVVM::MemScopeKind::CTA);
   });

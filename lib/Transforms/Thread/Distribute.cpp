@@ -4,6 +4,7 @@
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Thread/Distributor.h"
 #include "mlir/IR/Iterators.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKDISTRIBUTE
@@ -227,6 +228,10 @@ LogicalResult Distributor::lower(Operation *op) {
 }
 
 LogicalResult Distributor::lowerBlock(Block &block) {
+  // A producer has too few registers to keep its offsets from one program to the next.
+  llvm::SaveAndRestore keptLane(lane);
+  if (inProducer && !inOneThread && block.getParentOp()->hasAttr("block.programs"))
+    lane = both(pin({lane})[0], kWarpSize - 1);
   for (Operation &op : block.without_terminator())
     if (failed(lower(&op)))
       return failure();

@@ -101,6 +101,13 @@ void Distributor::lowerPush(PushOp op) {
   };
   Value full = barrierOf(ring, place.slot, true);
   Value shared = op.getShared() ? scalars.lookup(op.getShared()) : nullptr;
+  if (op.getByTma() && ring.op.getKind() == RingKind::Async) {
+    waitUntilFree();
+    when(equal(warp, 0), [&] { inOneLane([&] { loadByTma(load, tile, full, shared); }); });
+    // The copy's own arrival stands for one thread's.
+    return when(exclusive(isFirstThread(), 1),
+                [&] { make<NVVM::MBarrierArriveOp>(Type(), full, Value()); });
+  }
   if (ring.op.getKind() == RingKind::Async) {
     waitUntilFree();
     copyAsync(load, tile);
@@ -127,7 +134,8 @@ void Distributor::lowerPop(PopOp op) {
   SharedTile &tile = tiles[op] = slotOf(ring, place.slot);
   if (ring.op.getKind() != RingKind::Inline)
     waitFor(barrierOf(ring, place.slot, true), place.parity);
-  if (ring.op.getKind() != RingKind::TMA && llvm::any_of(op->getUsers(), isReadByWgmma))
+  if (ring.op.getKind() != RingKind::TMA && !op.getByTma() &&
+      llvm::any_of(op->getUsers(), isReadByWgmma))
     fenceProxy();
   // The loop's own barrier covers an inline ring, which only has to stay allocated.
   touch(tile.buffer, false);
@@ -162,11 +170,16 @@ void Distributor::syncCluster() {
 /// with another block moves none.
 std::optional<int64_t> Distributor::producerRegisters(SpecializeOp op, bool isScalar) {
   int64_t needed = 0, atEntry = 65536 / (target.threads() + 128) / 8 * 8;
-  op.getConsumer().walk(
-      [&](MmaOp dot) { needed = std::max(needed, estimateRegisters(*dot->getBlock()) + 24); });
+  op.getConsumer().walk([&](MmaOp dot) {
+    int64_t margin =
+        isScalar || !llvm::hasSingleElement(dot->getBlock()->getOps<MmaOp>()) ? 24 : 12;
+    needed = std::max(needed, estimateRegisters(*dot->getBlock()) + margin);
+  });
   if (op.getProducerWarps() != 4 || warps % 4 != 0 || warps < 8 || 2 * needed < atEntry)
     return std::nullopt;
-  int64_t kept = std::min<int64_t>(isScalar ? 72 : 120, atEntry);
+  int64_t kept = isScalar            ? std::min<int64_t>(72, atEntry)
+                 : needed <= atEntry ? atEntry
+                                     : std::min<int64_t>(120, atEntry);
   while (kept > (!isScalar ? 56 : warps > 8 ? 32 : 40) && target.consumerRegisters(kept) < needed)
     kept -= 8;
   return target.consumerRegisters(kept) > kept ? std::optional(kept) : std::nullopt;

@@ -157,3 +157,35 @@ def test_rows_before_the_pointer_and_strides_that_are_not_positive(device, first
     window_product[(1,)](a[96:], b, c, first, stride, 128, 64)
     rows = 96 + (first + torch.arange(64)) * stride // 128
     assert_close(c, a[rows].double() @ b.double())
+
+
+@blockdsl.jit
+def wrapped_product(a, b, c, first, M, N, K, BY_WHERE: tl.constexpr):
+    m = first + tl.program_id(0) * 128 + tl.arange(0, 128)
+    n = first + tl.program_id(1) * 64 + tl.arange(0, 64)
+    k = tl.arange(0, 32)
+    rows = tl.where(m < M, m, 0) if BY_WHERE else m % M
+    lhs, rhs = a + rows[:, None] * K + k[None, :], b + k[:, None] * (2 * N) + n[None, :] % N
+    acc = tl.zeros((128, 64), tl.float32)
+    for _ in range(0, K, 32):
+        acc = tl.dot(tl.load(lhs), tl.load(rhs), acc)
+        lhs += 32
+        rhs += 32 * 2 * N
+    tl.store(c + (m - first)[:, None] * 256 + (n - first)[None, :], acc)
+
+
+@pytest.mark.parametrize(("first", "by_where"), [(0, False), (0, True), (-96, False)])
+@pytest.mark.parametrize("num_warps", [4, 8])
+def test_tiles_that_wrap_around_beside_tiles_that_do_not(device, first, by_where, num_warps):
+    """A negative index keeps its sign, so the operands have room before them."""
+    M, N, K = 304, 80, 160
+    a, b, c = randn(device, 2 * M, K), randn(device, K, 2 * N), window(device, 512, 256)
+    kernel = wrapped_product[(4, 4)](
+        a[M:], b[:, N:], c, first, M, N, K, by_where, num_warps=num_warps
+    )
+    m, n = first + torch.arange(512), first + torch.arange(256)
+    rows = m.where(m < M, 0) if by_where else m.fmod(M)
+    assert_close(c, a[M + rows].double() @ b[:, N + n.fmod(N)].double())
+    assert ("bulk.tensor.shared" in kernel.asm.get("gpu", "")) == (
+        kernel.metadata.target == "sm_90"
+    )
