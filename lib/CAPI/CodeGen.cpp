@@ -10,6 +10,9 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -73,6 +76,28 @@ static Error linkLibdevice(Module &module) {
   return Error::success();
 }
 
+/// LLVM's x86 back end forgets a truncation when it makes a one-lane masked store scalar.
+static void scalarizeOneLaneStores(Function &function) {
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<IntrinsicInst>(&instruction);
+    if (!call || call->getIntrinsicID() != Intrinsic::masked_store)
+      continue;
+    auto *mask = dyn_cast<Constant>(call->getArgOperand(2));
+    auto *type = mask ? dyn_cast<FixedVectorType>(mask->getType()) : nullptr;
+    SmallVector<unsigned> lanes;
+    for (unsigned lane = 0; type && lane < type->getNumElements(); ++lane)
+      if (Constant *bit = mask->getAggregateElement(lane); bit && bit->isOneValue())
+        lanes.push_back(lane);
+    if (lanes.size() != 1)
+      continue;
+    IRBuilder<> b(call);
+    Value *element = b.CreateExtractElement(call->getArgOperand(0), lanes[0]);
+    Value *address = b.CreateConstGEP1_32(element->getType(), call->getArgOperand(1), lanes[0]);
+    b.CreateAlignedStore(element, address, Align(1));
+    call->eraseFromParent();
+  }
+}
+
 static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine,
                                      StringRef pipeline, CodeGenFileType product) {
   LLVMContext context;
@@ -101,6 +126,8 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
   if (Error error = builder.parsePassPipeline(optimizer, pipeline))
     return error;
   optimizer.run(*module, modules);
+  for (Function &function : *module)
+    scalarizeOneLaneStores(function);
 
   SmallString<0> code;
   raw_svector_ostream stream(code);

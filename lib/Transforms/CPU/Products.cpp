@@ -34,26 +34,36 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
 
   auto tile = [&](Value batch, Value top, int64_t rows, Value left, int64_t columns) {
     auto vector = VectorType::get({columns}, type);
+    // LLVM's InstCombine can abort on a vector of one integer.
+    auto load = [&](Value buffer, Value position) {
+      return columns == 1 ? value<memref::LoadOp>(buffer, position)
+                          : value<vector::LoadOp>(vector, buffer, position);
+    };
     auto at = [&](int64_t row) {
       return flatten({product.batch, m, n}, {batch, add(top, row), left});
     };
-    auto sums = llvm::map_to_vector(llvm::seq(rows), [&](int64_t row) -> Value {
-      return make<vector::LoadOp>(vector, c, at(row));
-    });
+    auto sums = llvm::map_to_vector(llvm::seq(rows),
+                                    [&](int64_t row) -> Value { return load(c, at(row)); });
     auto loop = make<scf::ForOp>(index(0), index(k), index(1), sums);
     setInsertionPointToStart(loop.getBody());
     Value step = loop.getInductionVar();
-    Value right =
-        make<vector::LoadOp>(vector, b, flatten({product.batch, k, n}, {batch, step, left}));
+    Value right = load(b, flatten({product.batch, k, n}, {batch, step, left}));
     for (auto [row, sum] : llvm::enumerate(loop.getRegionIterArgs())) {
       Value position = flatten({product.batch, m, k}, {batch, add(top, int64_t(row)), step});
-      Value factor = make<vector::BroadcastOp>(vector, make<memref::LoadOp>(a, position));
-      sums[row] = isFloat ? make<vector::FMAOp>(factor, right, sum) : add(sum, mul(factor, right));
+      Value factor = make<memref::LoadOp>(a, position);
+      if (columns > 1)
+        factor = make<vector::BroadcastOp>(vector, factor);
+      sums[row] = !isFloat       ? add(sum, mul(factor, right))
+                  : columns == 1 ? value<math::FmaOp>(factor, right, sum)
+                                 : value<vector::FMAOp>(factor, right, sum);
     }
     make<scf::YieldOp>(sums);
     setInsertionPointAfter(loop);
     for (auto [row, sum] : llvm::enumerate(loop.getResults()))
-      make<vector::StoreOp>(sum, d, at(row));
+      if (columns == 1)
+        make<memref::StoreOp>(sum, d, at(row));
+      else
+        make<vector::StoreOp>(sum, d, at(row));
   };
   auto inTiles = [&](int64_t extent, int64_t size, function_ref<void(Value, int64_t)> body) {
     int64_t whole = extent / size * size;

@@ -1,7 +1,6 @@
 """Kernels on which the fuzzer found a fault of the compiler."""
 
 import numpy as np
-import pytest
 import torch
 from compiler.fuzz.programs import generate
 
@@ -17,7 +16,6 @@ def single_product(a, b, c, n):
     tl.store(c + tl.program_id(0) + at, tl.dot(lhs, rhs))
 
 
-@pytest.mark.skip(reason="LLVM's InstCombine aborts on a vector of one integer")
 def test_an_integer_dot_of_one_column(device):
     x = torch.full((4,), 5, dtype=torch.int8, device=device)
     c = torch.zeros(3, dtype=torch.int32, device=device)
@@ -44,7 +42,6 @@ def test_a_producer_that_feeds_both_cp_async_and_tma(device):
     assert torch.equal(out, (q[rows].float() @ k.float()).view(512, 8, 32).sum(1))
 
 
-@pytest.mark.skip(reason="with AVX-512, LLVM widens a one-lane masked store of a truncated vector")
 def test_a_narrowing_store_of_one_lane(tmp_path):
     program, expected = generate(1691)
     for name, actual in program.run("cpu", tmp_path / "kernel.py").items():
