@@ -18,6 +18,17 @@ struct RingPlan {
   SmallVector<Feed, 1> feeds;
 };
 
+/// Producer warps cost occupancy. That matters more to a loop that computes on all its tiles before
+/// its dots, or that stores in every iteration, and such a loop is faster when it loads for itself.
+bool gainsFromProducer(const Feed &feed) {
+  auto isStaged = [](Operation *user) {
+    return isa<ConvertOp>(user) && isShared(user->getResult(0));
+  };
+  return feed.depth > 1 && llvm::any_of(feed.load.data.getUsers(), isStaged) &&
+         llvm::none_of(*feed.load.op->getBlock(),
+                       [](Operation &op) { return isa<StoreOp, StoreTileOp>(op); });
+}
+
 /// Loops that follow or exclude each other take turns in the same rings.
 SmallVector<RingPlan> planRings(ArrayRef<Feed> feeds) {
   SmallVector<RingPlan> plans;
@@ -55,24 +66,12 @@ std::optional<int64_t> fit(MutableArrayRef<RingPlan> plans, int64_t room) {
   return std::nullopt;
 }
 
-/// A repeated TMA store waits for its last one to reach memory, which only a loop in between hides.
-bool repeatsQuickly(Operation *store) {
-  Operation *loop = store->getParentOfType<LoopLikeOpInterface>();
-  return loop && !loop->walk([&](MmaOp dot) {
-                        return dot->getParentOfType<LoopLikeOpInterface>() == loop
-                                   ? WalkResult::advance()
-                                   : WalkResult::interrupt();
-                      })
-                      .wasInterrupted();
-}
-
 /// Lets the stores of what dots computed go through TMA, with that many staging buffers a warp.
 void allowTmaStores(func::FuncOp kernel, const Reordering &reordering, int64_t buffers) {
   kernel.walk([&](MmaOp dot) {
     reaches(dot, [&](OpOperand &use) {
       auto store = dyn_cast<StoreTileOp>(use.getOwner());
-      if (store && buffers > 0 && !repeatsQuickly(store) &&
-          reordering.mayFinishLate(*Access::of(store)))
+      if (store && buffers > 0 && reordering.mayFinishLate(*Access::of(store)))
         store->setAttr("block.tma_buffers", Builder(store).getI64IntegerAttr(buffers));
       return false;
     });
@@ -183,13 +182,7 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
       return;
     Reordering reordering(kernel);
     SmallVector<Feed> feeds = findFeeds(kernel, reordering);
-    // Rings cost occupancy, which a loop that computes on all its tiles before its dots needs more.
-    auto isOperandInLoop = [](const Feed &feed) {
-      return feed.depth > 1 && llvm::any_of(feed.load.data.getUsers(), [](Operation *user) {
-               return isa<ConvertOp>(user) && isShared(user->getResult(0));
-             });
-    };
-    if (llvm::none_of(feeds, isOperandInLoop))
+    if (llvm::none_of(feeds, gainsFromProducer))
       return;
     SmallVector<RingPlan> plans = planRings(feeds);
     auto left = fit(plans, roomForRings(kernel, feeds));
