@@ -118,9 +118,6 @@ void convertKernel(func::FuncOp kernel, int64_t threads) {
   auto function = b.make<LLVM::LLVMFuncOp>(kernel.getName(), type);
   function->setAttr("nvvm.kernel", b.getUnitAttr());
   function->setAttr("nvvm.reqntid", b.getDenseI32ArrayAttr({int32_t(threads), 1, 1}));
-  // ptxas ignores setmaxnreg unless it knows how many registers a thread starts with.
-  if (body.walk([](NVVM::SetMaxRegisterOp) { return WalkResult::interrupt(); }).wasInterrupted())
-    function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(1));
   if (auto cluster =
           kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.cluster"))
     function->setAttr("nvvm.cluster_dim",

@@ -9,6 +9,9 @@ from pathlib import Path
 
 # Earlier versions miscompile some wgmma loops.
 _OLDEST = (13, 1)
+# ptxas ignores setmaxnreg (note C7508) in some kernels unless this fixes their registers at entry.
+# It also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
+_CLAIM_REGISTERS = "--minnctapersm=1"
 _REMEDY = "install nvidia-cuda-nvcc>=13.1, or set BLOCKDSL_PTXAS to such a ptxas"
 
 
@@ -58,6 +61,8 @@ def assemble(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
         log = result.stdout + result.stderr
         if result.returncode:
             raise RuntimeError(f"ptxas failed with status {result.returncode}:\n{log}")
+        if "C7508" in log and _CLAIM_REGISTERS not in flags:
+            return assemble(ptx, target, [*flags, _CLAIM_REGISTERS])
         return cubin.read_bytes(), log
 
 
