@@ -9,8 +9,8 @@ from pathlib import Path
 
 # Earlier versions miscompile some wgmma loops.
 _OLDEST = (13, 1)
-# ptxas ignores setmaxnreg (note C7508) in some kernels unless this fixes their registers at entry.
-# It also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
+# Without this, ptxas ignores setmaxnreg in some kernels (note C7508), and spills in others. But it
+# also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
 _CLAIM_REGISTERS = "--minnctapersm=1"
 _REMEDY = "install nvidia-cuda-nvcc>=13.1, or set BLOCKDSL_PTXAS to such a ptxas"
 
@@ -50,6 +50,17 @@ def version() -> str:
 
 def assemble(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
     """The cubin and ptxas's log."""
+
+    def flaws(attempt: tuple[bytes, str]) -> tuple[bool, int]:
+        return "C7508" in attempt[1], spilled_bytes(attempt[1])
+
+    first = _run(ptx, target, flags)
+    if "setmaxnreg" not in ptx or not any(flaws(first)):
+        return first
+    return min(first, _run(ptx, target, [*flags, _CLAIM_REGISTERS]), key=flaws)
+
+
+def _run(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
     architecture = "sm_90a" if target == "sm_90" else target
     with tempfile.TemporaryDirectory(prefix="blockdsl-") as scratch:
         source, cubin = Path(scratch, "kernel.ptx"), Path(scratch, "kernel.cubin")
@@ -61,8 +72,6 @@ def assemble(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
         log = result.stdout + result.stderr
         if result.returncode:
             raise RuntimeError(f"ptxas failed with status {result.returncode}:\n{log}")
-        if "C7508" in log and _CLAIM_REGISTERS not in flags:
-            return assemble(ptx, target, [*flags, _CLAIM_REGISTERS])
         return cubin.read_bytes(), log
 
 
