@@ -1,10 +1,11 @@
 """`@jit`: a kernel that compiles itself for each specialisation of its arguments."""
 
 import functools
-import types
+import operator
 from collections.abc import Callable, Iterable
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
+from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource
 from .arguments import Readers
@@ -66,8 +67,9 @@ class JITFunction(KernelSource, KernelInterface):
             f"outside a kernel, launch {self.__name__} with a grid: {self.__name__}[(n,)](...)"
         )
 
-    def __getitem__(self, grid: Any) -> Callable[..., CompiledKernel]:
-        return types.MethodType(self._launch, () if grid is None else grid)
+    if not TYPE_CHECKING:
+        # This way `kernel[grid]` runs no Python either.
+        __getitem__ = property(operator.attrgetter("_on_grid"))
 
     def __deepcopy__(self, memo: object) -> "JITFunction":
         return self
@@ -114,6 +116,10 @@ class JITFunction(KernelSource, KernelInterface):
     @functools.cached_property
     def _launch(self) -> Callable[..., CompiledKernel]:
         return Dispatcher(self).launch
+
+    @functools.cached_property
+    def _on_grid(self) -> Any:
+        return native.make_indexer(self._launch)
 
 
 @overload
