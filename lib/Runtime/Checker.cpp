@@ -120,6 +120,30 @@ struct Request {
   const uint8_t *mask, *data;
 };
 
+constexpr int kRun = 32;
+
+/// Whether the `kRun` elements from `first` on are all enabled, and neighbours in memory.
+bool isRun(const Request &r, int64_t first) {
+  uint64_t gaps = 0;
+  uint8_t disabled = 0;
+  for (int i = 1; i < kRun; ++i)
+    gaps |= r.addresses[first + i] - r.addresses[first + i - 1] - r.bytes;
+  if (r.mask)
+    for (int i = 0; i < kRun; ++i)
+      disabled |= r.mask[first + i] == 0;
+  return !gaps && !disabled;
+}
+
+/// Gives `kRun` cells this value, if nothing has touched them.
+bool claimRun(Shadow::Cell *cells, Shadow::Cell value) {
+  EventNumber touched = 0;
+  for (int i = 0; i < kRun; ++i)
+    touched |= cells[i].write | cells[i].read;
+  if (!touched)
+    std::fill_n(cells, kRun, value);
+  return !touched;
+}
+
 class Checker {
 public:
   explicit Checker(std::vector<Storage> storages) : storages(std::move(storages)) {}
@@ -164,7 +188,15 @@ private:
     uint64_t starts =
         storage.end >= storage.begin + r.bytes ? storage.end - storage.begin - r.bytes + 1 : 0;
     EventNumber now = events.size() - 1, others = programStart - 1;
+    Shadow::Cell fresh = r.flags & kWrites ? Shadow::Cell{now, 0} : Shadow::Cell{0, now};
     for (; i < r.count; ++i) {
+      if (i % kRun == 0 && i + kRun <= r.count && r.addresses[i] - storage.begin < starts &&
+          r.addresses[i + kRun - 1] - storage.begin < starts && isRun(r, i) &&
+          (!storage.isWritten ||
+           claimRun(&window.cells[(r.addresses[i] - window.begin) >> shift], fresh))) {
+        i += kRun - 1;
+        continue;
+      }
       if (r.mask && !r.mask[i])
         continue;
       if (r.addresses[i] - storage.begin >= starts)
