@@ -1,3 +1,4 @@
+#include "lib/Transforms/Block/Uniform.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
 
@@ -6,27 +7,6 @@ namespace mlir::block {
 #include "lib/Transforms/Passes.h.inc"
 
 namespace {
-
-/// Whether all elements of a block are visibly one scalar.
-bool isUniform(Value block, int depth = 4) {
-  Operation *op = block.getDefiningOp();
-  if (isa_and_nonnull<SplatOp>(op) || constantOf(block))
-    return true;
-  return depth > 0 &&
-         isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ExtSIOp>(op) &&
-         llvm::all_of(op->getOperands(), [&](Value part) { return isUniform(part, depth - 1); });
-}
-
-Value scalarOf(Scalars &b, Value uniform) {
-  Type type = getElementTypeOrSelf(uniform);
-  if (auto constant = constantOf(uniform))
-    return b.integer(type, *constant);
-  Operation *op = uniform.getDefiningOp();
-  if (isa<SplatOp>(op))
-    return op->getOperand(0);
-  auto parts = llvm::map_to_vector(op->getOperands(), [&](Value v) { return scalarOf(b, v); });
-  return b.create(b.getLoc(), op->getName().getIdentifier(), parts, type)->getResult(0);
-}
 
 /// The uniform blocks, each with its sign, that turn `from` into `to`.
 std::optional<SmallVector<std::pair<Value, int>>> findSteps(Value from, Value to) {

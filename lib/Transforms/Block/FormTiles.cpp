@@ -260,8 +260,6 @@ struct FormTiles : impl::BlockFormTilesBase<FormTiles> {
         if (!tile)
           return;
         Value other = load.getMask() ? load.getOther() : nullptr;
-        if (other && (matchPattern(other, m_Zero()) || matchPattern(other, m_PosZeroFloat())))
-          other = nullptr;
         Value fill = other ? uniformValue(b, other) : nullptr;
         bool zero = fill && (matchPattern(fill, m_Zero()) || matchPattern(fill, m_PosZeroFloat()));
         Value loaded =

@@ -1,4 +1,5 @@
 #include "lib/Analysis/Target.h"
+#include "lib/Transforms/Block/Uniform.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
@@ -15,14 +16,6 @@ struct Wrap {
   /// Blocks of equal elements, whose sum is the first index.
   SmallVector<Value> starts;
 };
-
-bool isUniform(Value block) { return constantOf(block) || block.getDefiningOp<SplatOp>(); }
-
-Value scalarOf(Scalars &b, Value uniform) {
-  auto constant = constantOf(uniform);
-  return constant ? b.i64(*constant)
-                  : b.resize(uniform.getDefiningOp()->getOperand(0), b.getI64Type());
-}
 
 /// Matches `indices % limit` and `where(indices < limit, indices, ...)`.
 std::optional<Wrap> matchWrap(Operation *op) {
@@ -72,14 +65,15 @@ void unwrap(scf::ForOp loop) {
   SetVector<Operation *> arithmetic = addressArithmetic(loop);
   Scalars b(loop);
   Value inside = b.boolean(true);
+  auto wide = [&](Value uniform) { return b.resize(scalarOf(b, uniform), b.getI64Type()); };
   DenseMap<Operation *, Value> unwrapped;
   for (Operation *op : arithmetic)
     if (auto wrap = matchWrap(op)) {
       Value first = b.i64(0);
       for (Value start : wrap->starts)
-        first = b.add(first, scalarOf(b, start));
+        first = b.add(first, wide(start));
       Value last = b.add(first, llvm::product_of(shapeOf(wrap->indices)) - 1);
-      inside = b.both(inside, b.both(b.greater(first, -1), b.less(last, scalarOf(b, wrap->limit))));
+      inside = b.both(inside, b.both(b.greater(first, -1), b.less(last, wide(wrap->limit))));
       unwrapped[op] = wrap->indices;
     }
   if (unwrapped.empty())

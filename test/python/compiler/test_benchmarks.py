@@ -26,8 +26,25 @@ def test_result_matches_the_library(device, name, monkeypatch):
     assert workload.error(workload.expected()) < 1e-2
 
 
+# The place of the fastest configuration on an H100, for dot workloads where it is not the first.
+FASTEST = {
+    "matmul-4096": 1,
+    "matmul-views": 1,
+    "matmul-ragged": 6,
+    "matmul-decode": 1,
+    "bert-heads": 1,
+    "attention-128": 1,
+    "attention-64": 1,
+    "matmul-fp8": 1,
+    "matmul-relu-wrapped": 2,
+    "matmul-gathered": 1,
+    "attention-ragged": 6,
+    "attention-backward": 1,
+}
+
+
 @pytest.mark.parametrize("name", workloads.WORKLOADS)
-def test_first_configuration_has_no_spill_or_ptxas_note(name, monkeypatch):
+def test_leading_configurations_have_no_spill_or_ptxas_note(name, monkeypatch):
     """ptxas's C75xx notes mean that it serialised wgmma or ignored setmaxnreg."""
     compiled = []
 
@@ -36,7 +53,8 @@ def test_first_configuration_has_no_spill_or_ptxas_note(name, monkeypatch):
 
     monkeypatch.setattr(blockdsl.JITFunction, "__getitem__", compile_instead)
     workload = make(name, "cpu", monkeypatch)
-    workload.launch(**workload.configs[0])
+    for place in {0, FASTEST.get(name, 0)}:
+        workload.launch(**workload.configs[place])
     assert compiled
     for kernel in compiled:
         assert not re.search(r"C75\d\d", kernel.ptxas_log), kernel.ptxas_log
