@@ -49,6 +49,7 @@ class Evaluator:
     def __init__(self, source: KernelSource, arguments: dict[str, Any], forecast: Forecast) -> None:
         self.source = source
         self._forecast = forecast
+        self._spend = _ir.builder().spend
         self.node: ast.stmt | ast.expr = source.tree
         self.state = State(arguments)
         self._outer_scope = source.outer_scope()
@@ -56,6 +57,7 @@ class Evaluator:
     def visit(self, node: ast.stmt | ast.expr, *arguments: Any) -> Any:
         """Translates `node`. After an error, `self.node` stays on the syntax at fault."""
         outer, self.node = self.node, node
+        self._spend()
         visitor = getattr(self, f"_visit_{type(node).__name__}", None)
         if visitor is None:
             name = _SYNTAX_NAMES.get(type(node), f"`{type(node).__name__.lower()}`")
@@ -163,7 +165,6 @@ class Evaluator:
         with self._forecast.repeating(0 if clause.ifs else len(items)) as rounds:
             for item in items:
                 self._forecast.begin_round(rounds)
-                _ir.builder().spend()
                 self.bind(clause.target, item)
                 if all(static(self.visit(test), "a comprehension's `if`") for test in clause.ifs):
                     yield from self._comprehend(element, inner)

@@ -1,6 +1,6 @@
 """Refuses a kernel that is on course to unroll too far, without translating it that far.
 
-Translating up to the limit takes seconds. So unrolled loops, comprehensions and recursions report
+Translating up to the limit takes most of a second. So unrolled loops, comprehensions and recursions report
 their rounds here. Once they have produced a sample far larger than most whole kernels, the rounds
 still to come are estimated from the latest ones.
 """
@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from ..language import _ir
 
-_SAMPLE_SIZE = 8000
+_SAMPLE_SIZE = 16_000
 
 
 @dataclass

@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..language import _arithmetic, _debugging, _program, _types
-from ..language._ir import MAX_UNROLLED_SIZE, LanguageError
+from ..language._ir import LanguageError
 from ..language._tensor import describe, known, static, static_int, tensor
 from ..language._values import cast, condition
 
 MAX_UNROLLED_ITERATIONS = 2**14
+_MAX_ITEMS = 100_000
 _MAX_CONSTANT_BITS = 2**12
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -64,6 +65,8 @@ def _contains(container: Any, item: Any) -> Any:
 
 def apply_binary(op: ast.AST, a: Any, b: Any) -> Any:
     """A binary operator or a comparison. Between constants, Python's rules hold."""
+    if isinstance(a, tensor) and isinstance(b, tensor):
+        return OPERATORS[type(op)](a, b)
     if isinstance(a, tuple | str) != isinstance(b, tuple | str) and isinstance(op, ast.Mult):
         sequence, count = (a, b) if isinstance(a, tuple | str) else (b, a)
         count = static_int(count, "the count of a repeated sequence")
@@ -83,9 +86,9 @@ def checked_sequence(value: Any) -> Any:
         if isinstance(part := pending.pop(), tuple | str):
             items += len(part)
             pending += part if isinstance(part, tuple) else ()
-        if items > MAX_UNROLLED_SIZE:
+        if items > _MAX_ITEMS:
             raise LanguageError(
-                f"this {type(value).__name__} holds more than {MAX_UNROLLED_SIZE} items; "
+                f"this {type(value).__name__} holds more than {_MAX_ITEMS} items; "
                 "keep large data in a block or in memory"
             )
     return value

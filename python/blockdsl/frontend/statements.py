@@ -66,7 +66,6 @@ class Frame(Evaluator):
     def _run(self, statements: Iterable[ast.stmt], state: State) -> State:
         queue, self.state = deque(statements), state
         while queue and self.state.exits == {Exit.RUNNING}:
-            _ir.builder().spend()
             self.visit(queue.popleft(), queue)
         if queue:
             self.state = unless_jumped(self.state, lambda s: self._run(queue, s), queue[0].lineno)

@@ -110,6 +110,8 @@ def _convert(leaf: Any, dtype: _types.dtype, shape: Shape) -> tensor:
 
 def normalise(value: Any) -> Any:
     """A value from outside the kernel, as the front end holds it."""
+    if type(value) in (tensor, int):
+        return value
     value = _types.unwrap(value)
     if isinstance(value, tuple | list):
         return _with_children(value if isinstance(value, tuple) else (), map(normalise, value))

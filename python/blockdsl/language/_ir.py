@@ -13,7 +13,9 @@ from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import _types
 
-MAX_UNROLLED_SIZE = 100_000
+# Each step costs about the same, and this many can be counted out within a second.
+MAX_UNROLLED_SIZE = 50_000
+_STEPS_OF_A_BODY = 4
 
 
 class LanguageError(Exception):
@@ -26,7 +28,8 @@ class StaticAssertionError(LanguageError):
 
 def too_long(subject: str) -> LanguageError:
     return LanguageError(
-        f"{subject} unrolls to more than {MAX_UNROLLED_SIZE} statements and operations; "
+        f"{subject} unrolls to more than {MAX_UNROLLED_SIZE} steps "
+        "(statements, expressions and operations); "
         "use a `range` loop in place of `static_range`, a comprehension or a recursion"
     )
 
@@ -66,9 +69,9 @@ class Builder(abc.ABC):
     def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Calls a function as a kernel would."""
 
-    def spend(self) -> None:
-        """Counts one op or statement toward the limit on a kernel's unrolled size."""
-        self.spent += 1
+    def spend(self, steps: int = 1) -> None:
+        """Counts ops and pieces of syntax toward the limit on a kernel's unrolled size."""
+        self.spent += steps
         if self.spent > MAX_UNROLLED_SIZE:
             raise too_long("the kernel")
 
@@ -111,15 +114,9 @@ def create(
 ) -> ir.Operation:
     """Appends an op. Its operands must have been checked: nothing is verified here."""
     state = builder()
-    state.spend()
+    state.spend(1 + _STEPS_OF_A_BODY * regions)
     return ir.Operation.create(
-        name,
-        results=list(results),
-        operands=list(operands),
-        attributes=attributes,
-        regions=regions,
-        loc=state.location,
-        ip=state.insertion_point,
+        name, results, operands, attributes, None, regions, state.location, state.insertion_point
     )
 
 

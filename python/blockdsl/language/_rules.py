@@ -24,6 +24,8 @@ def dtype_of(value: Any) -> dtype:
     if isinstance(value, bool):
         return int1
     if isinstance(value, int):
+        if value.bit_length() < 32:
+            return int32
         for candidate in (int32, uint32, int64, uint64):
             if fits(value, candidate):
                 return candidate
@@ -42,7 +44,7 @@ def kind(type: dtype) -> int:
 
 def promote(a: dtype, b: dtype) -> dtype:
     """The type in which two tensors are combined."""
-    if a == b:
+    if a is b or a == b:
         return a
     if a.is_ptr() or b.is_ptr():
         raise LanguageError(f"{a} and {b} have no common type; convert one with `.to`")
@@ -68,6 +70,8 @@ def _adopts(constant: Any, other: Any) -> bool:
 
 def arithmetic_dtype(a: Any, b: Any) -> dtype:
     """The type in which an operator combines two operands, either of which may be a constant."""
+    if isinstance(a, tensor) and isinstance(b, tensor):
+        return promote(a.dtype, b.dtype)
     if _adopts(a, b):
         return b.dtype
     return a.dtype if _adopts(b, a) else promote(dtype_of(a), dtype_of(b))

@@ -129,7 +129,10 @@ def stretch(value: tensor, shape: Shape, what: str = "a block") -> tensor:
 
 def stretch_all(*values: tensor) -> list[tensor]:
     """`values` broadcast to their common shape."""
-    shape = _rules.broadcast_shape(*(value.shape for value in values))
+    shapes = [value.shape for value in values]
+    if len(set(shapes)) == 1:
+        return list(values)
+    shape = _rules.broadcast_shape(*shapes)
     return [stretch(value, shape) for value in values]
 
 

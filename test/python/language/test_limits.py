@@ -34,11 +34,11 @@ REFUSED = {
     "tl.arange(0, 2**20)[:, None] + tl.arange(0, 2**20)": "the limit is 1048576",
     "for i in tl.static_range(16385): pass": "the limit is 16384",
     "kernel(x + 1)": "more than 32 deep",
-    "for i in tl.static_range(8): x = work(x, 16000)": "more than 100000 statements",
-    "for i in tl.static_range(1000): x = work(x, i)": "more than 100000 statements",
-    "[x + i + j for i in range(1000) for j in range(1000)]": "more than 100000 statements",
-    "for i in tl.static_range(9999):\n    if work(x, 4) == i: break": "more than 100000 statements",
-    "tree(x, 25, 25, 1)": "more than 100000 statements",
+    "for i in tl.static_range(8): x = work(x, 16000)": "more than 50000 steps",
+    "for i in tl.static_range(1000): x = work(x, i)": "more than 50000 steps",
+    "[x + i + j for i in range(1000) for j in range(1000)]": "more than 50000 steps",
+    "for i in tl.static_range(9999):\n    if work(x, 4) == i: break": "more than 50000 steps",
+    "tree(x, 25, 25, 1)": "more than 50000 steps",
     "for i in tl.static_range(40): x = (x, x)": "more than 100000 items",
     "x = 'ab'\nfor i in tl.static_range(40): x += x": "more than 100000 items",
 }
@@ -61,10 +61,10 @@ def kernel_with(body, tmp_path):
 def test_refused_early(body, tmp_path, monkeypatch):
     """Counts work in place of seconds, which depend on the machine."""
     spend, work = _ir.Builder.spend, []
-    monkeypatch.setattr(_ir.Builder, "spend", lambda builder: work.append(spend(builder)))
+    monkeypatch.setattr(_ir.Builder, "spend", lambda *steps: work.append(spend(*steps)))
     with pytest.raises(blockdsl.CompilationError, match=REFUSED[body]):
         translate(kernel_with(body, tmp_path), tl.int32)
-    assert len(work) < 12_000
+    assert len(work) < 20_000
 
 
 @pytest.mark.parametrize("body", ACCEPTED)
