@@ -1,8 +1,10 @@
 #include "lib/Runtime/Checker.h"
 
 #include "lib/Runtime/Symbols.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/STLExtras.h"
 #include <cstring>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -89,6 +91,18 @@ public:
             1 << (shift - page->shift)};
   }
 
+  /// The cells of a few bytes: those in their first page, and those in the next.
+  std::array<llvm::MutableArrayRef<Cell>, 2> stretch(uint64_t address, uint64_t bytes) {
+    auto piece = [&](uint64_t begin, uint64_t size) -> llvm::MutableArrayRef<Cell> {
+      if (size == 0)
+        return {};
+      Cell *first = at(begin, llvm::countr_zero(address | bytes)).first;
+      return {first, size >> page->shift};
+    };
+    uint64_t head = std::min(bytes, (1 << kPageShift) - address % (1 << kPageShift));
+    return {piece(address, head), piece(address + head, bytes - head)};
+  }
+
   struct Window {
     uint64_t begin = 0, end = 0;
     Cell *cells = nullptr;
@@ -103,7 +117,7 @@ public:
 
 private:
   static constexpr int kPageShift = 14;
-  /// A cell covers `1 << shift` bytes: the smallest element accessed in the page.
+  /// A cell covers `1 << shift` bytes: the smallest aligned piece accessed in the page.
   struct Page {
     std::vector<Cell> cells;
     int shift = 0;
@@ -117,7 +131,8 @@ private:
 struct Request {
   int64_t site, flags, argument, bytes, count;
   const uint64_t *addresses;
-  const uint8_t *mask, *data;
+  const uint8_t *mask;
+  uint8_t *data;
 };
 
 constexpr int kRun = 32;
@@ -134,14 +149,20 @@ bool isRun(const Request &r, int64_t first) {
   return !gaps && !disabled;
 }
 
-/// Gives `kRun` cells this value, if nothing has touched them.
-bool claimRun(Shadow::Cell *cells, Shadow::Cell value) {
-  EventNumber touched = 0;
-  for (int i = 0; i < kRun; ++i)
-    touched |= cells[i].write | cells[i].read;
-  if (!touched)
-    std::fill_n(cells, kRun, value);
-  return !touched;
+/// Loads or stores the enabled elements. `runs` tells which groups of `kRun` are runs.
+template <size_t bytes>
+void perform(Request r, llvm::ArrayRef<bool> runs) {
+  auto move = [&](int64_t i, size_t size) {
+    void *memory = reinterpret_cast<void *>(r.addresses[i]), *block = r.data + i * bytes;
+    std::memcpy(r.flags & kWrites ? memory : block, r.flags & kWrites ? block : memory, size);
+  };
+  for (int64_t first = 0; first < r.count; first += kRun)
+    if (runs[first / kRun])
+      move(first, kRun * bytes);
+    else
+      for (int64_t i = first; i < std::min(first + kRun, r.count); ++i)
+        if (!r.mask || r.mask[i])
+          move(i, bytes);
 }
 
 class Checker {
@@ -155,30 +176,63 @@ public:
     }
     events.push_back({currentProgram(), int32_t(r.site), bool(r.flags & kAtomic)});
     firstLanes.clear();
+    runs.clear();
     Storage storage{r.argument, 0, 0, true};
-    for (int64_t i = 0; (i = passHarmless(r, i, storage)) < r.count; ++i) {
-      uint64_t address = r.addresses[i];
-      if ((address < storage.begin || address >= storage.end ||
-           storage.end - address < uint64_t(r.bytes)) &&
-          !locate(r, address, storage))
-        return report(int64_t(address) >= kOverflowMark / 2 ? "overflow" : "bounds", r, i,
-                      r.argument);
-      if (storage.isWritten && !track(r, i, storage.argument))
-        return false;
+    for (int64_t first = 0; first < r.count; first += kRun) {
+      int64_t end = std::min(first + kRun, r.count);
+      runs.push_back(end - first == kRun && isRun(r, first));
+      if (runs.back() && passRun(r, r.addresses[first], storage))
+        continue;
+      for (int64_t i = first; (i = passHarmless(r, i, end, storage)) < end; ++i) {
+        if (!locate(r, r.addresses[i], r.bytes, storage))
+          return report(int64_t(r.addresses[i]) >= kOverflowMark / 2 ? "overflow" : "bounds", r, i,
+                        r.argument);
+        if (storage.isWritten && !track(r, i, storage.argument))
+          return false;
+      }
     }
     for (int64_t i = 0; i < r.count && (r.flags & kReleases); ++i)
       if (!r.mask || r.mask[i])
         order.release(r.addresses[i], events.size() - 1, programStart);
+    static constexpr std::array bySize{perform<1>, perform<2>, perform<4>, perform<8>};
+    if (r.flags & kDelegated)
+      bySize[llvm::countr_zero(uint64_t(r.bytes))](r, runs);
     return true;
   }
 
   std::optional<Fault> fault;
 
 private:
-  /// The usual case, in a tight loop. Records the elements from `i` on that lie in `storage` and in
-  /// the shadow's latest page, and that no other program or element has touched. Returns the first
-  /// enabled element that needs a closer look.
-  int64_t passHarmless(Request r, int64_t i, Storage storage) {
+  /// Records the latest access in `cell`, unless another program or element has touched it.
+  bool claim(Shadow::Cell &cell, bool writes) const {
+    // Event 0, which stands for none, wraps to the largest number.
+    EventNumber now = events.size() - 1, others = programStart - 1;
+    if (cell.write - 1 < others || (writes && (cell.write == now || cell.read - 1 < others)))
+      return false;
+    cell = writes ? Shadow::Cell{now, 0} : Shadow::Cell{cell.write, cell.read ? cell.read : now};
+    return true;
+  }
+
+  /// The usual case: records `kRun` neighbours at once, or changes nothing.
+  bool passRun(const Request &r, uint64_t address, Storage &storage) {
+    if (!locate(r, address, kRun * r.bytes, storage) || (r.flags & kAcquires) || address % r.bytes)
+      return false;
+    if (!storage.isWritten)
+      return true;
+    auto pieces = shadow.stretch(address, kRun * r.bytes);
+    bool writes = r.flags & kWrites;
+    for (auto cells : pieces)
+      if (!llvm::all_of(cells, [&](Shadow::Cell copy) { return claim(copy, writes); }))
+        return false;
+    for (auto cells : pieces)
+      for (Shadow::Cell &cell : cells)
+        claim(cell, writes);
+    return true;
+  }
+
+  /// Records the elements from `i` to `end` that lie in `storage` and in the shadow's latest page,
+  /// while they are harmless. Returns the first enabled element that needs a closer look.
+  int64_t passHarmless(Request r, int64_t i, int64_t end, Storage storage) {
     int shift = llvm::countr_zero(uint64_t(r.bytes));
     Shadow::Window window = shadow.window(shift);
     if (storage.isWritten) {
@@ -187,46 +241,34 @@ private:
     }
     uint64_t starts =
         storage.end >= storage.begin + r.bytes ? storage.end - storage.begin - r.bytes + 1 : 0;
-    EventNumber now = events.size() - 1, others = programStart - 1;
-    Shadow::Cell fresh = r.flags & kWrites ? Shadow::Cell{now, 0} : Shadow::Cell{0, now};
-    for (; i < r.count; ++i) {
-      if (i % kRun == 0 && i + kRun <= r.count && r.addresses[i] - storage.begin < starts &&
-          r.addresses[i + kRun - 1] - storage.begin < starts && isRun(r, i) &&
-          (!storage.isWritten ||
-           claimRun(&window.cells[(r.addresses[i] - window.begin) >> shift], fresh))) {
-        i += kRun - 1;
-        continue;
-      }
+    for (; i < end; ++i) {
       if (r.mask && !r.mask[i])
         continue;
-      if (r.addresses[i] - storage.begin >= starts)
+      if (r.addresses[i] - storage.begin >= starts ||
+          (storage.isWritten &&
+           !claim(window.cells[(r.addresses[i] - window.begin) >> shift], r.flags & kWrites)))
         break;
-      if (!storage.isWritten)
-        continue;
-      // Event 0, which stands for none, wraps to the largest number.
-      Shadow::Cell &cell = window.cells[(r.addresses[i] - window.begin) >> shift];
-      if (cell.write - 1 < others)
-        break;
-      if (!(r.flags & kWrites))
-        cell.read = cell.read ? cell.read : now;
-      else if (cell.write == now || cell.read - 1 < others)
-        break;
-      else
-        cell = {now, 0};
     }
     return i;
   }
 
-  bool locate(const Request &r, uint64_t address, Storage &found) {
+  /// Finds the storage that holds these bytes, starting with the last one `found`.
+  bool locate(const Request &r, uint64_t address, uint64_t bytes, Storage &found) {
+    auto holds = [&](const Storage &storage) {
+      return storage.begin <= address && address < storage.end && bytes <= storage.end - address;
+    };
+    if (holds(found))
+      return true;
     for (const Storage &storage : storages)
-      if ((r.argument < 0 || r.argument == storage.argument) && storage.begin <= address &&
-          address < storage.end && uint64_t(r.bytes) <= storage.end - address)
+      if ((r.argument < 0 || r.argument == storage.argument) && holds(storage))
         return found = storage, true;
     // An address made from an integer may lead anywhere that the process has mapped.
     uint64_t size = getpagesize(), page = address / size * size;
     unsigned char resident;
-    found = {-1, page, page + size, true};
-    return (r.flags & kForeign) && mincore(reinterpret_cast<void *>(page), size, &resident) == 0;
+    if (!(r.flags & kForeign) || bytes != uint64_t(r.bytes) ||
+        mincore(reinterpret_cast<void *>(page), size, &resident) != 0)
+      return false;
+    return found = {-1, page, page + size, true}, true;
   }
 
   bool races(EventNumber earlier) {
@@ -290,12 +332,13 @@ private:
   Order order;
   Shadow shadow;
   llvm::DenseMap<uint64_t, int64_t> firstLanes;
+  llvm::SmallVector<bool> runs;
 };
 
 thread_local Checker *checker;
 
 void checkAccess(int64_t site, int64_t flags, int64_t argument, int64_t bytes, int64_t count,
-                 const uint64_t *addresses, const uint8_t *mask, const uint8_t *data) {
+                 const uint64_t *addresses, const uint8_t *mask, uint8_t *data) {
   if (!checker)
     failProgram("this kernel was compiled for checked launches");
   if (!checker->check({site, flags, argument, bytes, count, addresses, mask, data}))

@@ -13,7 +13,15 @@ namespace blockdsl {
 constexpr int64_t kOverflowMark = int64_t(1) << 58;
 
 /// What compiled code says of an access, as a sum. A foreign address may be made from an integer.
-enum AccessFlag { kWrites = 1, kAtomic = 2, kAcquires = 4, kReleases = 8, kForeign = 16 };
+/// The checker performs a delegated access too, since it knows which elements are neighbours.
+enum AccessFlag {
+  kWrites = 1,
+  kAtomic = 2,
+  kAcquires = 4,
+  kReleases = 8,
+  kForeign = 16,
+  kDelegated = 32
+};
 
 /// The memory behind a kernel argument.
 struct Storage {

@@ -51,10 +51,11 @@ void LoopBuilder::lowerTile(const Access &access) {
 
 void LoopBuilder::lowerAccess(const Access &access) {
   Operation *op = access.op;
-  if (checks)
-    checkAccess(access);
+
   if (op->getNumResults() && isTensor(op->getResult(0)))
     define(op->getResult(0));
+  if (checks && checkAccess(access))
+    return;
   if (access.isTile())
     return lowerTile(access);
   Type type = getElementTypeOrSelf(access.data);

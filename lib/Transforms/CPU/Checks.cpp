@@ -18,10 +18,12 @@ static int64_t flagsOf(const Access &access, ModuleOp module) {
              (ordering == Ordering::Acquire || ordering == Ordering::Acq_Rel ? kAcquires : 0) |
              (ordering == Ordering::Release || ordering == Ordering::Acq_Rel ? kReleases : 0);
   }
+  if (!(flags & kAtomic) && !access.isTile() && isTensor(access.data))
+    flags |= kDelegated;
   return flags | (!access.root && module->hasAttr("block.foreign_pointers") ? kForeign : 0);
 }
 
-void LoopBuilder::checkAccess(const Access &access) {
+bool LoopBuilder::checkAccess(const Access &access) {
   auto module = access.op->getParentOfType<ModuleOp>();
 
   sites.push_back(getDictionaryAttr({
@@ -64,17 +66,24 @@ void LoopBuilder::checkAccess(const Access &access) {
   } else {
     addresses = bufferOf(access.address), mask = bufferOf(access.mask);
   }
+  int64_t flags = flagsOf(access, module);
+  bool delegates = flags & blockdsl::kDelegated;
+  if (delegates && !access.writes() && access.mask)
+    forEachOf(access.data, [&](Value position) {
+      write(access.other ? read(access.other, position) : zero(getElementTypeOrSelf(access.data)),
+            access.data, position);
+    });
   auto addressOf = [&](Value buffer) {
     return buffer ? resize(make<memref::ExtractAlignedPointerAsIndexOp>(buffer), getI64Type())
                   : i64(0);
   };
   (void)callExternal(*this, "blockdsl.check", nullptr,
-                     {i64(sites.size() - 1), i64(flagsOf(access, module)),
-                      i64(access.root.value_or(-1)), i64(access.bytes()), i64(count),
-                      addressOf(addresses), addressOf(mask),
-                      addressOf(access.writes() ? bufferOf(access.data) : nullptr)});
+                     {i64(sites.size() - 1), i64(flags), i64(access.root.value_or(-1)),
+                      i64(access.bytes()), i64(count), addressOf(addresses), addressOf(mask),
+                      addressOf(access.writes() || delegates ? bufferOf(access.data) : nullptr)});
   for (Value buffer : temporaries)
     release(buffer);
+  return delegates;
 }
 
 } // namespace mlir::block

@@ -29,7 +29,8 @@ private:
   void lowerProduct(const Product &product, Value result);
   void lowerAccess(const Access &access);
   void lowerTile(const Access &access);
-  void checkAccess(const Access &access);
+  /// Returns whether the checker also performs the access.
+  bool checkAccess(const Access &access);
 
   /// A buffer that nothing else uses until it is released.
   Value allocate(Type element, int64_t size);
