@@ -20,8 +20,9 @@ def Block_MmaOp : Block_Op<"mma", [AllTypesMatch<["acc", "result"]>,
                                    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "A dot whose instruction is chosen";
   let description = [{
-    `rhs` is in shared memory, and `lhs` there or in registers. An operand in shared memory may be
-    read with its last two axes exchanged. `warps` is how the warps divide the result's axes.
+    The operands are in shared memory. `lhs` may be in registers instead, unless the dot is by FMA,
+    and so may `rhs` of `mma.sync`. An operand in shared memory may be read with its last two axes
+    exchanged. `warps` is how the warps divide the result's axes.
 
     The result of an `async` op must pass through a `block.mma_wait` before anything reads it,
     except as the accumulator of another `async` op.

@@ -71,11 +71,13 @@ int64_t estimateRegisters(Block &body) {
     total += tiling.accumulator().count(blockdsl::Register);
     if (!isShared(op.getLhs()))
       total += tiling.lhs().count(blockdsl::Register) * tiling.bytes / 4;
+    if (!isShared(op.getRhs()))
+      total += tiling.rhs().count(blockdsl::Register) * tiling.bytes / 4;
   }
   return total;
 }
 
-bool reaches(Value block, function_ref<bool(OpOperand &)> accepts) {
+bool reaches(Value block, function_ref<bool(OpOperand &)> accepts, bool loosely) {
   SetVector<Value> reached;
   reached.insert(block);
   for (size_t i = 0; i < reached.size(); ++i)
@@ -85,8 +87,15 @@ bool reaches(Value block, function_ref<bool(OpOperand &)> accepts) {
         return true;
       if (isa<scf::YieldOp>(user) && !isa<scf::WhileOp>(user->getParentOp()))
         reached.insert(user->getParentOp()->getResult(use.getOperandNumber()));
+      if (loosely) {
+        auto loop = dyn_cast<scf::ForOp>(isa<scf::YieldOp>(user) ? user->getParentOp() : user);
+        if (loop)
+          reached.insert(loop == user ? loop.getTiedLoopRegionIterArg(&use)
+                                      : loop.getRegionIterArg(use.getOperandNumber()));
+      }
       if (isa<linalg::GenericOp, ConvertOp>(user) && user->getNumResults() > 0 &&
-          llvm::product_of(shapeOf(user->getResult(0))) == llvm::product_of(shapeOf(block)))
+          (loosely ||
+           llvm::product_of(shapeOf(user->getResult(0))) == llvm::product_of(shapeOf(block))))
         reached.insert_range(user->getResults());
     }
   return false;

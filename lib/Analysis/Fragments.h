@@ -51,8 +51,8 @@ inline int64_t sharedBytes(Type type) {
 int64_t estimateRegisters(Block &body);
 
 /// Whether a block reaches an op that `accepts` it, through nothing but elementwise ops, reshapes
-/// and the results of loops.
-bool reaches(Value block, function_ref<bool(OpOperand &)> accepts);
+/// and the results of loops. `loosely` adds broadcasts, and the ways into a loop's body.
+bool reaches(Value block, function_ref<bool(OpOperand &)> accepts, bool loosely = false);
 
 } // namespace mlir::block
 

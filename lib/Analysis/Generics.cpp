@@ -36,6 +36,12 @@ linalg::GenericOp indexOnlyProducer(Value block) {
   return cheap && extractedBlocks(op).empty() ? op : nullptr;
 }
 
+bool isZeros(Value value) {
+  auto fill = indexOnlyProducer(value);
+  Value element = fill ? fill.getBody()->back().getOperand(0) : value;
+  return matchPattern(element, m_Zero()) || matchPattern(element, m_PosZeroFloat());
+}
+
 bool isView(linalg::GenericOp op) {
   Block &body = *op.getBody();
   return op.getInputs().size() == 1 && op.getNumResults() == 1 && llvm::hasSingleElement(body) &&

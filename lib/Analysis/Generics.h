@@ -17,6 +17,9 @@ SetVector<Value> extractedBlocks(linalg::GenericOp op);
 /// The generic that computes `block` from coordinates and scalars alone, and cheaply, if any.
 linalg::GenericOp indexOnlyProducer(Value block);
 
+/// Whether a scalar, or each element of a block, is zero by construction. Minus zero is not.
+bool isZeros(Value value);
+
 /// Whether the op only rearranges its one input.
 bool isView(linalg::GenericOp op);
 

@@ -44,6 +44,9 @@ bool Reordering::mayFinishLate(const Access &store) const {
 }
 
 std::optional<Polynomial> hostRowPitch(const Access &access, int rowAxis) {
+  // Any pitch serves a single row.
+  if (rowAxis < 0 || access.shape()[rowAxis] == 1)
+    return Polynomial(128);
   auto stride = Polynomial::ofArguments(access.strides[rowAxis]);
   if (!stride)
     return std::nullopt;

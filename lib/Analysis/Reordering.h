@@ -27,7 +27,8 @@ private:
   SmallVector<Operation *> fences;
 };
 
-/// The distance in bytes between a tile's rows along `rowAxis`, if a launcher can compute it.
+/// The distance in bytes between a tile's rows along `rowAxis`, if a launcher can compute it. A
+/// vector has the `rowAxis` -1.
 std::optional<Polynomial> hostRowPitch(const Access &access, int rowAxis);
 
 /// Why TMA cannot perform the access with boxes along `rowAxis` and the contiguous axis, or

@@ -7,26 +7,33 @@
 
 namespace mlir::block {
 
+/// LLVM's name for the scope of an atomic op on a GPU.
+inline StringRef scopeOf(Operation *op) {
+  constexpr StringRef names[] = {"block", "device", ""};
+  return names[int(op->getAttrOfType<ScopeAttr>("scope").getValue())];
+}
+
 /// Performs a `block.atomic` or a `block.atomic_cas` at `pointer`, and gives the old value.
-/// `element` gives this element of an operand.
+/// `element` gives this element of an operand. On a GPU, the caller adds the fences.
 inline Value buildAtomic(Scalars &b, Operation *op, Value pointer,
-                         function_ref<Value(Value)> element) {
+                         function_ref<Value(Value)> element, bool onGpu = false) {
   using Order = LLVM::AtomicOrdering;
   using Update = LLVM::AtomicBinOp;
   constexpr Order orders[] = {Order::monotonic, Order::acquire, Order::release, Order::acq_rel};
-  constexpr StringRef scopes[] = {"block", "device", ""};
+
   constexpr Update updates[] = {Update::add, Update::_and, Update::_or,  Update::_xor, Update::max,
                                 Update::min, Update::umax, Update::umin, Update::xchg};
-  // Only the global address space has scopes.
-  bool scoped = cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() != 0;
+  Order order = onGpu ? Order::monotonic
+                      : orders[int(op->getAttrOfType<OrderingAttr>("ordering").getValue())];
+  StringRef scope = onGpu ? scopeOf(op) : StringRef();
   Type type = getElementTypeOrSelf(op->getResult(0));
   if (auto swap = dyn_cast<AtomicCasOp>(op)) {
-    Order order = orders[int(swap.getOrdering())];
+
     Value expected = b.bits(element(swap.getExpected())), value = b.bits(element(swap.getValue()));
     Value pair = b.make<LLVM::AtomicCmpXchgOp>(
         pointer, expected, value, order,
         order == Order::acquire || order == Order::acq_rel ? Order::acquire : Order::monotonic,
-        scoped ? scopes[int(swap.getScope())] : StringRef());
+        scope);
     return b.bitcast(b.make<LLVM::ExtractValueOp>(pair, ArrayRef<int64_t>{0}), type);
   }
   auto atomic = cast<AtomicOp>(op);
@@ -38,10 +45,8 @@ inline Value buildAtomic(Scalars &b, Operation *op, Value pointer,
     update = update == Update::add   ? Update::fadd
              : update == Update::max ? Update::fmax
                                      : Update::fmin;
-  return b.bitcast(b.make<LLVM::AtomicRMWOp>(update, pointer, value,
-                                             orders[int(atomic.getOrdering())],
-                                             scoped ? scopes[int(atomic.getScope())] : StringRef()),
-                   type);
+  Value old = b.make<LLVM::AtomicRMWOp>(update, pointer, value, order, scope);
+  return update == Update::xchg ? b.bitcast(old, type) : old;
 }
 
 } // namespace mlir::block

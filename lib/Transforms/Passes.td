@@ -43,6 +43,14 @@ def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
   }];
 }
 
+def BlockShrinkLoads : BlockPass<"shrink-loads"> {
+  let summary = "Loads an element once where runs of neighbours have the same address";
+  let description = [{
+    Packed weights and the scales of groups are addressed by `k // 8` and the like. The smaller
+    load is broadcast to the old one's shape, and can often become a tile.
+  }];
+}
+
 def BlockFormTiles : BlockPass<"form-tiles"> {
   let summary = "Turns loads and stores whose addresses are affine into tile accesses";
   let description = [{
@@ -137,6 +145,10 @@ def BlockOverlapMma : BlockPass<"overlap-mma"> {
 
 def BlockAssignLayouts : BlockPass<"assign-layouts"> {
   let summary = "Gives each block a register layout, with a conversion wherever two disagree";
+}
+
+def BlockPrefetchLoads : BlockPass<"prefetch-loads"> {
+  let summary = "Makes the loads that remain in a loop of dots one iteration early, into registers";
 }
 
 //===----------------------------------------------------------------------===//

@@ -28,6 +28,7 @@ void toLinalg(OpPassManager &passes) {
   simplify(passes);
   passes.addPass(createBlockCarryScalars());
   passes.addPass(createBlockUnwrapIndices());
+  passes.addPass(createBlockShrinkLoads());
   passes.addPass(createBlockFormTiles());
   simplify(passes);
   passes.addPass(createLoopInvariantCodeMotionPass());

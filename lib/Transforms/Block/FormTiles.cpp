@@ -83,24 +83,31 @@ public:
     auto form = affine(addresses);
     if (!form || !form->pointer)
       return std::nullopt;
-    auto box = mask ? lookup(boxes, mask) : std::nullopt;
-    Tile tile{
-        b.value<AddPtrOp>(form->pointer, materialize(b, form->base)), box ? nullptr : mask, {}, {}};
-    for (auto [axis, extent] : llvm::enumerate(shapeOf(addresses))) {
-      tile.strides.push_back(materialize(b, form->strides[axis]));
-      Value limit = b.i64(extent);
-      if (box)
-        for (const Polynomial &bound : box->limits[axis])
-          limit = b.clamp(materialize(b, bound), 0, limit);
-      tile.limits.push_back(b.resize(limit, b.getI32Type()));
+    Tile tile{b.value<AddPtrOp>(form->pointer, materialize(b, form->base)), mask, {}, {}};
+    for (auto [stride, extent] : llvm::zip(form->strides, shapeOf(addresses))) {
+      tile.strides.push_back(materialize(b, stride));
+      tile.limits.push_back(b.i32(extent));
     }
-    if (box) {
-      // A condition goes to an axis that is not contiguous, if there is one.
-      int axis = form->strides[0].constant() == 1 ? tile.limits.size() - 1 : 0;
-      for (Value condition : box->conditions)
-        tile.limits[axis] = b.select(condition, tile.limits[axis], 0);
-    }
+    absorbMask(b, tile);
     return tile;
+  }
+
+  /// Moves a tile's mask into its limits, if it is a box.
+  void absorbMask(Scalars &b, Tile &tile) {
+    auto box = tile.mask ? lookup(boxes, tile.mask) : std::nullopt;
+    if (!box)
+      return;
+    tile.mask = nullptr;
+    for (auto [limit, bounds] : llvm::zip(tile.limits, box->limits)) {
+      Value wide = b.resize(limit, b.getI64Type());
+      for (const Polynomial &bound : bounds)
+        wide = b.clamp(materialize(b, bound), 0, wide);
+      limit = b.resize(wide, b.getI32Type());
+    }
+    // A condition goes to an axis that is not contiguous, if there is one.
+    Value &limit = constantOf(tile.strides[0]) == 1 ? tile.limits.back() : tile.limits[0];
+    for (Value condition : box->conditions)
+      limit = b.select(condition, limit, 0);
   }
 
 private:
@@ -147,32 +154,41 @@ private:
     return std::nullopt;
   }
 
-  /// A block that lies between two multiples of `divisor` has one quotient.
+  /// A block that lies between two multiples of `divisor` has one quotient, and one whose strides
+  /// are multiples of it has one remainder.
   std::optional<Affine> divide(Operation *op, Affine dividend, int64_t divisor) {
     int64_t reach = 0;
+    bool dividesStrides = true;
     for (auto [stride, extent] : llvm::zip(dividend.strides, shapeOf(op->getResult(0)))) {
       auto step = stride.constant();
       if (!step || !llvm::isUInt<31>(*step))
         return std::nullopt;
       reach += *step * (extent - 1);
+      dividesStrides &= *step % divisor == 0;
     }
     Scalars b(op);
     Value base = materialize(b, dividend.base);
-    int64_t grain = divisor;
-    for (const Polynomial::Term &term : dividend.base.terms()) {
-      int64_t multiple = std::gcd(term.coefficient, grain);
-      for (Value factor : term.factors)
-        multiple *= std::gcd(grain / multiple, knownFactor(factor));
-      grain = multiple;
-    }
-    if (reach >= grain || !runs.get(base).nonnegative)
+    int64_t grain = grainOf(dividend.base, divisor);
+    if ((reach >= grain && !dividesStrides) || !runs.get(base).nonnegative)
       return std::nullopt;
     base = b.resize(base, getElementTypeOrSelf(op->getResult(0)));
-    if (isa<arith::DivSIOp>(op))
-      return Affine{nullptr, Polynomial::of(b.binary<arith::DivSIOp>(base, divisor)),
-                    (dividend * 0).strides};
-    return Affine{nullptr, Polynomial::of(b.binary<arith::RemSIOp>(base, divisor)),
-                  dividend.strides};
+    bool isQuotient = isa<arith::DivSIOp>(op);
+    for (Polynomial &stride : dividend.strides)
+      stride = isQuotient ? *stride.constant() / divisor : *stride.constant() % divisor;
+    base = isQuotient ? b.binary<arith::DivSIOp>(base, divisor)
+                      : b.binary<arith::RemSIOp>(base, divisor);
+    return Affine{nullptr, Polynomial::of(base), dividend.strides};
+  }
+
+  /// The largest divisor of `most` that is known to divide the polynomial.
+  int64_t grainOf(const Polynomial &polynomial, int64_t most) {
+    for (const Polynomial::Term &term : polynomial.terms()) {
+      int64_t multiple = std::gcd(term.coefficient, most);
+      for (Value factor : term.factors)
+        multiple *= std::gcd(most / multiple, knownFactor(factor));
+      most = multiple;
+    }
+    return most;
   }
 
   /// A number that divides the scalar, and need not be a power of two.
@@ -222,15 +238,22 @@ private:
     // The mask is true where `excess` is negative.
     Affine excess = *low + *high * -1;
     excess.base = excess.base - (kind == P::sle || kind == P::sge);
+    // A tile that starts at a multiple of its extent lies wholly on one side of a lower bound.
+    for (auto [axis, extent] : llvm::enumerate(shapeOf(op)))
+      if (excess.strides[axis].constant() == -1 && grainOf(excess.base + 1, extent) == extent)
+        excess.strides[axis] = 0;
     if (excess.isUniform()) {
       box.conditions.push_back(b.less(materialize(b, excess.base), 0));
       return box;
     }
-    auto *unit = llvm::find_if(excess.strides, [](Polynomial &s) { return s.constant() == 1; });
-    if (unit == excess.strides.end())
+    auto *rising = llvm::find_if(excess.strides, [](Polynomial &s) { return s.constant() > 0; });
+    if (rising == excess.strides.end() || !llvm::isUInt<31>(*rising->constant()))
       return std::nullopt;
-    *unit = 0;
-    box.limits[unit - excess.strides.begin()].push_back(excess.base * -1);
+    int64_t step = *std::exchange(*rising, 0).constant();
+    Polynomial limit = excess.base * -1;
+    if (step > 1)
+      limit = Polynomial::of(b.binary<arith::DivSIOp>(materialize(b, limit + (step - 1)), step));
+    box.limits[rising - excess.strides.begin()].push_back(limit);
     return excess.isUniform() ? std::optional(box) : std::nullopt;
   }
 
@@ -246,6 +269,16 @@ Value uniformValue(Scalars &b, Value block) {
     return b.constant(constant.getSplatValue<TypedAttr>());
   auto splat = block.getDefiningOp<SplatOp>();
   return splat ? splat.getSource() : nullptr;
+}
+
+template <typename Op>
+void absorbMask(TileFinder &finder, Op op) {
+  Scalars b(op);
+  TileFinder::Tile tile{op.getAddress(), op.getMask(), op.getStrides(), op.getLimits()};
+  finder.absorbMask(b, tile);
+  op.getLimitsMutable().assign(tile.limits);
+  if (!tile.mask)
+    op.getMaskMutable().clear();
 }
 
 struct FormTiles : impl::BlockFormTilesBase<FormTiles> {
@@ -274,6 +307,9 @@ struct FormTiles : impl::BlockFormTilesBase<FormTiles> {
         b.make<StoreTileOp>(tile->address, store.getValue(), tile->strides, tile->limits,
                             tile->mask, nullptr, nullptr, nullptr);
         replaced.push_back(op);
+      } else {
+        TypeSwitch<Operation *>(op).Case<LoadTileOp, StoreTileOp>(
+            [&](auto tile) { absorbMask(finder, tile); });
       }
     });
     for (Operation *op : replaced)

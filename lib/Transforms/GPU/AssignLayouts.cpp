@@ -39,10 +39,15 @@ public:
       Tiling tiling = Tiling::of(dot);
       if (inRegisters(dot.getLhs()))
         require(dot.getLhsMutable(), tiling.lhs());
+      if (inRegisters(dot.getRhs()))
+        require(dot.getRhsMutable(), tiling.rhs());
       require(dot.getAccMutable(), tiling.accumulator());
       setResults(op, tiling.accumulator());
     } else if (auto wait = dyn_cast<MmaWaitOp>(op)) {
-      setResults(op, layoutOf(wait.getSource()));
+      Value source = wait.getSource();
+      ThreadLayout layout = indexOnlyProducer(source) ? plan.of(wait) : layoutOf(source);
+      require(wait.getSourceMutable(), layout);
+      setResults(op, layout);
     } else if (auto access = Access::of(op)) {
       setAll(op, plan.of(*access));
     } else if (isa<ScanOp, InlinePtxOp, PrintOp, AssertOp>(op)) {

@@ -15,6 +15,7 @@ struct FitShared : impl::BlockFitSharedBase<FitShared> {
     passes.addPass(createBlockPipelineLoops());
     passes.addPass(createBlockOverlapMma());
     passes.addPass(createBlockAssignLayouts());
+    passes.addPass(createBlockPrefetchLoads());
     passes.addPass(createBlockDistribute());
     passes.addPass(createBlockAllocateShared({enforce}));
     return runPipeline(passes, getOperation());

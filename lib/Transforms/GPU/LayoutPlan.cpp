@@ -1,5 +1,6 @@
 #include "lib/Transforms/GPU/LayoutPlan.h"
 
+#include "lib/Analysis/Extracts.h"
 #include "lib/Analysis/Target.h"
 
 namespace mlir::block {
@@ -8,6 +9,8 @@ using blockdsl::Digit;
 
 /// Memory moves in sectors of this many bytes.
 static constexpr int64_t kSectorBytes = 32;
+/// The most that a thread moves with one instruction.
+static constexpr int64_t kVectorBytes = 16;
 
 static int64_t sizeOf(Value block) { return llvm::product_of(shapeOf(block)); }
 
@@ -41,17 +44,40 @@ static ThreadLayout plainLayout(Value block) {
   if (auto convert = dyn_cast_or_null<ConvertOp>(op); convert && isShared(convert.getSource())) {
     axis = sharedLayoutOf(convert.getSource().getType()).getAxis();
     width = std::gcd(shape[axis], 16 / elementBytes(block.getType()));
+    // On its way to a tile with another contiguous axis, a block has its lanes along that one. Then
+    // neither the reads nor the narrow writes meet in a bank.
+    int other = axis;
+    reaches(block, [&](OpOperand &use) {
+      Operation *user = use.getOwner();
+      if (isa<ConvertOp>(user) && isShared(user->getResult(0)) &&
+          shapeOf(user->getResult(0)) == shape)
+        other = sharedLayoutOf(user->getResultTypes()[0]).getAxis();
+      return other != axis;
+    });
+    if (other != axis) {
+      Shape runs(shape);
+      runs[axis] /= width;
+      ThreadLayout layout = ThreadLayout::coalesced(
+          runs, other,
+          std::gcd<int64_t>(shape[other], llvm::divideCeilSigned(4, elementBytes(block.getType()))),
+          warps);
+      std::array levels{layout[blockdsl::Register], layout[blockdsl::Lane], layout[blockdsl::Warp]};
+      for (Digit &digit : llvm::concat<Digit>(levels[0], levels[1], levels[2]))
+        digit.stride *= digit.axis == axis ? width : 1;
+      levels[0].push_back({width, 1, axis});
+      return {levels[0], levels[1], levels[2]};
+    }
   }
   return ThreadLayout::coalesced(shape, axis, width, warps);
 }
 
 ThreadLayout LayoutPlan::coalesced(const Access &access) const {
   int64_t warps = warpsAt(access.op), size = sizeOf(access.data), width = access.width;
-  // Narrower runs keep more threads busy, and keep the run of a wider type within a sector.
+  // Narrower runs keep more threads busy, and keep the run of a wider type within one access.
   bool copied = llvm::any_of(access.data.getUsers(), llvm::IsaPred<PushOp>);
   while (!copied && width > 1 &&
          (size / width < warps * blockdsl::kWarpSize ||
-          width * widestElement.lookup(size) > kSectorBytes))
+          width * widestElement.lookup(size) > kVectorBytes))
     width /= 2;
   return ThreadLayout::coalesced(access.shape(), access.axis, width, warps);
 }
@@ -102,6 +128,11 @@ void LayoutPlan::spreadForwards(OpOperand &use, const ThreadLayout &layout) {
     ThreadLayout space = layout.renamed(loopsOf(generic.getMatchingIndexingMap(&use)));
     if (sizeOf(use.get()) == sizeOf(generic.getResult(0)))
       claimResults(space);
+  } else if (auto extract = dyn_cast<tensor::ExtractOp>(user)) {
+    auto read = FixedRead::of(extract);
+    if (auto theirs = read ? read->resultLayout(layout) : std::nullopt)
+      for (Value result : user->getParentOp()->getResults())
+        claim(result, *theirs, true);
   } else if (auto reduction = Reduction::of(user)) {
     if (use.getOperandNumber() >= reduction->sources.size())
       return;
@@ -128,6 +159,11 @@ void LayoutPlan::spreadBackwards(Value block, const ThreadLayout &layout) {
     if (isMap(generic))
       for (OpOperand *input : generic.getDpsInputOperands())
         claim(input->get(), throughMap(layout, generic.getMatchingIndexingMap(input)));
+    for (auto extract : generic.getBody()->getOps<tensor::ExtractOp>()) {
+      auto read = wanted.contains(extract.getTensor()) ? std::nullopt : FixedRead::of(extract);
+      if (auto theirs = read ? read->sourceLayout(layout) : std::nullopt)
+        claim(extract.getTensor(), *theirs);
+    }
   } else if (auto convert = dyn_cast<ConvertOp>(op)) {
     if (auto same = layout.reshaped(shapeOf(block), shapeOf(convert.getSource())))
       claim(convert.getSource(), *same);
@@ -177,22 +213,34 @@ LayoutPlan::LayoutPlan(func::FuncOp kernel) {
     claim(dot, Tiling::of(dot).accumulator());
   for (MmaOp dot : dots)
     claim(dot.getAcc(), Tiling::of(dot).accumulator());
-  for (MmaOp dot : dots)
+  for (MmaOp dot : dots) {
     if (inRegisters(dot.getLhs()))
       claim(dot.getLhs(), Tiling::of(dot).lhs());
+    if (inRegisters(dot.getRhs()))
+      claim(dot.getRhs(), Tiling::of(dot).rhs());
+  }
   spread();
   auto rank = [](const Access &a) { return std::tuple(sizeOf(a.data), !a.writes(), a.width); };
   llvm::stable_sort(accesses, [&](const Access &a, const Access &b) { return rank(a) > rank(b); });
-  for (const Access &access : accesses) {
-    settle(access, coalesced(access));
-    spread();
-  }
   llvm::stable_sort(blocks, [](Value a, Value b) { return sizeOf(a) > sizeOf(b); });
-  for (Value block : blocks) {
+  auto claimPlain = [&](Value block) {
     if (!wanted.contains(block))
       claim(block, plainLayout(block));
     spread();
+  };
+  // A tile that comes out of a ring chooses before the smaller accesses, as its load would have.
+  auto tiles = llvm::filter_to_vector(blocks, [](Value block) {
+    auto convert = block.getDefiningOp<ConvertOp>();
+    return convert && isShared(convert.getSource());
+  });
+  const Value *tile = tiles.begin();
+  for (const Access &access : accesses) {
+    for (; tile != tiles.end() && sizeOf(*tile) > sizeOf(access.data); ++tile)
+      claimPlain(*tile);
+    settle(access, coalesced(access));
+    spread();
   }
+  llvm::for_each(blocks, claimPlain);
 }
 
 ThreadLayout LayoutPlan::of(Value block) const {

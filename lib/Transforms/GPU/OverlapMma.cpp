@@ -163,34 +163,54 @@ void sinkScalars(scf::ForOp loop) {
   }
 }
 
-/// The first op behind the loop that cannot run beside its last dots.
-Operation *firstToWait(scf::ForOp loop) {
+/// The ops behind the loop that can run beside its last dots.
+SmallVector<Operation *> independentOps(scf::ForOp loop) {
   auto isIndependent = [&](Operation *op) {
     return (isMemoryEffectFree(op) || isa<LoadOp, LoadTileOp>(op)) &&
            !isa<ConvertOp, RegionBranchOpInterface>(op) && !op->hasTrait<OpTrait::IsTerminator>() &&
            llvm::none_of(loop->getUsers(), [&](Operation *user) { return op->isAncestor(user); });
   };
-  Operation *op = loop->getNextNode();
-  while (isIndependent(op))
-    op = op->getNextNode();
-  return op;
+  SmallVector<Operation *> ops;
+  for (Operation *op = loop->getNextNode(); isIndependent(op); op = op->getNextNode())
+    ops.push_back(op);
+  return ops;
+}
+
+bool isLongDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
+         op->getResult(0).getType().isSignlessInteger() && !constantOf(op->getOperand(1));
 }
 
 /// ptxas lifts a wait above whatever it does not depend on, which would leave the tensor cores idle
 /// during the long divisions that find a program's tile. A harmless test of their results stops it.
-void finishDivisions(Scalars &b, scf::ForOp loop) {
+void finishDivisions(Scalars &b, ValueRange values) {
   Value mixed;
-  for (Operation &op : llvm::make_range(loop->getIterator(), b.getInsertionPoint()))
-    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
-        op.getResult(0).getType().isSignlessInteger() && !constantOf(op.getOperand(1))) {
-      Value word = b.resize(op.getResult(0), b.getI32Type());
+  for (Value value : values)
+    if (isLongDivision(value.getDefiningOp())) {
+      Value word = b.resize(value, b.getI32Type());
       mixed = mixed ? b.exclusive(mixed, word) : word;
     }
   if (mixed)
     b.when(b.equal(mixed, INT32_MIN), [&] { b.make<NVVM::NanosleepOp>(b.i32(0)); });
 }
 
-/// Leaves each iteration's dots running through the next one, which frees their tiles.
+/// Builds a copy of the loop's first iteration, and moves the rest of the loop behind it.
+void peel(Scalars &b, scf::ForOp loop) {
+  IRMapping mapping;
+  mapping.map(loop.getInductionVar(), loop.getLowerBound());
+  mapping.map(loop.getRegionIterArgs(), loop.getInitArgs());
+  for (Operation &op : loop.getBody()->without_terminator())
+    b.clone(op, mapping);
+  loop.getInitArgsMutable().assign(llvm::map_to_vector(
+      loop.getYieldedValues(), [&](Value value) { return mapping.lookupOrDefault(value); }));
+  loop.setLowerBound(b.add(loop.getLowerBound(), loop.getStep()));
+  loop->remove();
+  b.insert(loop);
+}
+
+/// Leaves each iteration's dots running through the next one, which frees their tiles. The first
+/// iteration stands apart: it has none to free, and can overwrite an accumulator that starts at
+/// zero.
 void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   SetVector<Operation *> releases;
   SmallVector<Value> invariants;
@@ -202,23 +222,51 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
       else
         releases.insert(releaseOf(operand));
   }
-  Scalars b(loop.getBody()->getTerminator());
-  auto releaseAll = [&] {
-    for (Operation *release : releases)
-      b.clone(*release);
-  };
 
-  b.make<NVVM::WgmmaWaitGroupSyncOp>(dots.size());
-  b.when(b.greater(loop.getInductionVar(), loop.getLowerBound()), releaseAll);
-
+  // The slow ops behind the loop move in front of the wait, in both arms of a branch around it.
   sinkScalars(loop);
-  b.setInsertionPoint(firstToWait(loop));
-  finishDivisions(b, loop);
-  for (MmaOp op : dots)
-    buildWait(b, loop.getResult(op->use_begin()->getOperandNumber()), invariants, 0);
-  b.when(b.less(loop.getLowerBound(), loop.getUpperBound()), releaseAll);
+  SmallVector<Operation *> beside = independentOps(loop);
+  SmallVector<Value> slow, results(loop.getResults());
+  for (Operation *op : beside)
+    if (isLongDivision(op) || isa<LoadOp, LoadTileOp>(op))
+      slow.push_back(op->getResult(0));
+  llvm::append_range(results, slow);
+  Scalars b(loop);
+  auto branch = b.make<scf::IfOp>(ValueRange(results).getTypes(),
+                                  b.less(loop.getLowerBound(), loop.getUpperBound()), true, true);
+  loop->replaceAllUsesWith(branch.getResults().drop_back(slow.size()));
+  // ptxas serialises every dot if one path sets the accumulators before another's wait.
+  auto finishArm = [&](SmallVector<Value> values) {
+    IRMapping mapping;
+    for (Operation *op : beside)
+      b.clone(*op, mapping);
+    for (Value value : slow)
+      values.push_back(mapping.lookup(value));
+    finishDivisions(b, ArrayRef(values).take_back(slow.size()));
+    for (MmaOp op : dots) {
+      Value &sum = values[op->use_begin()->getOperandNumber()];
+      sum = b.make<MmaWaitOp>(sum, invariants, 0);
+    }
+    return b.make<scf::YieldOp>(values);
+  };
+  b.setInsertionPointToStart(branch.elseBlock());
+  finishArm(loop.getInitArgs());
+  b.setInsertionPointToStart(branch.thenBlock());
   for (Operation *release : releases)
-    release->erase();
+    release->remove();
+  peel(b, loop);
+  b.setInsertionPoint(finishArm(loop.getResults()));
+  for (Operation *release : releases)
+    b.clone(*release);
+  for (auto [value, earlier] : llvm::zip(slow, branch.getResults().take_back(slow.size()))) {
+    value.replaceAllUsesWith(earlier);
+    value.getDefiningOp()->erase();
+  }
+
+  b.setInsertionPoint(loop.getBody()->getTerminator());
+  b.make<NVVM::WgmmaWaitGroupSyncOp>(dots.size());
+  for (Operation *release : releases)
+    b.insert(release);
 }
 
 /// Waits for each dot only when its result is needed, and frees its tiles then.

@@ -58,16 +58,7 @@ void pipeline(scf::ForOp loop, ArrayRef<Feed> feeds, int64_t depth) {
       .append(fetch(loop.getInductionVar(), depth - 1, state));
   for (PushOp push : pushes)
     push.erase();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*loop.getBody())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-
-  b.setInsertionPoint(loop);
-  auto wider = b.make<scf::ForOp>(loop.getLowerBound(), loop.getUpperBound(), loop.getStep(),
-                                  loop.getInitArgs());
-  wider.getRegion().takeBody(loop.getRegion());
-  loop->replaceAllUsesWith(wider.getResults().take_front(loop.getNumResults()));
-  loop.erase();
+  rebuildWider(loop);
 }
 
 struct PipelineLoops : impl::BlockPipelineLoopsBase<PipelineLoops> {
@@ -82,6 +73,7 @@ struct PipelineLoops : impl::BlockPipelineLoopsBase<PipelineLoops> {
         SmallVector<Feed> feeds = findFeeds(loop, Reordering(loop));
         if (feeds.empty())
           return;
+        addVectors(feeds, loop, /*onlyByTma=*/false);
         int64_t bytes = 0;
         for (const Feed &feed : feeds)
           bytes += feed.slotBytes();

@@ -2,20 +2,27 @@
 
 #include "lib/Analysis/Generics.h"
 #include "lib/Analysis/Target.h"
+#include "lib/Transforms/Linalg/Maps.h"
 
 namespace mlir::block {
 
 /// Kept free for reductions across warps, and for mbarriers.
 static constexpr int64_t kReservedBytes = 2048;
+/// A shorter vector takes so few registers that it can be loaded ahead into those.
+static constexpr int64_t kShortestVector = 16;
 
-static bool feedsDot(Value block) {
-  return reaches(block, [](OpOperand &use) {
-    return isa<MmaOp>(use.getOwner()) && use.getOperandNumber() < 2;
-  });
+static bool isMatrix(Value block) {
+  return llvm::count_if(shapeOf(block), [](int64_t extent) { return extent > 1; }) > 1;
 }
 
-/// Whether the op can run a second time, or earlier, and needs no shared memory of its own.
-static bool isRepeatable(Operation *op, const Reordering &reordering) {
+static bool feedsDot(Value block) {
+  return reaches(
+      block,
+      [](OpOperand &use) { return isa<MmaOp>(use.getOwner()) && use.getOperandNumber() < 2; },
+      /*loosely=*/isMatrix(block));
+}
+
+bool isRepeatable(Operation *op, const Reordering &reordering) {
   if (auto access = Access::of(op))
     return !access->writes() && reordering.mayRunEarly(*access);
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
@@ -26,14 +33,10 @@ static bool isRepeatable(Operation *op, const Reordering &reordering) {
 
 static StringRef whyNotEarly(const Access &load, Operation *scope, const Reordering &reordering) {
   int64_t rank = load.shape().size();
-  if (rank < 2 || rank > 3 || load.axis < rank - 2 || load.width * load.bytes() < 4)
+  if (rank > 3 || load.axis < rank - 2 || load.width * load.bytes() < 4)
     return "it is not known to be contiguous and aligned for 4 bytes along a matrix axis";
-  if (load.other) {
-    auto fill = indexOnlyProducer(load.other);
-    Value element = fill ? fill.getBody()->back().getOperand(0) : load.other;
-    if (!matchPattern(element, m_Zero()) && !matchPattern(element, m_PosZeroFloat()))
-      return "`other` is not zero";
-  }
+  if (load.other && !isZeros(load.other))
+    return "`other` is not zero";
   if (!reordering.mayRunEarly(load))
     return "a store, an atomic or a barrier may have to come first";
   Slice slice(scope);
@@ -52,8 +55,72 @@ static RankedTensorType tileOf(const Access &load) {
         sharedLayoutOf(user->getResultTypes()[0]).getAxis() == load.axis)
       return cast<RankedTensorType>(user->getResultTypes()[0]);
   auto type = cast<RankedTensorType>(load.data.getType());
+  if (type.getRank() == 2 && load.shape()[1 - load.axis] == 1) {
+    // One row is not swizzled. TMA takes it in pieces of 256 elements at most.
+    Shape shape(load.shape());
+    shape[load.axis] = llvm::alignTo(shape[load.axis], 128 / load.bytes());
+    return type.cloneWithEncoding(SharedAttr::get(type.getContext(), shape, load.axis,
+                                                  std::gcd<int64_t>(shape[load.axis], 256)));
+  }
   return type.cloneWithEncoding(
       arrangeShared(Shape(load.shape()), load.axis, type.getElementType()));
+}
+
+/// Replaces the load of a vector by that of a matrix with one row.
+static Access asRow(const Access &load) {
+  Scalars b(load.op);
+  auto withRow = [](Value block) {
+    return cast<RankedTensorType>(block.getType()).clone({1, shapeOf(block)[0]});
+  };
+  Operation *row = b.clone(*load.op);
+  b.setInsertionPoint(row);
+  for (OpOperand &operand : row->getOpOperands())
+    if (isTensor(operand.get()))
+      operand.set(buildView(b, withRow(operand.get()), operand.get(), {b.getAffineDimExpr(1)}));
+  if (auto tile = dyn_cast<LoadTileOp>(row)) {
+    tile.getStridesMutable().assign({b.i64(0), load.strides[0]});
+    tile.getLimitsMutable().assign({b.i32(1), load.limits[0]});
+  }
+  row->setAttr("axis", b.getI64IntegerAttr(1));
+  row->getResult(0).setType(withRow(load.data));
+  b.setInsertionPoint(load.op);
+  load.op->replaceAllUsesWith(
+      ValueRange(buildView(b, load.data.getType(), row->getResult(0),
+                           {b.getAffineConstantExpr(0), b.getAffineDimExpr(0)})));
+  load.op->erase();
+  return *Access::of(row);
+}
+
+void addVectors(SmallVectorImpl<Feed> &feeds, Operation *scope, bool onlyByTma) {
+  Slice addresses(scope);
+  llvm::MapVector<Block *, int64_t> depths;
+  for (const Feed &feed : feeds) {
+    addresses.add(feed.load.op);
+    if (feed.depth > 1)
+      depths[feed.load.op->getBlock()] = feed.depth;
+  }
+  Reordering reordering(scope);
+  SmallVector<std::pair<Access, int64_t>> vectors;
+  for (auto [block, depth] : depths)
+    for (Operation &op : *block) {
+      auto load = Access::of(&op);
+      if (!load || load->writes() || !isTensor(load->data) || isMatrix(load->data) ||
+          load->shape().size() > 2 || load->shape()[load->axis] < kShortestVector ||
+          addresses.operations().contains(&op) || load->hasStrayHeads() ||
+          (onlyByTma && !whyNotTma(*load, -1).empty()) ||
+          !whyNotEarly(*load, scope, reordering).empty())
+        continue;
+      Slice slice(scope);
+      slice.add(&op);
+      if (llvm::none_of(slice.operations(), [&](Operation *other) {
+            return other != &op && Access::of(other) && isTensor(other->getResult(0));
+          }))
+        vectors.emplace_back(*load, depth);
+    }
+  for (auto [load, depth] : vectors) {
+    load = load.shape().size() == 1 ? asRow(load) : load;
+    feeds.push_back({load, tileOf(load), depth});
+  }
 }
 
 SmallVector<Feed> findFeeds(Operation *scope, const Reordering &reordering) {
@@ -61,7 +128,7 @@ SmallVector<Feed> findFeeds(Operation *scope, const Reordering &reordering) {
   int64_t stages = Target::of(scope).stages;
   scope->walk([&](Operation *op) {
     auto load = Access::of(op);
-    if (!load || load->writes() || !isTensor(load->data) || !feedsDot(load->data) ||
+    if (!load || load->writes() || load->shape().size() < 2 || !feedsDot(load->data) ||
         (isa<scf::ForOp>(scope) && op->getParentOp() != scope))
       return;
     if (StringRef reason = whyNotEarly(*load, scope, reordering); !reason.empty()) {
@@ -115,6 +182,18 @@ PushOp routeThrough(Value ring, const Feed &feed, bool byTma) {
   b.make<ReleaseOp>(ring, Value());
   b.setInsertionPointAfter(feed.load.op);
   return b.make<PushOp>(ring, loaded, Value(), byTma);
+}
+
+scf::ForOp rebuildWider(scf::ForOp loop) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*loop.getBody())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  auto wider = Scalars(loop).make<scf::ForOp>(loop.getLowerBound(), loop.getUpperBound(),
+                                              loop.getStep(), loop.getInitArgs());
+  wider.getRegion().takeBody(loop.getRegion());
+  loop->replaceAllUsesWith(wider.getResults().take_front(loop.getNumResults()));
+  loop.erase();
+  return wider;
 }
 
 } // namespace mlir::block

@@ -15,6 +15,51 @@ std::optional<Access> loadOf(Value block) {
   return access && !access->writes() ? access : std::nullopt;
 }
 
+/// The largest load that a block is computed from, element by element, with the block's axis that
+/// is contiguous there. Nothing if anything but loads and indices goes into the block.
+struct Origin {
+  int64_t size = 0;
+  int axis = -1;
+};
+std::optional<Origin> originOf(Value block, int depth = 0) {
+  if (auto load = loadOf(block))
+    return Origin{llvm::product_of(load->shape()), load->axis};
+  Operation *op = block.getDefiningOp();
+  auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+  if (depth > 8 || !(generic ? extractedBlocks(generic).empty() : isa_and_nonnull<ConvertOp>(op)))
+    return std::nullopt;
+  Origin largest;
+  for (OpOperand &input : op->getOpOperands().drop_back(generic ? op->getNumResults() : 0)) {
+    auto origin = originOf(input.get(), depth + 1);
+    // A vector may come from anywhere: it is cheap to bring to any layout.
+    if (!origin && llvm::count_if(shapeOf(input.get()), [](int64_t n) { return n > 1; }) > 1)
+      return std::nullopt;
+    if (origin && origin->size > largest.size)
+      largest = {origin->size, generic && origin->axis >= 0
+                                   ? loopsOf(generic.getMatchingIndexingMap(&input))[origin->axis]
+                                   : -1};
+  }
+  return largest;
+}
+
+/// Whether no other dot's result goes into this one, and this one's into no other.
+bool isAlone(linalg::ContractOp op) {
+  SetVector<Operation *> dots;
+  op->getParentOfType<func::FuncOp>().walk([&](Operation *dot) {
+    if (isa<linalg::ContractOp, MmaOp>(dot))
+      dots.insert(dot);
+  });
+  return llvm::none_of(dots, [&](Operation *dot) {
+    return reaches(
+        dot->getResult(0),
+        [&](OpOperand &use) {
+          Operation *user = use.getOwner();
+          return user != dot && dots.contains(user) && (dot == op || user == op);
+        },
+        /*loosely=*/true);
+  });
+}
+
 class Selector {
 public:
   Selector(linalg::ContractOp op, Product product)
@@ -22,33 +67,98 @@ public:
         type(getElementTypeOrSelf(product.lhs)), rank(shapeOf(product.acc).size()) {}
 
   void run() {
+    bool swaps = gainsFromSwap();
+    if (swaps)
+      product = {product.rhs,
+                 product.lhs,
+                 transpose(product.acc),
+                 !product.transposeRhs,
+                 !product.transposeLhs,
+                 product.tf32,
+                 product.batch,
+                 product.n,
+                 product.m,
+                 product.k};
     MmaKind kind = chooseKind();
     if (isFloat8(type) && kind != MmaKind::Warpgroup) {
       product.lhs = widen(product.lhs);
       product.rhs = widen(product.rhs);
       type = b.getF16Type();
     }
-    bool inRegisters = kind != MmaKind::FMA && !product.transposeLhs && !loadOf(product.lhs);
     tiling = {kind, Shape(shapeOf(product.acc)), {}, product.k, elementBytes(type), target.warps};
-    shareWork(inRegisters || reaches(op.getResult(0), [](OpOperand &use) {
+    bool lhsInRegisters = kind != MmaKind::FMA &&
+                          (loadOf(product.lhs) ? kind == MmaKind::Warpgroup &&
+                                                     !isReadable(product.lhs, !product.transposeLhs)
+                                               : !product.transposeLhs || originOf(product.lhs));
+    bool isUnpacked = kind == MmaKind::Warp && !loadOf(product.rhs) && originOf(product.rhs);
+    shareWork(lhsInRegisters || reaches(op.getResult(0), [](OpOperand &use) {
                 return isa<linalg::ContractOp>(use.getOwner()) && use.getOperandNumber() == 0;
               }));
-    Value lhs = inRegisters ? product.lhs : stage(product.lhs, true, product.transposeLhs);
-    Value rhs = stage(product.rhs, false, product.transposeRhs);
-    op->replaceAllUsesWith(b.make<MmaOp>(kind, lhs, rhs, product.acc, tiling.warps,
-                                         product.transposeLhs, product.transposeRhs, false));
+    auto prepare = [&](Value block, bool isLhs, bool &transposed, bool inRegisters) {
+      return !inRegisters                       ? stage(block, isLhs, transposed)
+             : std::exchange(transposed, false) ? transpose(block)
+                                                : block;
+    };
+    Value lhs = prepare(product.lhs, true, product.transposeLhs, lhsInRegisters);
+    // Warps that share their columns would each compute them again.
+    Value rhs = prepare(product.rhs, false, product.transposeRhs,
+                        isUnpacked && tiling.warps[rank - 2] == 1);
+    Value result = b.make<MmaOp>(kind, lhs, rhs, product.acc, tiling.warps, product.transposeLhs,
+                                 product.transposeRhs, false);
+    op.getResult(0).replaceAllUsesWith(swaps ? transpose(result) : result);
     op.erase();
   }
 
 private:
+  bool isByte() const {
+    return type.isInteger(8) && getElementTypeOrSelf(product.acc).isInteger(32);
+  }
+  bool suitsTensorCores() const {
+    return type.isF16() || type.isBF16() || isFloat8(type) || isByte() || product.tf32;
+  }
+  bool suitsWgmma(int64_t rows, int64_t columns) const {
+    return target.isHopper() && target.warps % 4 == 0 && rows % 64 == 0 &&
+           columns % (isByte() ? 16 : 8) == 0 && product.k % (kStepBytes / elementBytes(type)) == 0;
+  }
+
+  /// Whether `wgmma` can read an operand as it is loaded. Only 16-bit types may run across K.
+  bool isReadable(Value operand, bool endsWithK) const {
+    auto load = loadOf(operand);
+    return load && (elementBytes(type) == 2 || (load->axis == rank - 1) == endsWithK);
+  }
+
+  /// `wgmma` takes only its left operand from registers. The transposed product puts the right one
+  /// there, which saves it a trip through shared memory if it is unpacked or turned on its way.
+  bool gainsFromSwap() {
+    if (!suitsTensorCores() || rank != 2 || !suitsWgmma(product.n, product.m) ||
+        !isReadable(product.lhs, !product.transposeLhs))
+      return false;
+    auto origin = originOf(product.rhs);
+    bool changes =
+        isReadable(product.rhs, product.transposeRhs)
+            ? !suitsWgmma(product.m, product.n)
+            : origin && origin->size > 0 && product.rhs.getParentBlock() == op->getBlock();
+    // Each warpgroup needs rows of its own.
+    int64_t groups = target.warps / 4;
+    return changes && (product.n % (64 * groups) == 0 || product.m % (64 * groups) == 0) &&
+           isAlone(op);
+  }
+
+  Value transpose(Value block) {
+    auto order = llvm::to_vector(llvm::seq<unsigned>(rank));
+    std::swap(order[rank - 1], order[rank - 2]);
+    AffineMap map = AffineMap::getPermutationMap(order, b.getContext());
+    return buildView(b, cast<RankedTensorType>(block.getType()).clone(map.compose(shapeOf(block))),
+                     block, map.getResults());
+  }
+
   MmaKind chooseKind() {
-    bool isByte = type.isInteger(8) && getElementTypeOrSelf(product.acc).isInteger(32);
-    if (!(type.isF16() || type.isBF16() || isFloat8(type) || isByte || product.tf32)) {
+    if (!suitsTensorCores()) {
       emitRemark(op.getLoc()) << "this dot uses FMA: tensor cores do not take exact " << type;
       return MmaKind::FMA;
     }
     // Each matrix of a batch is padded to the instruction's tile, in shared memory too.
-    int64_t step = kStepBytes / elementBytes(type), columns = isByte ? 16 : 8;
+    int64_t step = kStepBytes / elementBytes(type), columns = isByte() ? 16 : 8;
     int64_t padded =
         llvm::alignTo(product.m, 16) * llvm::alignTo(product.n, 8) * llvm::alignTo(product.k, step);
     if (product.batch > target.warps && padded >= 16 * product.m * product.n * product.k) {
@@ -58,8 +168,7 @@ private:
     }
     if (!target.isHopper())
       return MmaKind::Warp;
-    if (target.warps % 4 == 0 && product.m % 64 == 0 && product.n % columns == 0 &&
-        product.k % step == 0)
+    if (suitsWgmma(product.m, product.n))
       return MmaKind::Warpgroup;
     emitRemark(op.getLoc()) << "this dot uses mma.sync: wgmma needs warps, M, N and K to be "
                             << "multiples of 4, 64, " << columns << " and " << step;
@@ -104,8 +213,8 @@ private:
   /// The operand in shared memory, arranged as it was in global memory where the hardware allows.
   Value stage(Value block, bool isLhs, bool transposed) {
     int m = rank - 2, n = rank - 1, axis = n;
-    if (auto load = loadOf(block); load && load->axis >= m)
-      axis = load->axis;
+    if (auto origin = originOf(block); origin && origin->axis >= m)
+      axis = origin->axis;
     if (tiling.kind == MmaKind::Warpgroup && tiling.bytes != 2)
       axis = isLhs != transposed ? n : m;
     Shape shape(shapeOf(block));
@@ -121,6 +230,12 @@ private:
         return user->getResult(0);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointAfterValue(block);
+    // Loads that follow each other are all in flight before the first is awaited.
+    for (Operation *next = loadOf(block) ? block.getDefiningOp()->getNextNode() : nullptr;
+         next && !isa<linalg::ContractOp, MmaOp, RegionBranchOpInterface>(next);
+         next = next->getNextNode())
+      if (isa<LoadOp, LoadTileOp>(next))
+        b.setInsertionPointAfter(next);
     return ConvertOp::create(b, block.getLoc(), staged, block);
   }
 

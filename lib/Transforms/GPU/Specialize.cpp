@@ -184,6 +184,10 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
     SmallVector<Feed> feeds = findFeeds(kernel, reordering);
     if (llvm::none_of(feeds, gainsFromProducer))
       return;
+    addVectors(feeds, kernel, llvm::all_of(feeds, [](const Feed &feed) {
+                 return whyNotTma(feed.load, feed.rowAxis()).empty();
+               }));
+    reordering = Reordering(kernel);
     SmallVector<RingPlan> plans = planRings(feeds);
     auto left = fit(plans, roomForRings(kernel, feeds));
     if (!left)

@@ -47,9 +47,7 @@ private:
     SmallVector<AffineExpr> coordinates;
     for (auto [loop, extent] : llvm::zip(loops, shapeOf(source)))
       coordinates.push_back(extent == 1 ? b.getAffineConstantExpr(0) : b.getAffineDimExpr(loop));
-    AffineMap map = AffineMap::get(shapeOf(type).size(), 0, coordinates, b.getContext());
-    return buildMap(b, type, source, map, [](ValueRange in) { return SmallVector<Value>(in); })
-        .getResult(0);
+    return buildView(b, type, source, coordinates);
   }
 
   SmallVector<Value> coordinates() {

@@ -33,6 +33,14 @@ inline Value buildBlock(Scalars &b, Type type, function_ref<Value()> element) {
       .getResult(0);
 }
 
+/// A block of `type` whose elements are those of `source` at these functions of its coordinates.
+
+inline Value buildView(Scalars &b, Type type, Value source, ArrayRef<AffineExpr> coordinates) {
+  AffineMap map = AffineMap::get(shapeOf(type).size(), 0, coordinates, b.getContext());
+  return buildMap(b, type, source, map, [](ValueRange in) { return SmallVector<Value>(in); })
+      .getResult(0);
+}
+
 } // namespace mlir::block
 
 #endif // BLOCKDSL_TRANSFORMS_LINALG_MAPS_H

@@ -1,5 +1,7 @@
 #include "lib/Transforms/NVVM/Assembly.h"
 
+#include <map>
+
 namespace mlir::block {
 namespace {
 
@@ -156,6 +158,53 @@ SmallVector<Value> assemble(Scalars &b, PtxPinOp op) {
   Statement statement(b);
   statement.outputs(op.getValues(), true);
   return statement.build("");
+}
+
+std::optional<SmallVector<Value>> assemble(Scalars &b, LLVM::AtomicRMWOp op, bool isHopper) {
+  using Update = LLVM::AtomicBinOp;
+  Type type = op.getType(), element = getElementTypeOrSelf(type);
+  int64_t bits = element.getIntOrFloatBitWidth();
+  int64_t total = bits * (type == element ? 1 : cast<VectorType>(type).getNumElements());
+  int64_t wordBits = std::max(bits, std::min<int64_t>(total, 32)), count = total / wordBits;
+  const std::map<Update, StringRef> names{{Update::add, "add.u"},
+                                          {Update::_and, "and.b"},
+                                          {Update::_or, "or.b"},
+                                          {Update::_xor, "xor.b"},
+                                          {Update::max, "max.s"},
+                                          {Update::min, "min.s"},
+                                          {Update::umax, "max.u"},
+                                          {Update::umin, "min.u"},
+                                          {Update::xchg, "exch.b"},
+                                          {Update::fadd, element.isBF16() ? "add.noftz.bf"
+                                                         : bits == 16     ? "add.noftz.f"
+                                                                          : "add.f"}};
+  auto name = names.find(op.getBinOp());
+  if (name == names.end() || (element.isBF16() ? !isHopper : bits < 32 && !element.isF16()) ||
+      total > 128 || !llvm::isPowerOf2_64(total))
+    return std::nullopt;
+
+  auto wordsType = VectorType::get(count, b.getIntegerType(wordBits));
+  Value all = b.make<LLVM::BitcastOp>(wordsType, op.getVal());
+  auto words = llvm::map_to_vector(
+      llvm::seq(count), [&](int64_t i) -> Value { return b.make<vector::ExtractOp>(all, i); });
+  Statement statement(b);
+  auto braced = [&](const std::string &list) { return count > 1 ? "{" + list + "}" : list; };
+  bool returns = !op->use_empty() || op.getBinOp() == Update::xchg;
+  std::string result = returns ? braced(statement.outputs(words, false)) + ", " : "";
+  std::string address =
+      statement.inputs(b.make<LLVM::PtrToIntOp>(b.getI64Type(), op.getPtr()).getResult());
+  std::string operands = braced(statement.inputs(words));
+  StringRef scope = op.getSyncscope().value_or("");
+  words = statement.build(
+      llvm::formatv("{0}.relaxed.{1}.global{2}.{3}{4}{5} {6}[{7}], {8};", returns ? "atom" : "red",
+                    scope == "block"    ? "cta"
+                    : scope == "device" ? "gpu"
+                                        : "sys",
+                    count > 1 ? ".v" + std::to_string(count) : "", name->second, bits,
+                    wordBits > bits ? "x2" : "", result, address, operands));
+  return SmallVector<Value>{
+      returns ? b.make<LLVM::BitcastOp>(type, b.make<vector::FromElementsOp>(wordsType, words))
+              : op.getVal()};
 }
 
 SmallVector<Value> assemble(Scalars &b, InlinePtxOp op) {

@@ -14,6 +14,10 @@ SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op);
 SmallVector<Value> assemble(Scalars &b, PtxPinOp op);
 SmallVector<Value> assemble(Scalars &b, InlinePtxOp op);
 
+/// LLVM drops the scope of an `atomicrmw`, and has no vector forms. Nothing if PTX has no such
+/// instruction: LLVM then makes a loop around a compare-and-swap, which keeps the scope.
+std::optional<SmallVector<Value>> assemble(Scalars &b, LLVM::AtomicRMWOp op, bool isHopper);
+
 } // namespace mlir::block
 
 #endif // BLOCKDSL_TRANSFORMS_NVVM_ASSEMBLY_H

@@ -119,16 +119,38 @@ private:
   SmallVector<Value> slots;
 };
 
+/// The host updates a vector's elements one by one, after a load that checks its alignment.
+void splitAtomic(LLVM::AtomicRMWOp op) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  if (!type)
+    return;
+  Scalars b(op);
+  SmallVector<Value> words(llvm::divideCeil(type.getNumElements() * elementBytes(type), 4),
+                           b.i32(0)),
+      old;
+  b.make<PtxLoadOp>(ValueRange(words).getTypes(),
+                    b.make<LLVM::PtrToIntOp>(b.getI64Type(), op.getPtr()), b.boolean(true), words);
+  for (int32_t i = 0; i < type.getNumElements(); ++i)
+    old.push_back(
+        b.make<LLVM::AtomicRMWOp>(op.getBinOp(),
+                                  b.make<LLVM::GEPOp>(op.getPtr().getType(), type.getElementType(),
+                                                      op.getPtr(), ArrayRef<LLVM::GEPArg>{i}),
+                                  b.make<vector::ExtractOp>(op.getVal(), i), op.getOrdering()));
+  op->replaceAllUsesWith(b.make<vector::FromElementsOp>(type, old));
+  op.erase();
+}
+
 struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
   void runOnOperation() override {
     func::FuncOp kernel = findKernel(getOperation());
     if (!kernel)
       return signalPassFailure();
+    kernel.walk(splitAtomic);
     Caller caller(kernel);
     WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
       if (isa<PtxPinOp, NVVM::NanosleepOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceProxyOp,
               NVVM::FenceMbarrierInitOp, NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp,
-              NVVM::ClusterArriveRelaxedOp, LLVM::AddrSpaceCastOp>(op)) {
+              NVVM::ClusterArriveRelaxedOp, LLVM::FenceOp, LLVM::AddrSpaceCastOp>(op)) {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();
       } else if (isa<PtxLoadOp, PtxStoreOp, PtxWgmmaOp, SharedAllocOp>(op) ||

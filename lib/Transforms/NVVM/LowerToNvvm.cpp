@@ -1,6 +1,7 @@
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/NVVM/Assembly.h"
+#include "lib/Transforms/NVVM/NarrowTypes.h"
 #include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
@@ -66,6 +67,10 @@ Results native(Scalars &b, Operation *op) {
   return SmallVector<Value>{b.make<To>(op->getResultTypes(), op->getOperands())};
 }
 
+std::optional<Results> ifAny(Value value) {
+  return value ? std::optional(Results(SmallVector<Value>{value})) : std::nullopt;
+}
+
 std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
   Scalars b(op);
   if (StringRef name = approximation(op); !name.empty())
@@ -75,6 +80,12 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
   return TypeSwitch<Operation *, std::optional<Results>>(op)
       .Case<PtxLoadOp, PtxStoreOp, PtxWgmmaOp, PtxPinOp, InlinePtxOp>(
           [&](auto op) { return Results(assemble(b, op)); })
+      .Case([&](LLVM::AtomicRMWOp op) -> std::optional<Results> {
+        auto results = assemble(b, op, Target::of(op).isHopper());
+        return results ? std::optional(Results(*results)) : std::nullopt;
+      })
+      .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) { return ifAny(convertInteger(b, op)); })
+      .Case([&](vector::FromElementsOp op) { return ifAny(computeInPairs(b, op)); })
       .Case([&](SharedAllocOp op) {
         Value base = b.make<LLVM::PtrToIntOp>(b.getI32Type(), b.make<LLVM::AddressOfOp>(shared));
         return op.getOffset()

@@ -1,6 +1,5 @@
 // A thread's share of the accesses to global memory.
 
-#include "lib/Transforms/Atomics.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Thread/Distributor.h"
 
@@ -54,34 +53,6 @@ void Distributor::forEachVector(const Access &access, int64_t width,
 void Distributor::touchGlobal(std::optional<int64_t> root, bool write) {
   if (!inProducer)
     make<TouchOp>(Value(), root ? getI64IntegerAttr(*root) : nullptr, write);
-}
-
-void Distributor::lowerAtomic(const Access &access) {
-  Operation *op = access.op;
-  auto update = dyn_cast<AtomicOp>(op);
-  bool relaxed = update && update.getOrdering() == Ordering::Relaxed;
-  // One thread's fence covers the others' accesses only with a barrier between them.
-  touchGlobal(relaxed ? access.root : std::nullopt, true);
-  Spread spread = spreadOf(access.data);
-  Value first = isFirstReplica(spread.layout);
-  Type type = getElementTypeOrSelf(access.data);
-  Registers old;
-  forEachVector(access, 1, [&](const Vector &vector) {
-    old.push_back(whenElse(
-        both(vector.enabled, first),
-        [&] {
-          return buildAtomic(*this, op, buildPointer(*this, vector.address, 1),
-                             [&](Value operand) { return element(operand, vector.numbers[0]); });
-        },
-        zero(type)));
-  });
-  if (!op->use_empty() && !constantOf(first)) {
-    SharedTile tile = SharedTile::rowMajor(spread.shape.empty() ? Shape{1} : spread.shape, type);
-    tile = stage(*this, tile, spread.layout, old, "the result of an atomic");
-    touch(tile.buffer, false);
-    old = loadShared(*this, tile, spread.layout);
-  }
-  define(op->getResult(0), old);
 }
 
 void Distributor::lowerAccess(const Access &access) {

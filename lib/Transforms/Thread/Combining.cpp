@@ -15,19 +15,21 @@ Tuple choose(ThreadBuilder &b, Value condition, const Tuple &yes, const Tuple &n
   return chosen;
 }
 
-Tuple shuffleAll(ThreadBuilder &b, const Tuple &tuple, int64_t mask) {
-  return llvm::map_to_vector<2>(tuple, [&](Value value) { return b.shuffle(value, mask); });
+/// `other` is a lane, or the bits in which it differs from this one.
+template <typename Other>
+Tuple shuffleAll(ThreadBuilder &b, const Tuple &tuple, Other other) {
+  return llvm::map_to_vector<2>(tuple, [&](Value value) { return b.shuffle(value, other); });
 }
 
 /// `gatherFromWarps` for tuples: the result is indexed by warp, then as `tuples` is.
 SmallVector<SmallVector<Tuple>> gatherTuples(ThreadBuilder &b, ArrayRef<Tuple> tuples,
                                              const ThreadLayout &layout,
-                                             function_ref<bool(Digit)> varies) {
+                                             function_ref<bool(Digit)> varies, int64_t teams = 1) {
   SmallVector<SmallVector<Tuple>> gathered;
   for (size_t source = 0; source < tuples[0].size(); ++source) {
     Registers values =
         llvm::map_to_vector(tuples, [&](const Tuple &tuple) { return tuple[source]; });
-    SmallVector<Registers> byWarp = gatherFromWarps(b, values, layout, varies);
+    SmallVector<Registers> byWarp = gatherFromWarps(b, values, layout, varies, teams);
     gathered.resize(byWarp.size(), SmallVector<Tuple>(tuples.size()));
     for (auto [theirs, all] : llvm::zip(byWarp, gathered))
       for (auto [value, tuple] : llvm::zip(theirs, all))
@@ -112,14 +114,22 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
   Digits along = layout[Warp];
   llvm::erase_if(along, [&](Digit digit) { return digit.axis != axis; });
   if (!along.empty()) {
-    auto byWarp = gatherTuples(*this, totals, agreeing(layout, axis, layout.span(axis)),
-                               [&](Digit digit) { return digit.axis == axis; });
+    // Lanes that hold the same total share the work on many warps' totals, and shuffle again.
+    ThreadLayout agreed = agreeing(layout, axis, layout.span(axis));
+    int64_t count = ThreadLayout({}, {}, along).count(Warp);
+    bool isShared =
+        count >= (totals.size() > 1 ? 8 : 16) && !isPadded && agreed[Lane][0].replicates();
+    int64_t teams = isShared ? std::gcd(count, agreed[Lane][0].extent) : 1;
+    auto byWarp =
+        gatherTuples(*this, totals, agreed, [&](Digit digit) { return digit.axis == axis; }, teams);
     for (auto [row, total] : llvm::enumerate(totals)) {
       SmallVector<Partial> parts;
       for (auto [index, theirs] : llvm::enumerate(byWarp))
         if (ThreadLayout({}, {}, along).offset(Warp, index, rank)[axis] < extent)
           parts.push_back({theirs[row], boolean(true)});
       total = combineAll(parts);
+      for (int64_t bit = 1; bit < teams; bit *= 2)
+        total = combine(total, shuffleAll(*this, total, bit));
     }
   }
 
@@ -133,7 +143,7 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
 }
 
 /// Goes through the axis's digits from the least. Before each, the runs that the lower digits span
-/// are scanned, and `totals` holds each run's total at its first register.
+/// are scanned, and each has its total.
 void Distributor::lowerScan(ScanOp op) {
   Spread spread = spreadOf(op.getSources()[0]);
   const ThreadLayout &layout = spread.layout;
@@ -142,9 +152,16 @@ void Distributor::lowerScan(ScanOp op) {
     earlier.append(later);
     return Tuple(inlineBody(*op.getBody(), earlier));
   };
+  // A thread's neighbouring elements form a piece. What comes before it is gathered in its prefix,
+  // which reaches the elements only at the end.
+  struct Piece {
+    SmallVector<int64_t> numbers;
+    Tuple prefix;
+    Value hasPrefix;
+  };
   struct Stretch {
     Shape first;
-    SmallVector<int64_t> numbers;
+    SmallVector<Piece, 1> pieces;
     Tuple total;
   };
   SmallVector<Tuple> values;
@@ -153,11 +170,24 @@ void Distributor::lowerScan(ScanOp op) {
     int64_t number = values.size();
     values.push_back(
         llvm::map_to_vector<2>(op.getSources(), [&](Value v) { return element(v, number); }));
-    runs.push_back({offset, {number}, values.back()});
+    runs.push_back({offset, {{{number}, {}, nullptr}}, values.back()});
   });
-  auto prepend = [&](const Stretch &run, const Tuple &prefix, Value applies) {
-    for (int64_t number : run.numbers)
+  auto apply = [&](const Piece &piece, const Tuple &prefix, Value applies) {
+    for (int64_t number : piece.numbers)
       values[number] = choose(*this, applies, combine(prefix, values[number]), values[number]);
+  };
+  auto prepend = [&](Stretch &run, const Tuple &prefix, Value applies) {
+    for (Piece &piece : run.pieces) {
+      if (piece.numbers.size() == 1) {
+        apply(piece, prefix, applies);
+      } else if (!piece.hasPrefix) {
+        piece.prefix = prefix, piece.hasPrefix = applies;
+      } else {
+        Tuple joined = choose(*this, applies, combine(prefix, piece.prefix), piece.prefix);
+        piece.prefix = choose(*this, piece.hasPrefix, joined, prefix);
+        piece.hasPrefix = either(piece.hasPrefix, applies);
+      }
+    }
   };
 
   for (int64_t stride = 1; stride < layout.span(axis);) {
@@ -165,7 +195,7 @@ void Distributor::lowerScan(ScanOp op) {
     if (auto digit = llvm::find_if(layout[Register], isNext); digit != layout[Register].end()) {
       SmallVector<Stretch> longer;
       DenseMap<int64_t, size_t> places;
-      for (const Stretch &run : runs) {
+      for (Stretch &run : runs) {
         Shape first = run.first;
         first[axis] -= first[axis] % (stride * digit->extent);
         auto [place, isFirst] = places.try_emplace(*layout.registerAt(first), longer.size());
@@ -176,7 +206,10 @@ void Distributor::lowerScan(ScanOp op) {
         Stretch &whole = longer[place->second];
         prepend(run, whole.total, boolean(true));
         whole.total = combine(whole.total, run.total);
-        whole.numbers.append(run.numbers);
+        if (stride == 1)
+          whole.pieces[0].numbers.append(run.pieces[0].numbers);
+        else
+          whole.pieces.append(run.pieces);
       }
       runs = std::move(longer);
       stride *= digit->extent;
@@ -195,18 +228,32 @@ void Distributor::lowerScan(ScanOp op) {
       }
       stride *= digit->extent;
     } else {
-      auto bits = laneBits(layout, rank, axis);
-      int64_t bit = llvm::find_if(bits, [&](auto pair) { return pair.first == stride; })->second;
-      Value isHigh = greater(both(lane, bit), 0);
+      digit = llvm::find_if(layout[Lane], isNext);
+      int64_t weight = 1;
+      for (Digit lower : llvm::make_range(layout[Lane].begin(), digit))
+        weight *= lower.extent;
+      Value position = digitOf(layout, Lane, digit - layout[Lane].begin());
+      auto laneAt = [&](Value steps) { return both(add(lane, mul(steps, weight)), kWarpSize - 1); };
+      bool isLast = stride * digit->extent == layout.span(axis);
       for (Stretch &run : runs) {
-        Tuple theirs = shuffleAll(*this, run.total, bit);
-        prepend(run, theirs, isHigh);
-        run.total = combine(choose(*this, isHigh, theirs, run.total),
-                            choose(*this, isHigh, run.total, theirs));
+        for (int64_t gap = 1; gap < digit->extent; gap *= 2)
+          run.total = choose(*this, greater(position, gap - 1),
+                             combine(shuffleAll(*this, run.total, laneAt(i32(-gap))), run.total),
+                             run.total);
+        if (stride == 1)
+          values[run.pieces[0].numbers[0]] = run.total;
+        else
+          prepend(run, shuffleAll(*this, run.total, laneAt(i32(-1))), greater(position, 0));
+        if (!isLast)
+          run.total = shuffleAll(*this, run.total, laneAt(sub(i32(digit->extent - 1), position)));
       }
-      stride *= 2;
+      stride *= digit->extent;
     }
   }
+  for (const Stretch &run : runs)
+    for (const Piece &piece : run.pieces)
+      if (piece.hasPrefix)
+        apply(piece, piece.prefix, piece.hasPrefix);
   for (auto [source, result] : llvm::enumerate(op.getResults()))
     define(result, llvm::map_to_vector(values, [source = source](Tuple &t) { return t[source]; }));
 }

@@ -1,5 +1,6 @@
 // Control flow, and the ops that each thread performs on its own registers.
 
+#include "lib/Analysis/Extracts.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Thread/Distributor.h"
@@ -55,6 +56,8 @@ void Distributor::stageForExtraction(ArrayRef<Value> blocks) {
 }
 
 void Distributor::lowerExtract(tensor::ExtractOp op) {
+  if (Value found = std::exchange(fetched[op], nullptr))
+    return scalars.map(op.getResult(), found);
   const SharedTile &tile = extractable[op.getTensor()];
   auto at = llvm::map_to_vector(op.getIndices(),
                                 [&](Value i) { return resize(scalars.lookup(i), getI32Type()); });
@@ -66,8 +69,17 @@ void Distributor::lowerExtract(tensor::ExtractOp op) {
 }
 
 void Distributor::lowerMap(linalg::GenericOp op) {
-  stageForExtraction(extractedBlocks(op).getArrayRef());
   auto [layout, shape] = spreadOf(op.getResult(0));
+  SetVector<Value> staged;
+  llvm::MapVector<tensor::ExtractOp, SmallVector<FixedRead::Place>> withinWarps;
+  op.walk([&, &layout = layout](tensor::ExtractOp extract) {
+    auto read = FixedRead::of(extract);
+    if (auto places = read ? read->places(layoutOf(extract.getTensor()), layout) : std::nullopt)
+      withinWarps[extract] = *places;
+    else
+      staged.insert(extract.getTensor());
+  });
+  stageForExtraction(staged.getArrayRef());
   auto loops = llvm::map_to_vector(op.getIndexingMapsArray(), loopsOf);
   SmallVector<Value> start;
   if (op.hasIndexSemantics())
@@ -80,6 +92,11 @@ void Distributor::lowerMap(linalg::GenericOp op) {
       Shape theirs =
           llvm::map_to_vector(read, [&](int loop) { return loop < 0 ? 0 : offset[loop]; });
       inputs.push_back(element(input, *layoutOf(input).registerAt(theirs)));
+    }
+    for (auto &[extract, places] : withinWarps) {
+      auto [number, laneMask] = places[results[0].size()];
+      Value found = element(extract.getTensor(), number);
+      fetched[extract] = laneMask ? shuffle(found, laneMask) : found;
     }
     for (auto [first, more] : llvm::zip(start, offset))
       at.push_back(resize(add(first, more), getIndexType()));
@@ -129,8 +146,8 @@ void Distributor::lowerEachElement(Operation *op) {
 
 /// Each block passes through control flow as its thread's registers, narrow ones packed in words.
 LogicalResult Distributor::lowerControl(Operation *op) {
-  auto isPacked = [](Value value) {
-    return isTensor(value) && elementBytes(value.getType()) < 4 &&
+  auto isPacked = [&](Value value) {
+    return isTensor(value) && !op->hasAttr("block.unpacked") && elementBytes(value.getType()) < 4 &&
            !getElementTypeOrSelf(value).isInteger(1);
   };
   auto typesOf = [&](ValueRange values) {

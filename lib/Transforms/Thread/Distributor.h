@@ -45,10 +45,13 @@ private:
   void forEachVector(const Access &access, int64_t width, function_ref<void(const Vector &)> visit);
   int64_t widthOf(const Access &access);
   void lowerAccess(const Access &access);
-  void lowerAtomic(const Access &access);
+
   void touchGlobal(std::optional<int64_t> root, bool write);
   void copyAsync(const Access &load, const SharedTile &tile);
   Registers loadVector(const Access &load, const Vector &vector);
+
+  // Atomics.cpp
+  void lowerAtomic(const Access &access);
 
   // Products.cpp
   void lowerMma(MmaOp op);
@@ -93,8 +96,11 @@ private:
   IRMapping scalars;
   DenseMap<Value, Registers> registers;
   DenseMap<Value, SharedTile> tiles, extractable;
+  /// The next result of each `tensor.extract` that needs no shared memory.
+  DenseMap<Operation *, Value> fetched;
   DenseMap<Value, Ring> rings;
   llvm::MapVector<Attribute, Value> tensorMaps;
+
   /// Where TMA stores are staged; null if there are none.
   Value storeBuffers;
   int64_t warps = 0;

@@ -116,8 +116,8 @@ Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, 
 }
 
 SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values,
-                                       const ThreadLayout &layout,
-                                       function_ref<bool(Digit)> varies) {
+                                       const ThreadLayout &layout, function_ref<bool(Digit)> varies,
+                                       int64_t teams) {
   // The values form a block of [register, distinct thread, warp].
   Shape shape{int64_t(values.size()), 1, 1};
   Digits written[2], read[2];
@@ -130,12 +130,14 @@ SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values
       if (axis > 0)
         shape[axis] *= digit.extent;
     }
+  read[0][0].extent /= teams;
+  read[0].insert(read[0].begin(), {teams, 1, 2});
   Registers all =
       convertLayout(b, values, {ThreadLayout({}, written[0], written[1]).covering(shape), shape},
                     {ThreadLayout({}, read[0], read[1]).covering(shape), shape});
-  SmallVector<Registers> byWarp(shape[2]);
+  SmallVector<Registers> byWarp(shape[2] / teams);
   for (auto [number, value] : llvm::enumerate(all))
-    byWarp[number % shape[2]].push_back(value);
+    byWarp[number % byWarp.size()].push_back(value);
   return byWarp;
 }
 

@@ -24,10 +24,12 @@ SharedTile stage(ThreadBuilder &b, SharedTile tile, const ThreadLayout &layout,
                  const Registers &values, const Twine &purpose);
 
 /// `values` of each of the warps that differ from this one only in the warp digits that `varies`,
-/// in the order of those digits' combined value. `layout` says which lanes hold equal values.
+/// in the order of those digits' combined value. `layout` says which lanes hold equal values. That
+/// many `teams` of the first lanes, which must be such, share the warps: each takes every
+/// `teams`th.
 SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values,
-                                       const ThreadLayout &layout,
-                                       function_ref<bool(Digit)> varies);
+                                       const ThreadLayout &layout, function_ref<bool(Digit)> varies,
+                                       int64_t teams = 1);
 
 /// "128x64 f16", for messages.
 std::string describeBlock(ShapeRef shape, Type element);

@@ -1,4 +1,5 @@
 #include "lib/Analysis/Target.h"
+#include "lib/Transforms/NVVM/NarrowTypes.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
 #include <cmath>
@@ -25,11 +26,13 @@ struct Casts : Scalars {
     if (type.isBF16())
       return asFloat(shl(word, 16));
     if (convertsFloat8) {
-      Value pair =
-          value<LLVM::BitcastOp>(VectorType::get(2, getI8Type()), resize(word, getI16Type()));
+      // One instruction converts the byte and its neighbour.
+      auto [whole, place] = wordOfByte(narrow);
+      Value both = resize(whole ? shr(whole, place / 2 * 16) : word, getI16Type());
+      Value pair = value<LLVM::BitcastOp>(VectorType::get(2, getI8Type()), both);
       Value halves =
           value<NVVM::ConvertF8x2ToF16x2Op>(VectorType::get(2, getF16Type()), pair, false, type);
-      return value<arith::ExtFOp>(getF32Type(), value<vector::ExtractOp>(halves, 0));
+      return value<arith::ExtFOp>(getF32Type(), value<vector::ExtractOp>(halves, place % 2));
     }
     // An 8-bit float's bits, put in an f16's fields, are off by a power of two at most.
     auto viaHalf = [&](Value half) {

@@ -121,8 +121,11 @@ void Distributor::lowerWarpMma(MmaOp op, const Tiling &tiling, Registers &acc) {
             ? loadShared(*this, operandTile(op.getLhs(), op.getTransposeLhs()), aLayout,
                          place(origin, 0, k), m)
             : windowOf(registers[op.getLhs()], tiling.lhs(), aLayout, place(origin, 0, k));
-    Registers b = loadShared(*this, operandTile(op.getRhs(), op.getTransposeRhs()), bLayout,
-                             place(origin, k, 0), m);
+    Registers b =
+        isShared(op.getRhs())
+            ? loadShared(*this, operandTile(op.getRhs(), op.getTransposeRhs()), bLayout,
+                         place(origin, k, 0), m)
+            : windowOf(registers[op.getRhs()], tiling.rhs(), bLayout, place(origin, k, 0));
     auto zeroPadding = [&](Registers &values, const ThreadLayout &layout, int axis) {
       for (auto [number, value] : llvm::enumerate(values)) {
         int64_t offset = k + layout.offset(Register, number, tiling.rank())[axis];

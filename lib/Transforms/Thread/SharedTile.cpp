@@ -30,7 +30,8 @@ SharedTile SharedTile::of(Type type) {
   int layers = shape.size() - 2;
   SharedTile tile = inPanels(shape.take_back(2), layout.getAxis() - layers, layout.getPanel(),
                              getElementTypeOrSelf(type));
-  tile.mask = std::min<int64_t>(tile.panelBytes(), 128) - 16;
+  bool isRow = tile.shape[1 - tile.axis] == 1;
+  tile.mask = isRow ? 0 : std::min<int64_t>(tile.panelBytes(), 128) - 16;
   if (layers) {
     tile.shape.insert(tile.shape.begin(), shape[0]);
     tile.strides.insert(tile.strides.begin(), tile.size);

@@ -35,7 +35,7 @@ Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns,
        getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits})},
       {"strides", getArrayAttr({encode(*hostRowPitch(access, rowAxis)), encode(16),
                                 encode(int64_t(16) << kLowBits)})},
-      {"swizzle_bytes", getI64IntegerAttr(columns * access.bytes())},
+      {"swizzle_bytes", getI64IntegerAttr(rows == 1 ? 0 : columns * access.bytes())},
   });
   Value &map = tensorMaps[recipe];
   if (!map) {
@@ -78,7 +78,7 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
   Shape half = tile.shape;
   half[halved] /= shared ? 2 : 1;
   for (box[rowAxis] = 256; half[rowAxis] % box[rowAxis] != 0;)
-    box[rowAxis] -= 8;
+    box[rowAxis] = std::max<int64_t>(box[rowAxis] - 8, 1);
   Value map = tensorMap(load, rowAxis, tile.panel, box[rowAxis]);
   make<NVVM::MBarrierArriveExpectTxOp>(Type(), barrier,
                                        i32(llvm::product_of(tile.shape) * tile.bytes()),

@@ -141,11 +141,10 @@ Registers ThreadBuilder::unpack(ValueRange words, Type element) {
   return elements;
 }
 
-Value ThreadBuilder::shuffle(Value value, int64_t mask) {
+Value ThreadBuilder::shuffle(Value value, Value other, gpu::ShuffleMode mode) {
   Type type = value.getType(), integer = getIntegerType(type.getIntOrFloatBitWidth());
   auto exchange = [&](Value word) {
-    return make<gpu::ShuffleOp>(resize(word, getI32Type(), false), i32(mask), i32(kWarpSize),
-                                gpu::ShuffleMode::XOR)
+    return make<gpu::ShuffleOp>(resize(word, getI32Type(), false), other, i32(kWarpSize), mode)
         .getShuffleResult();
   };
   Value theirs = resize(exchange(bits(value)), integer, false);

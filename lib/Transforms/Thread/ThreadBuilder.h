@@ -60,7 +60,10 @@ public:
   SmallVector<Type> wordTypes(Type element, int64_t count);
 
   /// The value of the lane whose number differs from this one's by the bits of `mask`.
-  Value shuffle(Value value, int64_t mask);
+  Value shuffle(Value value, int64_t mask) {
+    return shuffle(value, i32(mask), gpu::ShuffleMode::XOR);
+  }
+  Value shuffle(Value value, Value other, gpu::ShuffleMode mode = gpu::ShuffleMode::IDX);
   /// Runs `body` in one lane of each warp, always the same.
   void inOneLane(function_ref<void()> body);
   /// Orders this thread's ordinary accesses to shared memory with those of TMA and `wgmma`.

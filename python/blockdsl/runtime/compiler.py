@@ -65,7 +65,7 @@ def compile_kernel(
             ptx = native.emit_ptx(operation)
             dump("kernel.ptx", ptx.encode())
             flags = [] if options.enable_fp_fusion else ["--fmad=false"]
-            binary, log = ptxas.assemble(ptx, options.target, flags)
+            binary, log = ptxas.assemble(ptx, options.target, flags, 32 * options.num_warps)
             dump("kernel.cubin", binary)
             dump("ptxas.log", log.encode())
         else:

@@ -12,6 +12,10 @@ _OLDEST = (13, 1)
 # Without this, ptxas ignores setmaxnreg in some kernels (note C7508), and spills in others. But it
 # also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
 _CLAIM_REGISTERS = "--minnctapersm=1"
+# ptxas spends registers freely. Without dots, a kernel gains more from having 16 warps at once to
+# wait for memory, so a second attempt asks for those, and is kept unless it spills.
+_LIGHT_REGISTERS = 128
+_REGISTERS_OF_A_MULTIPROCESSOR = 65536
 _REMEDY = "install nvidia-cuda-nvcc>=13.1, or set BLOCKDSL_PTXAS to such a ptxas"
 
 
@@ -48,16 +52,20 @@ def version() -> str:
     return _checked_version(_program())
 
 
-def assemble(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
+def assemble(ptx: str, target: str, flags: list[str], threads: int) -> tuple[bytes, str]:
     """The cubin and ptxas's log."""
 
     def flaws(attempt: tuple[bytes, str]) -> tuple[bool, int]:
         return "C7508" in attempt[1], spilled_bytes(attempt[1])
 
     first = _run(ptx, target, flags)
-    if "setmaxnreg" not in ptx or not any(flaws(first)):
-        return first
-    return min(first, _run(ptx, target, [*flags, _CLAIM_REGISTERS]), key=flaws)
+    if "setmaxnreg" in ptx and any(flaws(first)):
+        return min(first, _run(ptx, target, [*flags, _CLAIM_REGISTERS]), key=flaws)
+    if registers(first[1]) > _LIGHT_REGISTERS and not re.search(r"mma(_async)?\.sync", ptx):
+        blocks = _REGISTERS_OF_A_MULTIPROCESSOR // _LIGHT_REGISTERS // threads
+        if blocks > 1:
+            return min(_run(ptx, target, [*flags, f"--minnctapersm={blocks}"]), first, key=flaws)
+    return first
 
 
 def _run(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:

@@ -1,0 +1,133 @@
+#include "lib/Analysis/Layouts.h"
+#include "lib/Analysis/Target.h"
+#include "lib/Transforms/GPU/Rings.h"
+#include "lib/Transforms/Passes.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKPREFETCHLOADS
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+/// The registers of each thread that a loop may spend on its next iteration's loads. An operand on
+/// its way to shared memory needs its own anyway, but now beside the dot's.
+constexpr int64_t kSpareRegisters = 8, kMostRegisters = 200;
+
+bool isStaged(const Access &load) {
+  return llvm::all_of(load.data.getUsers(), [&](Operation *user) {
+    return isa<ConvertOp>(user) && isShared(user->getResult(0)) &&
+           user->getBlock() == load.op->getBlock();
+  });
+}
+
+/// Whether each instruction loads less than a register. Packing such parts would await them at
+/// once.
+bool comesInParts(const Access &load) {
+  return isTensor(load.data) &&
+         std::gcd(load.width, layoutOf(load.data).run(load.axis)) * load.bytes() < 4;
+}
+
+/// Whether the load can be made from the loop's variables alone, so that it waits for no other.
+bool standsAlone(const Access &load, scf::ForOp loop, const Reordering &reordering) {
+  Slice slice(loop);
+  slice.add(load.op);
+  return !slice.contains(load.data) && llvm::all_of(slice.operations(), [&](Operation *op) {
+    return isRepeatable(op, reordering) && (op == load.op || !Access::of(op)) &&
+           !isa<RegionBranchOpInterface>(op);
+  });
+}
+
+SmallVector<Access> chooseLoads(scf::ForOp loop) {
+  bool isInnermost = true;
+  loop.getBody()->walk([&](LoopLikeOpInterface) { isInnermost = false; });
+  // Without dots, a block is light enough for others to run while it waits.
+  if (!isInnermost || loop.getOps<MmaOp>().empty() || loop.getUnsignedCmp() ||
+      Target::of(loop).stages < 2)
+    return {};
+  Reordering reordering(loop);
+  SmallVector<Access> loads;
+  int64_t spare = kSpareRegisters;
+  int64_t most = std::min(kMostRegisters, 65536 / Target::of(loop).threads()) -
+                 estimateRegisters(*loop.getBody());
+  for (Operation &op : *loop.getBody()) {
+    auto load = Access::of(&op);
+    if (!load || load->writes() || (isTensor(load->data) && !layoutAttrOf(load->data)) ||
+        !standsAlone(*load, loop, reordering))
+      continue;
+    int64_t count = isTensor(load->data) ? layoutOf(load->data).count(blockdsl::Register) : 1;
+    int64_t words = comesInParts(*load) ? count : llvm::divideCeilSigned(count * load->bytes(), 4);
+    int64_t &room = isStaged(*load) ? most : spare;
+    if (words <= room) {
+      room -= words;
+      loads.push_back(*load);
+    }
+  }
+  return loads;
+}
+
+void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
+  Scalars b(loop);
+  Slice slice(loop);
+  SmallVector<Value> loaded, carried, next, first;
+  for (const Access &load : loads) {
+    slice.add(load.op);
+    loaded.push_back(load.data);
+  }
+  // The loads get their own versions of what the loop carries for them, one iteration ahead.
+  for (BlockArgument argument : loop.getRegionIterArgs())
+    if (slice.contains(loop.getTiedLoopResult(argument))) {
+      carried.push_back(argument);
+      next.push_back(loop.getTiedLoopYieldedValue(argument)->get());
+      first.push_back(loop.getTiedLoopInit(argument)->get());
+    }
+  llvm::append_range(next, loaded);
+  NamedAttrList attributes;
+  if (llvm::any_of(loads, comesInParts))
+    attributes.set("block.unpacked", b.getUnitAttr());
+  auto fetch = [&](Value exists, Value index, ValueRange before) {
+    auto branch = b.make<scf::IfOp>(ValueRange(next).getTypes(), exists, true, true);
+    branch->setAttrs(attributes);
+    b.setInsertionPointToStart(branch.thenBlock());
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), index);
+    mapping.map(carried, before);
+    slice.clone(*loop.getBody(), b, mapping);
+    b.make<scf::YieldOp>(
+        llvm::map_to_vector(next, [&](Value v) { return mapping.lookupOrDefault(v); }));
+    b.setInsertionPointToStart(branch.elseBlock());
+    b.make<scf::YieldOp>(llvm::map_to_vector(next, [&](Value v) -> Value {
+      return isTensor(v) ? b.make<tensor::EmptyOp>(v.getType(), ValueRange()) : b.zero(v.getType());
+    }));
+    return branch.getResults();
+  };
+  Value index = loop.getInductionVar(), end = loop.getUpperBound(), step = loop.getStep();
+  loop.getInitArgsMutable().append(
+      fetch(b.less(loop.getLowerBound(), end), loop.getLowerBound(), first));
+  auto state = llvm::map_to_vector(
+      next, [&](Value v) -> Value { return loop.getBody()->addArgument(v.getType(), v.getLoc()); });
+  b.setInsertionPointToStart(loop.getBody());
+  // Once an operand is in shared memory, its registers are free for the next.
+  for (Operation &op : *loop.getBody())
+    if (isa<ConvertOp>(op) && isShared(op.getResult(0)) &&
+        llvm::is_contained(loaded, op.getOperand(0)))
+      b.setInsertionPointAfter(&op);
+  Value exists = b.less(step, b.sub(end, index));
+  cast<scf::YieldOp>(loop.getBody()->back())
+      .getResultsMutable()
+      .append(fetch(exists, b.add(index, step), ArrayRef(state).drop_back(loads.size())));
+  for (auto [value, earlier] : llvm::zip(loaded, ArrayRef(state).take_back(loads.size())))
+    value.replaceAllUsesWith(earlier);
+  rebuildWider(loop)->setAttrs(attributes);
+}
+
+struct PrefetchLoads : impl::BlockPrefetchLoadsBase<PrefetchLoads> {
+  void runOnOperation() override {
+    getOperation()->walk([](scf::ForOp loop) {
+      if (SmallVector<Access> loads = chooseLoads(loop); !loads.empty())
+        prefetch(loop, loads);
+    });
+  }
+};
+
+} // namespace
+} // namespace mlir::block

@@ -1,0 +1,65 @@
+// A thread's share of an atomic access: relaxed updates, with at most one fence on either side.
+
+#include "lib/Transforms/Atomics.h"
+#include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Thread/Distributor.h"
+
+namespace mlir::block {
+
+/// How many neighbours one instruction can update. Only sums of floats come as vectors.
+static int64_t widestUpdate(const Access &access, const Target &target) {
+  auto update = dyn_cast<AtomicOp>(access.op);
+  Type type = getElementTypeOrSelf(access.data);
+  if (!update || update.getKind() != AtomicKind::Add || !isa<FloatType>(type) || type.isF64())
+    return 1;
+  return target.isHopper() ? 16 / access.bytes() : type.isF16() ? 2 : 1;
+}
+
+void Distributor::lowerAtomic(const Access &access) {
+  using Order = LLVM::AtomicOrdering;
+  Operation *op = access.op;
+  Ordering ordering = op->getAttrOfType<OrderingAttr>("ordering").getValue();
+  // One thread's fence covers the others' accesses only with a barrier between them.
+  touchGlobal(ordering == Ordering::Relaxed ? access.root : std::nullopt, true);
+  Spread spread = spreadOf(access.data);
+  Value first = isFirstReplica(spread.layout);
+  auto fence = [&](Ordering kind, Order order) {
+    if (ordering == kind || ordering == Ordering::Acq_Rel)
+      when(first, [&] { make<LLVM::FenceOp>(order, scopeOf(op)); });
+  };
+
+  fence(Ordering::Release, Order::release);
+  int64_t width = std::min(widthOf(access), widestUpdate(access, target));
+  Type element = getElementTypeOrSelf(access.data);
+  Type type = width > 1 ? VectorType::get(width, element) : element;
+  Registers old(spread.layout.count(Register));
+  forEachVector(access, width, [&](const Vector &vector) {
+    auto operand = [&](Value block) {
+      Registers own =
+          llvm::map_to_vector(vector.numbers, [&](int64_t i) { return this->element(block, i); });
+      return width > 1 ? value<vector::FromElementsOp>(type, own) : own[0];
+    };
+    auto update = [&] {
+      return buildAtomic(*this, op, buildPointer(*this, vector.address, 1), operand, true);
+    };
+    if (op->use_empty())
+      return when(both(vector.enabled, first), [&] { update(); });
+    Value all = whenElse(both(vector.enabled, first), update, zero(type));
+    for (auto [i, number] : llvm::enumerate(vector.numbers))
+      old[number] = width > 1 ? make<vector::ExtractOp>(all, i) : all;
+  });
+  // A program that does not look at the old value cannot know whom it would have acquired from.
+  if (op->use_empty())
+    return;
+  fence(Ordering::Acquire, Order::acquire);
+
+  if (!constantOf(first)) {
+    SharedTile tile = SharedTile::rowMajor(spread.shape.empty() ? Shape{1} : spread.shape, element);
+    tile = stage(*this, tile, spread.layout, old, "the result of an atomic");
+    touch(tile.buffer, false);
+    old = loadShared(*this, tile, spread.layout);
+  }
+  define(op->getResult(0), old);
+}
+
+} // namespace mlir::block
