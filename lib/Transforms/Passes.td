@@ -55,8 +55,8 @@ def BlockFormTiles : BlockPass<"form-tiles"> {
   let summary = "Turns loads and stores whose addresses are affine into tile accesses";
   let description = [{
     Offsets are taken as polynomials in scalars that do not wrap. A mask that is a conjunction of
-    upper bounds on coordinates and of scalar conditions becomes the tile's limits. Any other mask
-    is kept whole.
+    upper bounds on coordinates, of lower bounds that cannot cut the tile, and of scalar conditions
+    becomes the tile's limits. Any other mask is kept whole.
   }];
 }
 
@@ -97,7 +97,8 @@ def BlockSelectMma : BlockPass<"select-mma"> {
   let summary = "Chooses each product's instruction, and how its operands reach it";
   let description = [{
     A product becomes a `block.mma` by `wgmma`, else `mma.sync`, else FMA. Operands go to shared
-    memory, except a left operand that is computed, or that a loop leaves unchanged. The pass also
+    memory, except a left operand that is computed, or that a loop leaves unchanged, and a right one
+    that is unpacked from loads. For `wgmma`, that takes the transposed product. The pass also
     turns each reshape into a `block.convert`, and each reverse scan into a forward one.
   }];
 }
@@ -138,8 +139,9 @@ def BlockPipelineLoops : BlockPass<"pipeline-loops"> {
 def BlockOverlapMma : BlockPass<"overlap-mma"> {
   let summary = "Makes wgmma asynchronous, and waits for each as late as it can";
   let description = [{
-    Dots that only accumulate stay in flight across iterations. Where a loop's second dot consumes
-    what is computed from its first, the second is delayed to run beside the next such computation.
+    Dots that only accumulate stay in flight across iterations, of which the first is peeled. Where
+    a loop's second dot consumes what is computed from its first, the second is delayed to run
+    beside the next such computation.
   }];
 }
 

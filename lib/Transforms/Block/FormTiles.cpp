@@ -239,9 +239,12 @@ private:
     Affine excess = *low + *high * -1;
     excess.base = excess.base - (kind == P::sle || kind == P::sge);
     // A tile that starts at a multiple of its extent lies wholly on one side of a lower bound.
-    for (auto [axis, extent] : llvm::enumerate(shapeOf(op)))
-      if (excess.strides[axis].constant() == -1 && grainOf(excess.base + 1, extent) == extent)
-        excess.strides[axis] = 0;
+    for (auto [axis, extent] : llvm::enumerate(shapeOf(op))) {
+      Affine rest = excess;
+      if (std::exchange(rest.strides[axis], 0).constant() == -1 && rest.isUniform() &&
+          grainOf(excess.base + 1, extent) == extent)
+        excess = rest;
+    }
     if (excess.isUniform()) {
       box.conditions.push_back(b.less(materialize(b, excess.base), 0));
       return box;

@@ -66,6 +66,16 @@ static RankedTensorType tileOf(const Access &load) {
       arrangeShared(Shape(load.shape()), load.axis, type.getElementType()));
 }
 
+/// The first op of the value's block that uses it, or holds one that does.
+static Operation *firstUserOf(Value value) {
+  Block *block = value.getParentBlock();
+  Operation *first = block->getTerminator();
+  for (Operation *user : value.getUsers())
+    if (Operation *here = block->findAncestorOpInBlock(*user); here->isBeforeInBlock(first))
+      first = here;
+  return first;
+}
+
 /// Replaces the load of a vector by that of a matrix with one row.
 static Access asRow(const Access &load) {
   Scalars b(load.op);
@@ -83,7 +93,7 @@ static Access asRow(const Access &load) {
   }
   row->setAttr("axis", b.getI64IntegerAttr(1));
   row->getResult(0).setType(withRow(load.data));
-  b.setInsertionPoint(load.op);
+  b.setInsertionPoint(firstUserOf(load.data));
   load.op->replaceAllUsesWith(
       ValueRange(buildView(b, load.data.getType(), row->getResult(0),
                            {b.getAffineConstantExpr(0), b.getAffineDimExpr(0)})));
@@ -169,7 +179,8 @@ PushOp routeThrough(Value ring, const Feed &feed, bool byTma) {
       user->getResult(0).replaceAllUsesWith(tile);
       user->erase();
     }
-  b.setInsertionPointAfterValue(tile);
+  // A vector is repeated in many threads, so it takes up their registers as late as it can.
+  b.setInsertionPoint(feed.isVector() ? firstUserOf(loaded) : tile.getDefiningOp()->getNextNode());
   if (!loaded.use_empty())
     loaded.replaceAllUsesWith(b.make<ConvertOp>(loaded.getType(), tile));
 

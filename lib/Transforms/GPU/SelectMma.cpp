@@ -234,7 +234,7 @@ private:
     for (Operation *next = loadOf(block) ? block.getDefiningOp()->getNextNode() : nullptr;
          next && !isa<linalg::ContractOp, MmaOp, RegionBranchOpInterface>(next);
          next = next->getNextNode())
-      if (isa<LoadOp, LoadTileOp>(next))
+      if (isa<LoadOp, LoadTileOp, ConvertOp>(next))
         b.setInsertionPointAfter(next);
     return ConvertOp::create(b, block.getLoc(), staged, block);
   }

@@ -25,15 +25,20 @@ Tuple shuffleAll(ThreadBuilder &b, const Tuple &tuple, Other other) {
 SmallVector<SmallVector<Tuple>> gatherTuples(ThreadBuilder &b, ArrayRef<Tuple> tuples,
                                              const ThreadLayout &layout,
                                              function_ref<bool(Digit)> varies, int64_t teams = 1) {
+  // All sources go in one exchange, as integers of the widest one's size.
+  Type word = b.getI8Type();
+  for (Value value : tuples[0])
+    word = b.getIntegerType(8 * std::max(elementBytes(word), elementBytes(value.getType())));
+  Registers words;
+  for (const Tuple &tuple : tuples)
+    for (Value value : tuple)
+      words.push_back(tuple.size() > 1 ? b.resize(b.bits(value), word, false) : value);
   SmallVector<SmallVector<Tuple>> gathered;
-  for (size_t source = 0; source < tuples[0].size(); ++source) {
-    Registers values =
-        llvm::map_to_vector(tuples, [&](const Tuple &tuple) { return tuple[source]; });
-    SmallVector<Registers> byWarp = gatherFromWarps(b, values, layout, varies, teams);
-    gathered.resize(byWarp.size(), SmallVector<Tuple>(tuples.size()));
-    for (auto [theirs, all] : llvm::zip(byWarp, gathered))
-      for (auto [value, tuple] : llvm::zip(theirs, all))
-        tuple.push_back(value);
+  for (const Registers &theirs : gatherFromWarps(b, words, layout, varies, teams)) {
+    const Value *next = theirs.begin();
+    for (Tuple &tuple : gathered.emplace_back(tuples))
+      for (Value &value : tuple)
+        value = b.bitcast(b.resize(b.bits(*next++), b.bits(value).getType()), value.getType());
   }
   return gathered;
 }

@@ -245,9 +245,19 @@ LogicalResult Distributor::lower(Operation *op) {
 }
 
 LogicalResult Distributor::lowerBlock(Block &block) {
-  // A producer has too few registers to keep its offsets from one program to the next.
+  // Where registers are short, a thread does not keep its offsets from one program to the next.
+  auto isShort = [&] {
+    return inProducer ? !inOneThread
+                      : block
+                            .walk([](MmaOp dot) {
+                              return estimateRegisters(*dot->getBlock()) > 200
+                                         ? WalkResult::interrupt()
+                                         : WalkResult::advance();
+                            })
+                            .wasInterrupted();
+  };
   llvm::SaveAndRestore keptLane(lane);
-  if (inProducer && !inOneThread && block.getParentOp()->hasAttr("block.programs"))
+  if (block.getParentOp()->hasAttr("block.programs") && isShort())
     lane = both(pin({lane})[0], kWarpSize - 1);
   for (Operation &op : block.without_terminator())
     if (failed(lower(&op)))

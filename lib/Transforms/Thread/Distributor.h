@@ -63,7 +63,7 @@ private:
   Registers pin(const Registers &values);
 
   // Rings.cpp
-  /// A place in a ring, kept in two variables.
+  /// A place in a ring, kept in two variables. Rings that move in step share theirs.
   struct Cursor {
     Value slot, parity;
   };
@@ -78,7 +78,7 @@ private:
   void lowerPop(PopOp op);
   void lowerRelease(ReleaseOp op);
   LogicalResult lowerSpecialize(SpecializeOp op);
-  Cursor advance(const Ring &ring, const Cursor &cursor);
+  Cursor advance(Operation *op, const Ring &ring, const Cursor &cursor);
   SharedTile slotOf(const Ring &ring, Value slot);
   Value barrierOf(const Ring &ring, Value slot, bool full);
   void waitFor(Value barrier, Value parity);
@@ -98,7 +98,9 @@ private:
   DenseMap<Value, SharedTile> tiles, extractable;
   /// The next result of each `tensor.extract` that needs no shared memory.
   DenseMap<Operation *, Value> fetched;
-  DenseMap<Value, Ring> rings;
+  llvm::MapVector<Value, Ring> rings;
+  /// Where a cursor stood when a block of the old kernel moved it.
+  DenseMap<std::pair<Value, Block *>, Cursor> advanced;
   llvm::MapVector<Attribute, Value> tensorMaps;
 
   /// Where TMA stores are staged; null if there are none.

@@ -188,6 +188,9 @@ void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &a
   bool lhsShared = isShared(op.getLhs());
   SharedTile lhs = lhsShared ? operandTile(op.getLhs(), op.getTransposeLhs()) : SharedTile();
   SharedTile rhs = operandTile(op.getRhs(), op.getTransposeRhs());
+  // All the descriptors of a tile that outlives the loop would be hoisted, and take up registers.
+  if (lhsShared && op.getLhs().getParentBlock() != op->getBlock())
+    lhs.base = pin({lhs.base})[0];
   constexpr int64_t kWidest = 256;
   SmallVector<Shape> corners = cornersOf(tiling, kWidest);
   SmallVector<Registers> left;

@@ -11,6 +11,23 @@ static SpecializeOp rolesAround(RingOp ring) {
   return ring->use_empty() ? nullptr : ring->user_begin()->getParentOfType<SpecializeOp>();
 }
 
+/// Whether each op of this kind on one ring has a partner on the other, in the same block and with
+/// no loop or branch between them.
+template <typename Op>
+static bool moveInStep(RingOp a, RingOp b) {
+  DenseMap<Block *, SmallVector<Operation *, 2>> pairs;
+  for (RingOp ring : {a, b})
+    for (Operation *user : llvm::make_filter_range(ring->getUsers(), llvm::IsaPred<Op>))
+      pairs[user->getBlock()].push_back(user);
+  return a.getDepth() == b.getDepth() && a->getBlock() == b->getBlock() &&
+         llvm::all_of(llvm::make_second_range(pairs), [](SmallVector<Operation *, 2> ops) {
+           llvm::sort(ops, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+           return ops.size() == 2 && ops[0]->getOperand(0) != ops[1]->getOperand(0) &&
+                  std::none_of(ops[0]->getIterator(), ops[1]->getIterator(),
+                               [](Operation &op) { return isa<RegionBranchOpInterface>(op); });
+         });
+}
+
 void Distributor::lowerRing(RingOp op) {
   auto variable = [&] {
     Value cell;
@@ -23,11 +40,19 @@ void Distributor::lowerRing(RingOp op) {
     make<LLVM::StoreOp>(i32(0), cell);
     return cell;
   };
-  Ring &ring = rings[op];
-  ring.op = op;
-  ring.tiles = SharedTile::of(op.getType().getTile());
-  for (Cursor *cursor : {&ring.push, &ring.pop, &ring.release})
-    *cursor = {variable(), variable()};
+  auto cursor = [&](Cursor Ring::*member, bool (*areInStep)(RingOp, RingOp)) -> Cursor {
+    for (const Ring &other : llvm::make_second_range(rings))
+      if (areInStep(other.op, op))
+        return other.*member;
+    return {variable(), variable()};
+  };
+  Ring made{op,
+            SharedTile::of(op.getType().getTile()),
+            nullptr,
+            cursor(&Ring::push, moveInStep<PushOp>),
+            cursor(&Ring::pop, moveInStep<PopOp>),
+            cursor(&Ring::release, moveInStep<ReleaseOp>)};
+  Ring &ring = rings[op] = made;
   int64_t depth = op.getDepth();
   bool isInline = op.getKind() == RingKind::Inline;
   ring.tiles.base = allocateShared(
@@ -62,9 +87,12 @@ SharedTile Distributor::slotOf(const Ring &ring, Value slot) {
 }
 
 /// Gives the cursor's values, and moves it on.
-Distributor::Cursor Distributor::advance(const Ring &ring, const Cursor &cursor) {
-  Cursor now{make<LLVM::LoadOp>(getI32Type(), cursor.slot),
-             make<LLVM::LoadOp>(getI32Type(), cursor.parity)};
+Distributor::Cursor Distributor::advance(Operation *op, const Ring &ring, const Cursor &cursor) {
+  Cursor &now = advanced[{cursor.slot, op->getBlock()}];
+  if (now.slot)
+    return now;
+  now = {make<LLVM::LoadOp>(getI32Type(), cursor.slot),
+         make<LLVM::LoadOp>(getI32Type(), cursor.parity)};
   int64_t depth = RingOp(ring.op).getDepth();
   if (depth == 1)
     now.slot = i32(0);
@@ -88,7 +116,7 @@ void Distributor::waitFor(Value barrier, Value parity) {
 void Distributor::lowerPush(PushOp op) {
   Ring ring = rings[op.getRing()];
   Access load = *Access::of(op.getTile().getDefiningOp());
-  Cursor place = advance(ring, ring.push);
+  Cursor place = advance(op, ring, ring.push);
   SharedTile tile = slotOf(ring, place.slot);
   if (ring.op.getKind() == RingKind::Inline) {
     touchGlobal(load.root, false);
@@ -130,7 +158,7 @@ static bool isReadByWgmma(Operation *user) {
 
 void Distributor::lowerPop(PopOp op) {
   Ring ring = rings[op.getRing()];
-  Cursor place = advance(ring, ring.pop);
+  Cursor place = advance(op, ring, ring.pop);
   SharedTile &tile = tiles[op] = slotOf(ring, place.slot);
   if (ring.op.getKind() != RingKind::Inline)
     waitFor(barrierOf(ring, place.slot, true), place.parity);
@@ -149,7 +177,7 @@ void Distributor::lowerRelease(ReleaseOp op) {
   if (llvm::any_of(op.getRing().getUsers(),
                    [](Operation *pop) { return !llvm::all_of(pop->getUsers(), isReadByWgmma); }))
     syncWarp();
-  Value empty = barrierOf(ring, advance(ring, ring.release).slot, false);
+  Value empty = barrierOf(ring, advance(op, ring, ring.release).slot, false);
   if (!op.getPaired())
     return when(equal(lane, 0), [&] { make<NVVM::MBarrierArriveOp>(Type(), empty, Value()); });
   // A block that works alone is the first of its cluster, and arrives for both.

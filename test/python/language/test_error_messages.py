@@ -112,7 +112,7 @@ MISTAKES = [
     ("for k in range(0.5): pass", "`range` takes integers"),
     ("for k in x: pass", "cannot iterate over a block"),
     ("for k in tl.static_range(10**9): pass", "unrolls 1000000000 times"),
-    ("for k in tl.static_range(9999): x = x * 2 + x * 3 + k", "unrolls to more than 100000"),
+    ("for k in tl.static_range(9999): x = x * 2 + x * 3 + k", "unrolls to more than 50000"),
 ]
 
 
