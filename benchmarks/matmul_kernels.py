@@ -1,4 +1,4 @@
-"""Matrix products. All but one are written with plain pointers."""
+"""Matrix products. All but two are written with plain pointers."""
 
 from under_test import dsl, tl
 
@@ -129,3 +129,24 @@ def gathered_matmul(a, index, b, c, M, N, K, BM: tl.constexpr, BN: tl.constexpr,
     m, n = tile_m * BM + tl.arange(0, BM), tile_n * BN + tl.arange(0, BN)
     acc = rows_times_columns(a, b, tl.load(index + m, mask=m < M, other=0), n, N, K, BM, BN, BK)
     tl.store(c + m[:, None] * N + n[None, :], acc, mask=m[:, None] < M)
+
+
+@dsl.jit
+def swiglu(x, w_gate, w_up, out, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """silu(x @ w_gate.T) * (x @ w_up.T), written with block pointers."""
+    tile_m, tile_n = grouped_tile(M, N, BM, BN)
+    lhs = tl.make_block_ptr(x, (M, K), (K, 1), (tile_m * BM, 0), (BM, BK), (1, 0))
+    gates = tl.make_block_ptr(w_gate, (N, K), (K, 1), (tile_n * BN, 0), (BN, BK), (1, 0))
+    ups = tl.make_block_ptr(w_up, (N, K), (K, 1), (tile_n * BN, 0), (BN, BK), (1, 0))
+    gate, up = tl.zeros((BM, BN), tl.float32), tl.zeros((BM, BN), tl.float32)
+    for _ in range(0, K, BK):
+        rows = tl.load(lhs, boundary_check=(0, 1), padding_option="zero")
+        g = tl.load(gates, boundary_check=(0, 1), padding_option="zero")
+        u = tl.load(ups, boundary_check=(0, 1), padding_option="zero")
+        gate += tl.dot(rows, tl.trans(g))
+        up += tl.dot(rows, tl.trans(u))
+        lhs = tl.advance(lhs, (0, BK))
+        gates = tl.advance(gates, (0, BK))
+        ups = tl.advance(ups, (0, BK))
+    tile = tl.make_block_ptr(out, (M, N), (N, 1), (tile_m * BM, tile_n * BN), (BM, BN), (1, 0))
+    tl.store(tile, (gate * tl.sigmoid(gate) * up).to(out.dtype.element_ty), boundary_check=(0, 1))

@@ -10,11 +10,12 @@ import pytest
 import blockdsl
 
 sys.path.append(str(Path(__file__).parents[3] / "benchmarks"))
+under_test = importlib.import_module("under_test")
 workloads = importlib.import_module("workloads")
 
 
 def make(name, device, monkeypatch):
-    monkeypatch.setattr(workloads.under_test, "DEVICE", device)
+    monkeypatch.setattr(under_test, "DEVICE", device)
     return workloads.make(name, small=True)
 
 
