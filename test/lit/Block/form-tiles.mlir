@@ -109,6 +109,70 @@ func.func @remainders(%p: !block.ptr<f32>) -> (!row, !row) {
   return %x, %y : !row, !row
 }
 
+// A tile's own mask moves into its limits too.
+// CHECK-LABEL: func @mask_of_a_tile
+// CHECK: %[[LIMIT:.+]] = arith.select %arg2, %arg3, %c0_i32
+// CHECK: %[[X:.+]] = block.load_tile %arg0 strides[%arg1] limits[%[[LIMIT]]] :
+// CHECK: block.store_tile %arg0, %[[X]] strides[%arg1] limits[%[[LIMIT]]] :
+func.func @mask_of_a_tile(%p: !block.ptr<f32>, %s: i64, %active: i1, %n: i32) {
+  %mask = block.splat %active : tensor<80xi1>
+  %x = block.load_tile %p strides[%s] limits[%n] mask %mask : !block.ptr<f32> -> !row
+  block.store_tile %p, %x strides[%s] limits[%n] mask %mask : !block.ptr<f32>, !row
+  return
+}
+
+// i >= 80 * tiles holds for the whole tile, or for none of it.
+// CHECK-LABEL: func @aligned_lower_bound
+// CHECK: %[[LIMIT:.+]] = arith.select %{{.+}}, %c80_i32, %c0_i32
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%[[LIMIT]]] :
+func.func @aligned_lower_bound(%p: !block.ptr<f32>, %tiles: i32) -> !row {
+  %c80 = arith.constant 80 : i32
+  %first = arith.muli %tiles, %c80 : i32
+  %i = block.arange : !ints
+  %firsts = block.splat %first : !ints
+  %mask = arith.cmpi sge, %i, %firsts : !ints
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %i : !pointers, !ints
+  %x = block.load %at mask %mask : !pointers -> !row
+  return %x : !row
+}
+
+// In i >= j, the lower bound on i differs from column to column.
+// CHECK-LABEL: func @triangle_stays_a_mask
+// CHECK: %[[MASK:.+]] = arith.cmpi sge
+// CHECK: block.load_tile {{.+}} mask %[[MASK]] :
+func.func @triangle_stays_a_mask(%p: !block.ptr<f32>, %s: i64, %n: i32) -> tensor<8x8xf32> {
+  %range = block.arange : tensor<8xi32>
+  %column = block.expand_dims %range axis 1 : tensor<8xi32> -> tensor<8x1xi32>
+  %i = block.broadcast %column : tensor<8x1xi32> -> tensor<8x8xi32>
+  %j = block.permute %i [1, 0] : tensor<8x8xi32> -> tensor<8x8xi32>
+  %mask = arith.cmpi sge, %i, %j : tensor<8x8xi32>
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] mask %mask : !block.ptr<f32> -> tensor<8x8xf32>
+  return %x : tensor<8x8xf32>
+}
+
+// p[6 * i // 3] where 6 * i < 100. The strides of 6 * i // 4 are uneven.
+// CHECK-LABEL: func @strides_above_one
+// CHECK: block.load_tile %arg0 strides[%c2_i64] limits[%c17_i32] :
+// CHECK: block.load %
+func.func @strides_above_one(%p: !block.ptr<f32>) -> (!row, !row) {
+  %c3 = arith.constant dense<3> : !ints
+  %c4 = arith.constant dense<4> : !ints
+  %c6 = arith.constant dense<6> : !ints
+  %c100 = arith.constant dense<100> : !ints
+  %range = block.arange : !ints
+  %i = arith.muli %range, %c6 : !ints
+  %mask = arith.cmpi slt, %i, %c100 : !ints
+  %base = block.splat %p : !pointers
+  %even = arith.divsi %i, %c3 : !ints
+  %a = block.addptr %base, %even : !pointers, !ints
+  %x = block.load %a mask %mask : !pointers -> !row
+  %uneven = arith.divsi %i, %c4 : !ints
+  %b = block.addptr %base, %uneven : !pointers, !ints
+  %y = block.load %b : !pointers -> !row
+  return %x, %y : !row, !row
+}
+
 // Gathered, quadratic and volatile loads.
 // CHECK-LABEL: func @not_tiles
 // CHECK-NOT: block.load_tile

@@ -6,19 +6,25 @@
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// Each iteration frees the last one's tile, and the end of the loop frees its own.
+// The first iteration stands apart. Each later one frees the tile before its own, and the end of the
+// loop frees the last. An empty loop frees nothing.
 // CHECK-LABEL: func @only_accumulates
-// CHECK: scf.for
-// CHECK:   block.pop
-// CHECK:   block.mma async warpgroup
+// CHECK: %[[RUNS:.+]] = arith.cmpi sgt, %arg2, %c0_i32
+// CHECK: scf.if %[[RUNS]]
+// CHECK-NEXT: block.pop
+// CHECK-NEXT: %[[FIRST:.+]] = block.mma async warpgroup
 // CHECK-NOT: block.release
-// CHECK:   nvvm.wgmma.wait.group.sync.aligned 1
-// CHECK:   scf.if
+// CHECK:   %[[SUM:.+]] = scf.for %{{.+}} = %c64_i32{{.*}} to %arg2 {{.+}} = %[[FIRST]])
+// CHECK-NEXT: block.pop
+// CHECK-NEXT: block.mma async warpgroup
+// CHECK-NEXT: nvvm.wgmma.wait.group.sync.aligned 1
 // CHECK-NEXT: block.release
-// CHECK:   scf.yield
+// CHECK-NEXT: scf.yield
 // CHECK-NOT: block.release
-// CHECK: block.mma_wait %{{.+}} pending 0
-// CHECK: block.release
+// CHECK:   block.mma_wait %[[SUM]] pending 0
+// CHECK-NEXT: block.release
+// CHECK: } else {
+// CHECK-NOT: block.release
 // CHECK: block.store_tile
 func.func @only_accumulates(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32

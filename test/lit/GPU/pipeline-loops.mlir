@@ -215,3 +215,40 @@ func.func @nonzero_other(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// A vector travels as a matrix of one row.
+// CHECK-LABEL: func @vector_joins_the_tiles
+// CHECK: %[[RING:.+]] = block.ring inline depth 3 : <tensor<1x64xf32,
+// CHECK-COUNT-2: block.push %[[RING]]
+// CHECK: scf.for
+// CHECK:   block.push %[[RING]]
+// CHECK-NOT: block.load_tile
+// CHECK:   block.pop %[[RING]]
+func.func @vector_joins_the_tiles(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                  %scales: !f32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %from = block.addptr %scales, %k : !f32, i32
+    %vector = block.load_tile %from strides[%unit] limits[%c64] : !f32 -> tensor<64xf32>
+    %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
+    %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %next = arith.mulf %d, %scale : !acc
+    scf.yield %next : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}

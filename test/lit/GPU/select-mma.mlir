@@ -3,11 +3,14 @@
 
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
+!thin = tensor<16x64xf32>
 
-// Loaded operands go to shared memory, contiguous as they were in global memory.
+// Loaded operands go to shared memory, contiguous as they were in global memory, once both
+// loads are under way.
 // CHECK-LABEL: func @loaded_operands
-// CHECK: %[[A:.+]] = block.convert {{.+}} #block.shared<[64, 64], axis = 1, panel = 64>
-// CHECK: %[[B:.+]] = block.convert {{.+}} #block.shared<[64, 64], axis = 0, panel = 64>
+// CHECK-COUNT-2: block.load
+// CHECK-DAG: %[[A:.+]] = block.convert {{.+}} #block.shared<[64, 64], axis = 1, panel = 64>
+// CHECK-DAG: %[[B:.+]] = block.convert {{.+}} #block.shared<[64, 64], axis = 0, panel = 64>
 // CHECK: block.mma warpgroup %[[A]], %[[B]], %arg1 warps [4, 1]
 func.func @loaded_operands(%p: tensor<64x64xi64>, %c: !acc) -> !acc {
   %a = block.load %p {axis = 1} : tensor<64x64xi64> -> !tile
@@ -46,6 +49,60 @@ func.func @invariant_lhs_stays_in_registers(%p: tensor<64x64xi64>, %c: !acc, %n:
 func.func @tf32(%p: tensor<64x64xi64>, %c: !acc) -> !acc {
   %b = block.load %p {axis = 1} : tensor<64x64xi64> -> !acc
   %d = block.dot %c, %b, %c tf32 : !acc, !acc -> !acc
+  return %d : !acc
+}
+
+// The transposed product takes the converted operand from registers.
+// CHECK-LABEL: func @unpacked_rhs_swaps
+// CHECK: %[[A:.+]] = block.convert {{.+}} -> tensor<16x64xf16, #block.shared
+// CHECK-NOT: block.convert
+// CHECK: block.mma warpgroup %{{.+}}, %[[A]] transposed, {{.+}} : tensor<64x64xf16>, {{.+}} -> tensor<64x16xf32>
+func.func @unpacked_rhs_swaps(%p: tensor<16x64xi64>, %q: tensor<64x64xi64>, %c: !thin) -> !thin {
+  %a = block.load %p {axis = 1} : tensor<16x64xi64> -> tensor<16x64xf16>
+  %bytes = block.load %q {axis = 1} : tensor<64x64xi64> -> tensor<64x64xi8>
+  %b = arith.sitofp %bytes : tensor<64x64xi8> to !tile
+  %d = block.dot %a, %b, %c ieee : tensor<16x64xf16>, !tile -> !thin
+  return %d : !thin
+}
+
+// CHECK-LABEL: func @turned_rhs_swaps
+// CHECK: %[[A:.+]] = block.convert {{.+}} #block.shared<[64, 64], axis = 1, panel = 32>
+// CHECK-NOT: block.convert
+// CHECK: block.mma warpgroup %{{.+}}, %[[A]] transposed, {{.+}} : tensor<64x64xf32>,
+func.func @turned_rhs_swaps(%p: tensor<64x64xi64>, %c: !acc) -> !acc {
+  %a = block.load %p {axis = 1} : tensor<64x64xi64> -> !acc
+  %b = block.load %p {axis = 1} : tensor<64x64xi64> -> !acc
+  %d = block.dot %a, %b, %c tf32 : !acc, !acc -> !acc
+  return %d : !acc
+}
+
+// wgmma needs 64 rows, and only 8 columns.
+// CHECK-LABEL: func @thin_lhs_swaps
+// CHECK: block.mma warpgroup %{{.+}} transposed, %{{.+}} transposed, {{.+}} -> tensor<64x16xf32>
+func.func @thin_lhs_swaps(%p: tensor<16x64xi64>, %q: tensor<64x64xi64>, %c: !thin) -> !thin {
+  %a = block.load %p {axis = 1} : tensor<16x64xi64> -> tensor<16x64xf16>
+  %b = block.load %q {axis = 1} : tensor<64x64xi64> -> !tile
+  %d = block.dot %a, %b, %c ieee : tensor<16x64xf16>, !tile -> !thin
+  return %d : !thin
+}
+
+// The second dot would have to turn the first's result again.
+// CHECK-LABEL: func @chain_does_not_swap
+// CHECK: block.mma warpgroup %{{[0-9]+}}, %{{[0-9]+}}, %arg1
+func.func @chain_does_not_swap(%p: tensor<64x64xi64>, %c: !acc) -> !acc {
+  %a = block.load %p {axis = 1} : tensor<64x64xi64> -> !acc
+  %b = block.load %p {axis = 1} : tensor<64x64xi64> -> !acc
+  %first = block.dot %a, %b, %c tf32 : !acc, !acc -> !acc
+  %second = block.dot %first, %b, %c tf32 : !acc, !acc -> !acc
+  return %second : !acc
+}
+
+// CHECK-LABEL: func @computed_lhs_does_not_swap
+// CHECK: block.mma warpgroup %arg0,
+func.func @computed_lhs_does_not_swap(%a: !tile, %p: tensor<64x64xi64>, %c: !acc) -> !acc {
+  %bytes = block.load %p {axis = 1} : tensor<64x64xi64> -> tensor<64x64xi8>
+  %b = arith.sitofp %bytes : tensor<64x64xi8> to !tile
+  %d = block.dot %a, %b, %c ieee : !tile, !tile -> !acc
   return %d : !acc
 }
 
@@ -92,6 +149,7 @@ func.func @reverse_scan(%x: tensor<80xf32>) -> tensor<80xf32> {
 !tile = tensor<64x64xf16>
 !fp8 = tensor<64x64xf8E4M3FN>
 !acc = tensor<64x64xf32>
+!thin = tensor<16x64xf32>
 
 module attributes {block.target = "sm_80"} {
   // A square share for each warp is the least to read.
@@ -112,6 +170,26 @@ module attributes {block.target = "sm_80"} {
     %narrow = arith.truncf %first : !acc to !tile
     %second = block.dot %narrow, %x, %c ieee : !tile, !tile -> !acc
     return %second : !acc
+  }
+
+  // CHECK-LABEL: func @unpacked_rhs_stays_in_registers
+  // CHECK: block.mma warp {{.+}} warps [1, 4] : tensor<16x64xf16, #block.shared<{{.+}}>>, tensor<64x64xf16> ->
+  func.func @unpacked_rhs_stays_in_registers(%p: tensor<16x64xi64>, %q: tensor<64x64xi64>, %c: !thin) -> !thin {
+    %a = block.load %p {axis = 1} : tensor<16x64xi64> -> tensor<16x64xf16>
+    %bytes = block.load %q {axis = 1} : tensor<64x64xi64> -> tensor<64x64xi8>
+    %b = arith.sitofp %bytes : tensor<64x64xi8> to !tile
+    %d = block.dot %a, %b, %c ieee : tensor<16x64xf16>, !tile -> !thin
+    return %d : !thin
+  }
+
+  // CHECK-LABEL: func @warps_share_their_columns
+  // CHECK: block.mma warp {{.+}} warps [2, 2] : {{.+}}>>, tensor<64x64xf16, #block.shared
+  func.func @warps_share_their_columns(%p: tensor<64x64xi64>, %c: !acc) -> !acc {
+    %a = block.load %p {axis = 1} : tensor<64x64xi64> -> !tile
+    %bytes = block.load %p {axis = 1} : tensor<64x64xi64> -> tensor<64x64xi8>
+    %b = arith.sitofp %bytes : tensor<64x64xi8> to !tile
+    %d = block.dot %a, %b, %c ieee : !tile, !tile -> !acc
+    return %d : !acc
   }
 
   // CHECK-LABEL: func @fp8_is_widened

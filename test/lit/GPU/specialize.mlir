@@ -157,13 +157,13 @@ func.func @stride_from_memory(%in: !f16 {block.divisibility = 16}, %out: !f32 {b
 // CHECK: block.ring async
 // CHECK: producer warps 4
 func.func @residual_mask(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                         %active: i1) {
+                         %rows: tensor<64x1xi1>) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
   %unit = arith.constant 1 : i64
   %row = arith.constant 4096 : i64
   %zero = arith.constant dense<0.0> : !acc
-  %mask = block.splat %active : tensor<64x64xi1>
+  %mask = block.broadcast %rows : tensor<64x1xi1> -> tensor<64x64xi1>
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
     // expected-remark @below {{this load uses cp.async and not TMA: its mask is more than an upper bound on each axis}}
@@ -292,6 +292,78 @@ func.func @either_of_two_arguments(%in: !f16 {block.divisibility = 16}, %out: !f
     %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
     %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
     scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// A vector travels as a matrix of one row.
+// CHECK-LABEL: func @vector_joins_the_tiles
+// CHECK: %[[RING:.+]] = block.ring tma depth 3 : <tensor<1x64xf32,
+// CHECK-NOT: block.load_tile
+// CHECK: block.pop %[[RING]]
+// CHECK: block.release %[[RING]]
+// CHECK: producer warps 1
+// CHECK: block.push %[[RING]]
+func.func @vector_joins_the_tiles(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                  %scales: !f32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %from = block.addptr %scales, %k : !f32, i32
+    %vector = block.load_tile %from strides[%unit] limits[%c64] : !f32 -> tensor<64xf32>
+    %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
+    %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %next = arith.mulf %d, %scale : !acc
+    scf.yield %next : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// The tiles keep their one producer warp, which could not copy this vector.
+// CHECK-LABEL: func @strided_vector_stays_a_load
+// CHECK-NOT: tensor<1x64xf32
+// CHECK: block.specialize consumer
+// CHECK: block.load_tile {{.+}} -> tensor<64xf32>
+// CHECK: producer warps 1
+func.func @strided_vector_stays_a_load(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                       %scales: !f32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %from = block.addptr %scales, %k : !f32, i32
+    %vector = block.load_tile %from strides[%row] limits[%c64] : !f32 -> tensor<64xf32>
+    %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
+    %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %next = arith.mulf %d, %scale : !acc
+    scf.yield %next : !acc
   }
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return

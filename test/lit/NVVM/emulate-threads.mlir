@@ -32,6 +32,22 @@ func.func @hints_vanish(%x: f32) {
 
 // -----
 
+// A load of the whole vector checks its alignment.
+// CHECK-LABEL: func @vector_atomic
+// CHECK-NOT: llvm.fence
+// CHECK: llvm.call @{{.+}}block.ptx.load
+// CHECK-COUNT-2: llvm.atomicrmw fadd {{.+}}, f32
+// CHECK-NOT: llvm.atomicrmw
+func.func @vector_atomic(%address: i64, %x: f32) {
+  %p = llvm.inttoptr %address : i64 to !llvm.ptr<1>
+  %pair = vector.broadcast %x : f32 to vector<2xf32>
+  llvm.fence release
+  %old = llvm.atomicrmw fadd %p, %pair monotonic : !llvm.ptr<1>, vector<2xf32>
+  return
+}
+
+// -----
+
 func.func @unknown() {
   // expected-error @below {{is not an instruction that the emulator knows}}
   %0 = nvvm.read.ptx.sreg.clock : i32

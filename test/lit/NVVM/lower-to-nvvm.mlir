@@ -64,6 +64,76 @@ module attributes {block.threads = 128} {
 // -----
 
 module attributes {block.threads = 128} {
+  // CHECK-LABEL: llvm.func @atomics
+  func.func @atomics(%address: i64, %i: i32, %byte: i8, %x: f32, %h: f16) {
+    %p = llvm.inttoptr %address : i64 to !llvm.ptr<1>
+    // CHECK: "atom.relaxed.sys.global.max.s32
+    %old = llvm.atomicrmw max %p, %i monotonic : !llvm.ptr<1>, i32
+    // CHECK: "red.relaxed.cta.global.add.u32
+    %0 = llvm.atomicrmw add %p, %old syncscope("block") monotonic : !llvm.ptr<1>, i32
+    // An exchange has no form without a result.
+    // CHECK: "atom.relaxed.gpu.global.exch.b32
+    %1 = llvm.atomicrmw xchg %p, %i syncscope("device") monotonic : !llvm.ptr<1>, i32
+    // CHECK: "red.relaxed.gpu.global.v4.add.f32
+    %floats = vector.broadcast %x : f32 to vector<4xf32>
+    %2 = llvm.atomicrmw fadd %p, %floats syncscope("device") monotonic : !llvm.ptr<1>, vector<4xf32>
+    // CHECK: "red.relaxed.gpu.global.v2.add.noftz.f16x2
+    %halves = vector.broadcast %h : f16 to vector<4xf16>
+    %3 = llvm.atomicrmw fadd %p, %halves syncscope("device") monotonic : !llvm.ptr<1>, vector<4xf16>
+    // PTX has no atomics on bytes.
+    // CHECK: llvm.atomicrmw add {{.+}} syncscope("device")
+    %4 = llvm.atomicrmw add %p, %byte syncscope("device") monotonic : !llvm.ptr<1>, i8
+    return
+  }
+}
+
+// -----
+
+module attributes {block.threads = 128} {
+  // CHECK-LABEL: llvm.func @integers_to_floats
+  func.func @integers_to_floats(%word: i32, %short: i16) {
+    // CHECK: llvm.call_intrinsic "llvm.nvvm.prmt"
+    // CHECK: %[[WIDE:.+]] = arith.subf {{.+}} : f32
+    // CHECK: arith.truncf %[[WIDE]] : f32 to f16
+    %bytes = llvm.bitcast %word : i32 to vector<4xi8>
+    %byte = vector.extract %bytes[2] : i8 from vector<4xi8>
+    %0 = arith.sitofp %byte : i8 to f16
+    // CHECK: arith.extui %arg1
+    // CHECK: arith.subf
+    %1 = arith.uitofp %short : i16 to f32
+    // CHECK: "cvt.rn.f32.s32
+    %2 = arith.sitofp %word : i32 to f16
+    // CHECK: arith.sitofp %arg0 : i32 to f32
+    %3 = arith.sitofp %word : i32 to f32
+    // CHECK: arith.sitofp %arg1 : i16 to f64
+    %4 = arith.sitofp %short : i16 to f64
+    return
+  }
+}
+
+// -----
+
+module attributes {block.threads = 128} {
+  // CHECK-LABEL: llvm.func @pairs_of_halves
+  func.func @pairs_of_halves(%a: f16, %b: f16, %c: f16) {
+    // CHECK: %[[LEFT:.+]] = vector.from_elements %arg0, %arg1
+    // CHECK: %[[RIGHT:.+]] = vector.from_elements %arg2, %arg0
+    // CHECK: arith.mulf %[[LEFT]], %[[RIGHT]] : vector<2xf16>
+    %low = arith.mulf %a, %c : f16
+    %high = arith.mulf %b, %a : f16
+    %alike = vector.from_elements %low, %high : vector<2xf16>
+    // CHECK: %[[SUM:.+]] = arith.addf {{.+}} : f16
+    // CHECK: vector.from_elements %[[SUM]],
+    %sum = arith.addf %a, %b : f16
+    %difference = arith.subf %a, %b : f16
+    %unlike = vector.from_elements %sum, %difference : vector<2xf16>
+    return
+  }
+}
+
+// -----
+
+module attributes {block.threads = 128} {
   // CHECK-LABEL: llvm.func @debugging
   // CHECK: llvm.call @vprintf
   // CHECK: scf.if

@@ -147,3 +147,104 @@ func.func @dot_by_fma(%p: i64, %s: i64, %n: i32) {
   block.store_tile %p, %d strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64, !square
   return
 }
+
+// -----
+
+// CHECK-LABEL: func @slice_of_own_registers
+// CHECK-NOT: {{block.shared_alloc|gpu.shuffle}}
+// CHECK: return
+func.func @slice_of_own_registers(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s] limits[%n] {axis = 0, width = 4} : i64 -> tensor<512xf32>
+  %odd = block.slice %x starts [1] steps [2] : tensor<512xf32> -> tensor<256xf32>
+  block.store_tile %p, %odd strides[%s] limits[%n] {axis = 0, width = 2} : i64, tensor<256xf32>
+  return
+}
+
+// -----
+
+!rows = tensor<4x32xf32>
+
+// Each warp has a row.
+// CHECK-LABEL: func @flip_within_warps
+// CHECK-NOT: block.shared_alloc
+// CHECK: gpu.shuffle xor %{{.+}}, %c31_i32
+// CHECK-NOT: block.shared_alloc
+// CHECK: return
+func.func @flip_within_warps(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64 -> !rows
+  %y = block.slice %x starts [0, 31] steps [1, -1] : !rows -> !rows
+  block.store_tile %p, %y strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64, !rows
+  return
+}
+
+// -----
+
+!rows = tensor<4x32xf32>
+
+// CHECK-LABEL: func @flip_across_warps
+// CHECK: block.shared_alloc
+func.func @flip_across_warps(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64 -> !rows
+  %y = block.slice %x starts [3, 0] steps [-1, 1] : !rows -> !rows
+  block.store_tile %p, %y strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64, !rows
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func @fences
+func.func @fences(%p: i64, %n: i32) {
+  // CHECK: llvm.fence syncscope("device") release
+  // CHECK: llvm.atomicrmw add {{.+}} syncscope("device") monotonic
+  // CHECK: llvm.fence syncscope("device") acquire
+  %old = block.atomic add %p, %n acq_rel gpu : i64, i32
+  // Nothing is acquired unless the old value is used.
+  // CHECK: llvm.fence release
+  // CHECK: llvm.atomicrmw _or %{{[^ ]+}}, %{{[^ ]+}} monotonic
+  %unused = block.atomic or %p, %old acq_rel sys : i64, i32
+  // CHECK-NOT: llvm.fence
+  // CHECK: llvm.atomicrmw _xor {{.+}} syncscope("block") monotonic
+  // CHECK-NOT: llvm.fence
+  %relaxed = block.atomic xor %p, %n relaxed cta : i64, i32
+  block.store %p, %relaxed : i64, i32
+  return
+}
+
+// -----
+
+!addresses = tensor<512xi64>
+
+module attributes {block.target = "sm_90"} {
+  // CHECK-LABEL: func @sums_on_sm_90
+  // CHECK: llvm.atomicrmw fadd {{.+}} vector<4xf32>
+  // CHECK: llvm.atomicrmw fadd {{.+}} vector<4xf16>
+  // CHECK-COUNT-4: llvm.atomicrmw add {{.+}}, i32
+  func.func @sums_on_sm_90(%p: i64) {
+    %at = block.splat %p : !addresses
+    %f32 = arith.constant dense<1.0> : tensor<512xf32>
+    %0 = block.atomic add %at, %f32 relaxed gpu {axis = 0, width = 4} : !addresses, tensor<512xf32>
+    %f16 = arith.constant dense<1.0> : tensor<512xf16>
+    %1 = block.atomic add %at, %f16 relaxed gpu {axis = 0, width = 4} : !addresses, tensor<512xf16>
+    %i32 = arith.constant dense<1> : tensor<512xi32>
+    %2 = block.atomic add %at, %i32 relaxed gpu {axis = 0, width = 4} : !addresses, tensor<512xi32>
+    return
+  }
+}
+
+// -----
+
+!addresses = tensor<512xi64>
+
+module attributes {block.target = "sm_80"} {
+  // CHECK-LABEL: func @sums_on_sm_80
+  // CHECK-COUNT-4: llvm.atomicrmw fadd {{.+}}, f32
+  // CHECK-COUNT-2: llvm.atomicrmw fadd {{.+}} vector<2xf16>
+  func.func @sums_on_sm_80(%p: i64) {
+    %at = block.splat %p : !addresses
+    %f32 = arith.constant dense<1.0> : tensor<512xf32>
+    %0 = block.atomic add %at, %f32 relaxed gpu {axis = 0, width = 4} : !addresses, tensor<512xf32>
+    %f16 = arith.constant dense<1.0> : tensor<512xf16>
+    %1 = block.atomic add %at, %f16 relaxed gpu {axis = 0, width = 4} : !addresses, tensor<512xf16>
+    return
+  }
+}

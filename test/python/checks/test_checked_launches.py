@@ -266,3 +266,78 @@ def test_autotuned_launches_are_checked(device):
     tuned[(1,)](src, dst, 8, 0)
     assert dst.all()
     assert fault_of(tuned[(1,)], src, dst, 8, 2).kind == "bounds"
+
+
+@blockdsl.jit(do_not_specialize=["n", "step"])
+def long_copy(src, dst, n, step):
+    i = tl.arange(0, 200)
+    values = tl.load(src + tl.program_id(0) * 200 + i, mask=i < n, other=i)
+    tl.store(dst + tl.program_id(0) * step + i, values)
+
+
+def across_pages(device, before, dtype):
+    """A view whose element `before` starts one of the checker's pages of 16 KiB."""
+    storage = torch.zeros(2**16, dtype=torch.uint8, device=device)
+    return storage[2**14 + -storage.data_ptr() % 2**14 - before * dtype.itemsize :].view(dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int32, torch.float64], ids=str)
+def test_long_runs_keep_their_values_and_their_other(device, dtype):
+    src, dst = torch.randint(200, (2, 200)).to(device, dtype), across_pages(device, 45, dtype)
+    i = torch.arange(200, device=device)
+    for n in (0, 31, 32, 101, 200):
+        long_copy[(2,)](src, dst, n, 200)
+        assert torch.equal(dst[:400], src.where(i < n, i.to(dtype)).flatten())
+        assert not dst[400:].any()
+    long_copy[(2,)](dst, dst, 200, 200)
+    assert torch.equal(dst[:400], src.flatten())
+
+
+@pytest.mark.parametrize("size", [64, 77, 95])
+def test_the_end_of_a_storage_inside_a_long_run(device, size):
+    short, long = torch.zeros(size, device=device), torch.ones(200, device=device)
+    error = fault_of(long_copy[(1,)], long, short, 200, 0)
+    assert facts(error) == ("bounds", "dst", (0, 0, 0), (size,)) and not short.any()
+    error = fault_of(long_copy[(1,)], short, long, 200, 0)
+    assert facts(error) == ("bounds", "src", (0, 0, 0), (size,))
+
+
+@pytest.mark.parametrize("before", [0, 3, 10, 17, 1000])
+def test_a_race_inside_a_long_run(device, before):
+    """The second program starts lower, so it meets the first after 77 harmless elements."""
+    src = torch.arange(1.0, 401, device=device)
+    error = fault_of(long_copy[(2,)], src, across_pages(device, before, src.dtype), 200, -77)
+    assert facts(error) == ("race", "dst", (1, 0, 0), (77,))
+
+
+@blockdsl.jit
+def two_widths(first, second, out):
+    i = tl.arange(0, 64)
+    if tl.program_id(0) == 0:
+        tl.store(first + i, i + 1)
+    else:
+        tl.store(out + i, tl.load(second + i))
+
+
+@pytest.mark.parametrize("before", [5, 200])
+def test_long_runs_of_two_widths_in_one_storage(device, before):
+    words, out = across_pages(device, before, torch.int32), torch.zeros(64, device=device)
+    octets = words.view(torch.uint8)
+    two_widths[(2,)](words, octets[256:], out)
+    two_widths[(2,)](octets[256:], words, out)
+    assert out.tolist() == list(range(1, 65))
+    error = fault_of(two_widths[(2,)], words[10:], octets[1:], out)
+    assert facts(error) == ("race", "second", (1, 0, 0), (39,))
+    error = fault_of(two_widths[(2,)], octets[43:], words, out)
+    assert facts(error) == ("race", "second", (1, 0, 0), (10,))
+
+
+@blockdsl.jit
+def twice_over(out):
+    i = tl.arange(0, 128)
+    tl.store(out + i % 96, i)
+
+
+def test_two_long_runs_of_one_store_collide(device):
+    error = fault_of(twice_over[(1,)], torch.zeros(96, device=device))
+    assert facts(error) == ("collision", "out", (0, 0, 0), (96,))
