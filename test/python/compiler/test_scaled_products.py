@@ -74,3 +74,20 @@ def test_scales_at_every_short_trip_count(device, how):
 @pytest.mark.parametrize(("how", "live"), [("contiguous", 0), ("masked", 21)])
 def test_vectors_of_odd_length(device, how, live):
     check(device, how, (64, 24, 16), live, torch.float16)
+
+
+@blockdsl.jit
+def squares(a, c, first, last, step):
+    at = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    acc = tl.zeros((16, 16), tl.float32)
+    for _ in range(first, last, step):
+        x = tl.load(a + at)
+        acc = tl.dot(x, x, acc)
+        a += 256
+    tl.store(c + at, acc)
+
+
+def test_a_range_that_spans_more_than_half_of_its_type(device):
+    a, c = randn(device, 3, 16, 16), poison(device, 16, 16, dtype=torch.float32)
+    squares[(1,)](a, c, 16 - 2**31, 2**30, 2**30)
+    assert_close(c, (a.double() @ a.double()).sum(0))
