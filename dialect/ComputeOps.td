@@ -145,4 +145,19 @@ def Block_AssertOp : Block_Op<"assert", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
 }
 
+def Block_HistogramOp : Block_Op<"histogram", [Pure]> {
+  let summary = "Counts how often each of the result's positions occurs among the elements";
+  let description = [{
+    Any other number is left out.
+
+    ```mlir
+    %counts = block.histogram %x : tensor<4x80xi32> -> tensor<10xi32>
+    ```
+  }];
+  let arguments = (ins Block_Block:$source);
+  let results = (outs Block_Block:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 #endif // BLOCK_COMPUTE_OPS_TD

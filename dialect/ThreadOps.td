@@ -49,10 +49,12 @@ def Block_PtxLoadOp : Block_Op<"ptx.load", [MemoryEffects<[MemRead, MemWrite]>]>
 }
 
 def Block_PtxStoreOp : Block_Op<"ptx.store", [MemoryEffects<[MemWrite]>]> {
-  let summary = "A predicated store of 1, 2 or 4 words";
-  let arguments = (ins Block_Address:$address, I1:$predicate, Variadic<Block_Word>:$words);
+  let summary = "A predicated store of 1, 2 or 4 words, or an atomic sum into one shared i32";
+  let arguments = (ins Block_Address:$address, I1:$predicate, Variadic<Block_Word>:$words,
+                       UnitAttr:$adds);
   let assemblyFormat = [{
-    $address `,` $words `if` $predicate attr-dict `:` type($address) `,` type($words)
+    (`adds` $adds^)? $address `,` $words `if` $predicate attr-dict `:` type($address) `,`
+    type($words)
   }];
   let hasVerifier = 1;
 }

@@ -168,6 +168,13 @@ static LogicalResult verifyCombining(Operation *op, int64_t axis, bool dropsAxis
 }
 
 LogicalResult ReduceOp::verifyRegions() { return verifyCombining(*this, getAxis(), true); }
+LogicalResult HistogramOp::verify() {
+  if (!getElementTypeOrSelf(getSource()).isSignlessInteger(32) ||
+      !getType().getElementType().isSignlessInteger(32) || getType().getRank() != 1)
+    return emitOpError("takes i32 elements, and gives a vector of them");
+  return success();
+}
+
 LogicalResult ScanOp::verifyRegions() { return verifyCombining(*this, getAxis(), false); }
 
 LogicalResult InlinePtxOp::verify() {
@@ -342,7 +349,12 @@ LogicalResult PtxLoadOp::verify() {
   return failure(failed(verifyTied(*this, getOthers().getTypes())) ||
                  failed(verifyWords(*this, getResultTypes())));
 }
-LogicalResult PtxStoreOp::verify() { return verifyWords(*this, getWords().getTypes()); }
+LogicalResult PtxStoreOp::verify() {
+  if (getAdds() && !(getAddress().getType().isInteger(32) && getWords().size() == 1 &&
+                     getWords()[0].getType().isInteger(32)))
+    return emitOpError("adds only to one i32 in shared memory");
+  return verifyWords(*this, getWords().getTypes());
+}
 LogicalResult PtxPinOp::verify() { return verifyTied(*this, getOperandTypes()); }
 
 LogicalResult PtxWgmmaOp::verify() {

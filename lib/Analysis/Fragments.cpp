@@ -20,8 +20,11 @@ Tiling Tiling::of(MmaOp op) {
 
 ThreadLayout Tiling::accumulator() const {
   int m = rowAxis(), n = columnAxis();
-  if (kind == MmaKind::FMA)
-    return ThreadLayout::coalesced(shape, n, std::gcd<int64_t>(shape[n], 2), allWarps);
+  if (kind == MmaKind::FMA) {
+    bool isLarge = llvm::product_of(shape) >= 8 * allWarps * blockdsl::kWarpSize;
+    return ThreadLayout::coalesced(shape, n, std::gcd<int64_t>(shape[n], isLarge ? 4 : 2),
+                                   allWarps);
+  }
   // A warp holds 16 rows. In a warpgroup, the next 48 belong to the other three warps.
   int64_t team = kind == MmaKind::Warpgroup ? 4 : 1;
   int64_t rowTiles = divideCeilSigned(shape[m], 16 * warps[m]);
@@ -87,6 +90,8 @@ bool reaches(Value block, function_ref<bool(OpOperand &)> accepts, bool loosely)
         return true;
       if (isa<scf::YieldOp>(user) && !isa<scf::WhileOp>(user->getParentOp()))
         reached.insert(user->getParentOp()->getResult(use.getOperandNumber()));
+      if (loosely && isa<tensor::ExtractOp>(user) && isa<linalg::GenericOp>(user->getParentOp()))
+        reached.insert_range(user->getParentOp()->getResults());
       if (loosely) {
         auto loop = dyn_cast<scf::ForOp>(isa<scf::YieldOp>(user) ? user->getParentOp() : user);
         if (loop)

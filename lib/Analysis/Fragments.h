@@ -42,6 +42,11 @@ inline SharedAttr sharedLayoutOf(Type type) {
 }
 inline bool isShared(Value value) { return bool(sharedLayoutOf(value.getType())); }
 
+/// Whether a block is more than a vector, whatever its rank.
+inline bool isMatrix(Value block) {
+  return llvm::count_if(shapeOf(block), [](int64_t extent) { return extent > 1; }) > 1;
+}
+
 /// The bytes of a block in shared memory, with its padding.
 inline int64_t sharedBytes(Type type) {
   return llvm::product_of(sharedLayoutOf(type).getShape()) * elementBytes(type);
@@ -51,7 +56,8 @@ inline int64_t sharedBytes(Type type) {
 int64_t estimateRegisters(Block &body);
 
 /// Whether a block reaches an op that `accepts` it, through nothing but elementwise ops, reshapes
-/// and the results of loops. `loosely` adds broadcasts, and the ways into a loop's body.
+/// and the results of loops. `loosely` adds broadcasts, slices, joins, and the ways into a loop's
+/// body.
 bool reaches(Value block, function_ref<bool(OpOperand &)> accepts, bool loosely = false);
 
 } // namespace mlir::block

@@ -38,9 +38,16 @@ bool Reordering::mayRunEarly(const Access &load) const {
 bool Reordering::mayFinishLate(const Access &store) const {
   return llvm::none_of(fences, [&](Operation *fence) { return mayPrecede(store.op, fence); }) &&
          llvm::none_of(accesses, [&](const Access &other) {
-           return other.op != store.op && sharesRoot(other.root, store.root) &&
+           return !(isa<StoreTileOp>(other.op) && other.root) &&
+                  sharesRoot(other.root, store.root) && other.op != store.op &&
                   (other.writes() || mayPrecede(store.op, other.op));
          });
+}
+
+bool Reordering::hasRivals(const Access &store) const {
+  return llvm::any_of(accesses, [&](const Access &other) {
+    return other.op != store.op && other.writes() && sharesRoot(other.root, store.root);
+  });
 }
 
 std::optional<Polynomial> hostRowPitch(const Access &access, int rowAxis) {

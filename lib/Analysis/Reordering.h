@@ -14,8 +14,10 @@ public:
 
   /// Whether nothing that can run before the load changes, or makes visible, what it reads.
   bool mayRunEarly(const Access &load) const;
-  /// Whether no other op depends on when the store completes.
+  /// Whether nothing but other stores to its argument depends on when the store completes.
   bool mayFinishLate(const Access &store) const;
+  /// Whether another access writes through the same argument.
+  bool hasRivals(const Access &store) const;
 
 private:
   /// Whether some run of `first` can come before some run of `second`.

@@ -215,6 +215,20 @@ std::optional<ThreadLayout> ThreadLayout::reshaped(ShapeRef from, ShapeRef to) c
   return layout.fits(to) ? std::optional(layout) : std::nullopt;
 }
 
+std::optional<ThreadLayout> ThreadLayout::withLongerRuns() const {
+  Digits registers = levels[Register], lanes = levels[Lane];
+  Digit &quad = lanes[0];
+  auto turns = find_if(registers, [&](const Digit &digit) {
+    return digit.axis == quad.axis && digit.stride == 4 * quad.stride && digit.extent % 4 == 0;
+  });
+  if (quad.extent != 4 || turns == registers.end() || run(quad.axis) != quad.stride)
+    return std::nullopt;
+  *turns = {turns->extent / 4, 16 * quad.stride, quad.axis};
+  registers.push_back(quad);
+  quad.stride *= 4;
+  return ThreadLayout(registers, lanes, levels[Warp]);
+}
+
 hash_code hash_value(const ThreadLayout &layout) {
   hash_code hash(0);
   for (const Digits &digits : layout.levels)

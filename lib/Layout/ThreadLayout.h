@@ -61,6 +61,10 @@ public:
   /// The layout of a reshaped block in which no element changes thread, if there is one.
   std::optional<ThreadLayout> reshaped(ShapeRef from, ShapeRef to) const;
 
+  /// Where four lanes take turns along an axis, as in a dot's result: the layout in which each
+  /// holds a run four times as long instead.
+  std::optional<ThreadLayout> withLongerRuns() const;
+
   bool operator==(const ThreadLayout &other) const { return levels == other.levels; }
   bool operator!=(const ThreadLayout &other) const { return !(*this == other); }
   friend llvm::hash_code hash_value(const ThreadLayout &layout);

@@ -35,6 +35,10 @@ def BlockCarryScalars : BlockPass<"carry-scalars"> {
   let summary = "Carries a scalar through a loop in place of a block that advances uniformly";
 }
 
+def BlockWidenAccumulators : BlockPass<"widen-accumulators"> {
+  let summary = "Carries a dot's 16-bit accumulator through its loop in f32, and rounds it once";
+}
+
 def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
   let summary = "Gives a loop of dots a second version, for tiles whose indices do not wrap around";
   let description = [{

@@ -27,6 +27,7 @@ void toLinalg(OpPassManager &passes) {
   passes.addPass(createSymbolDCEPass());
   simplify(passes);
   passes.addPass(createBlockCarryScalars());
+  passes.addPass(createBlockWidenAccumulators());
   passes.addPass(createBlockUnwrapIndices());
   passes.addPass(createBlockShrinkLoads());
   passes.addPass(createBlockFormTiles());
@@ -57,6 +58,7 @@ void linalgToCpu(OpPassManager &passes) {
 
 /// Nothing is simplified first, so that every access and offset is checked as it was written.
 void toCheckedCpu(OpPassManager &passes) {
+  passes.addPass(createBlockWidenAccumulators());
   passes.addPass(createBlockCheckOffsets());
   passes.addPass(createCSEPass());
   passes.addPass(createBlockAnalyzeAccesses());

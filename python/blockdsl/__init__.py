@@ -27,6 +27,7 @@ __all__ = [
     "language",
     "layout",
     "next_power_of_2",
+    "set_allocator",
     "testing",
 ]
 
@@ -41,3 +42,7 @@ def cdiv(x: Any, y: Any) -> Any:
 def next_power_of_2(n: int) -> int:
     """The least power of two that is at least `n`, or 0 for 0."""
     return 1 << (int(n) - 1).bit_length() if n > 0 else 0
+
+
+def set_allocator(allocator: object) -> None:
+    """Does nothing. Triton asks for scratch memory this way, and blockdsl's kernels need none."""

@@ -53,6 +53,10 @@ void addThreadInstructions(Instructions &table) {
   table["block.shared_alloc"] = [](Slots s) { s[0] += kSharedBase + (rankOfSelf() << kRankShift); };
   table["block.ptx.load"] = load;
   table["block.ptx.store"] = store;
+  table["block.ptx.add"] = [](Slots s) {
+    if (s[4])
+      *reinterpret_cast<uint32_t *>(accessed(s)) += s[5];
+  };
 }
 
 } // namespace blockdsl::emulator

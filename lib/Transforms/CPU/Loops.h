@@ -25,6 +25,7 @@ private:
   LogicalResult lowerControl(Operation *op);
   void lowerMap(linalg::GenericOp op);
   void lowerCombining(Operation *op, const Reduction &reduction, bool scans, bool reverse);
+  void lowerHistogram(HistogramOp op);
   void lowerEachElement(Operation *op);
   void lowerProduct(const Product &product, Value result);
   void lowerAccess(const Access &access);

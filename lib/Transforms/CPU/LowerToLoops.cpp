@@ -185,6 +185,16 @@ void LoopBuilder::lowerCombining(Operation *op, const Reduction &reduction, bool
     release(buffer);
 }
 
+void LoopBuilder::lowerHistogram(HistogramOp op) {
+  define(op);
+  forEachOf(op, [&](Value bin) { write(i32(0), op, bin); });
+  forEachOf(op.getSource(), [&](Value position) {
+    Value bin = resize(read(op.getSource(), position), getIndexType());
+    when(compare(Predicate::ult, bin, op.getType().getNumElements()),
+         [&] { write(add(read(op, bin), 1), op, bin); });
+  });
+}
+
 void LoopBuilder::lowerEachElement(Operation *op) {
   forEachOf(op->getOperand(0), [&](Value position) {
     IRMapping elements;
@@ -262,6 +272,8 @@ LogicalResult LoopBuilder::lower(Operation *op) {
   } else if (auto scan = dyn_cast<ScanOp>(op)) {
     lowerCombining(op, {scan.getSources(), {}, int(scan.getAxis()), scan.getBody()}, true,
                    scan.getReverse());
+  } else if (auto histogram = dyn_cast<HistogramOp>(op)) {
+    lowerHistogram(histogram);
   } else if (auto access = Access::of(op)) {
     lowerAccess(*access);
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {

@@ -1,6 +1,7 @@
 #include "lib/Transforms/GPU/LayoutPlan.h"
 
 #include "lib/Analysis/Extracts.h"
+#include "lib/Analysis/Reordering.h"
 #include "lib/Analysis/Target.h"
 
 namespace mlir::block {
@@ -98,10 +99,24 @@ static bool suits(const Access &access, const ThreadLayout &layout) {
           layout.run(access.axis) * access.bytes() <= 2 * kSectorBytes);
 }
 
+/// A dot's result in narrow elements would be stored in parts of sectors. Shuffles can mend that.
+static ThreadLayout forWholeSectors(const Access &store, const ThreadLayout &layout) {
+  auto longer = layout.withLongerRuns();
+  if (!longer || !isa<StoreOp, StoreTileOp>(store.op) ||
+      layout[blockdsl::Lane][0].axis != store.axis || longer->run(store.axis) > store.width ||
+      layout.run(store.axis) * store.bytes() < 2)
+    return layout;
+  int rowAxis = layout[blockdsl::Lane].back().axis;
+  bool byTma =
+      store.op->hasAttr("block.tma_buffers") && rowAxis >= 0 && whyNotTma(store, rowAxis).empty();
+  return byTma ? layout : *longer;
+}
+
 void LayoutPlan::settle(const Access &access, const ThreadLayout &offered) {
   if (performed.contains(access.op))
     return;
-  ThreadLayout layout = performed[access.op] = suits(access, offered) ? offered : coalesced(access);
+  ThreadLayout layout = performed[access.op] =
+      suits(access, offered) ? forWholeSectors(access, offered) : coalesced(access);
   for (Value operand : access.op->getOperands())
     claim(operand, layout);
   if (layout == offered)

@@ -26,13 +26,11 @@ void pipeline(scf::ForOp loop, ArrayRef<Feed> feeds, int64_t depth) {
       state.push_back(loop.getTiedLoopInit(argument)->get());
     }
   auto fetch = [&](Value from, int64_t ahead, ValueRange before) {
-    Value distance = b.mul(loop.getStep(), ahead), end = loop.getUpperBound();
-    auto branch = b.make<scf::IfOp>(before.getTypes(),
-                                    b.both(b.less(from, end), b.less(distance, b.sub(end, from))),
-                                    true, true);
+    auto branch =
+        b.make<scf::IfOp>(before.getTypes(), hasIteration(b, loop, from, ahead), true, true);
     b.setInsertionPointToStart(branch.thenBlock());
     IRMapping mapping;
-    mapping.map(loop.getInductionVar(), b.add(from, distance));
+    mapping.map(loop.getInductionVar(), b.add(from, b.mul(loop.getStep(), ahead)));
     mapping.map(carried, before);
     slice.clone(*loop.getBody(), b, mapping);
     b.make<scf::YieldOp>(

@@ -100,9 +100,8 @@ void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
     }));
     return branch.getResults();
   };
-  Value index = loop.getInductionVar(), end = loop.getUpperBound(), step = loop.getStep();
-  loop.getInitArgsMutable().append(
-      fetch(b.less(loop.getLowerBound(), end), loop.getLowerBound(), first));
+  Value index = loop.getInductionVar(), start = loop.getLowerBound();
+  loop.getInitArgsMutable().append(fetch(hasIteration(b, loop, start, 0), start, first));
   auto state = llvm::map_to_vector(
       next, [&](Value v) -> Value { return loop.getBody()->addArgument(v.getType(), v.getLoc()); });
   b.setInsertionPointToStart(loop.getBody());
@@ -111,10 +110,10 @@ void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
     if (isa<ConvertOp>(op) && isShared(op.getResult(0)) &&
         llvm::is_contained(loaded, op.getOperand(0)))
       b.setInsertionPointAfter(&op);
-  Value exists = b.less(step, b.sub(end, index));
+  Value exists = hasIteration(b, loop, index, 1);
   cast<scf::YieldOp>(loop.getBody()->back())
       .getResultsMutable()
-      .append(fetch(exists, b.add(index, step), ArrayRef(state).drop_back(loads.size())));
+      .append(fetch(exists, b.add(index, loop.getStep()), ArrayRef(state).drop_back(loads.size())));
   for (auto [value, earlier] : llvm::zip(loaded, ArrayRef(state).take_back(loads.size())))
     value.replaceAllUsesWith(earlier);
   rebuildWider(loop)->setAttrs(attributes);

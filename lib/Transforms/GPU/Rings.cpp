@@ -11,10 +11,6 @@ static constexpr int64_t kReservedBytes = 2048;
 /// A shorter vector takes so few registers that it can be loaded ahead into those.
 static constexpr int64_t kShortestVector = 16;
 
-static bool isMatrix(Value block) {
-  return llvm::count_if(shapeOf(block), [](int64_t extent) { return extent > 1; }) > 1;
-}
-
 static bool feedsDot(Value block) {
   return reaches(
       block,
@@ -193,6 +189,15 @@ PushOp routeThrough(Value ring, const Feed &feed, bool byTma) {
   b.make<ReleaseOp>(ring, Value());
   b.setInsertionPointAfter(feed.load.op);
   return b.make<PushOp>(ring, loaded, Value(), byTma);
+}
+
+Value hasIteration(Scalars &b, scf::ForOp loop, Value from, int64_t ahead) {
+  // The distance to the end may not fit the signed type, nor that many steps the unsigned one.
+  Value end = loop.getUpperBound(), runs = b.less(from, end);
+  if (ahead == 0)
+    return runs;
+  Value longestStep = b.udiv(b.sub(b.sub(end, from), 1), ahead);
+  return b.both(runs, b.compare(Scalars::Predicate::ule, loop.getStep(), longestStep));
 }
 
 scf::ForOp rebuildWider(scf::ForOp loop) {

@@ -38,6 +38,9 @@ int64_t roomForRings(Operation *scope, ArrayRef<Feed> feeds);
 /// Makes the load's users read the ring, and gives the push that now takes the load's result.
 PushOp routeThrough(Value ring, const Feed &feed, bool byTma = false);
 
+/// Whether the loop has an iteration that many steps after `from`.
+Value hasIteration(Scalars &b, scf::ForOp loop, Value from, int64_t ahead);
+
 /// Replaces a loop that has been given more values to carry than it has results, and drops the ops
 /// in it that are no longer used.
 scf::ForOp rebuildWider(scf::ForOp loop);

@@ -21,25 +21,35 @@ struct Origin {
   int64_t size = 0;
   int axis = -1;
 };
-std::optional<Origin> originOf(Value block, int depth = 0) {
+std::optional<Origin> originOf(Value block, int &budget) {
   if (auto load = loadOf(block))
     return Origin{llvm::product_of(load->shape()), load->axis};
   Operation *op = block.getDefiningOp();
   auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
-  if (depth > 8 || !(generic ? extractedBlocks(generic).empty() : isa_and_nonnull<ConvertOp>(op)))
+  if (--budget < 0 || !(generic || isa_and_nonnull<ConvertOp>(op)))
     return std::nullopt;
   Origin largest;
-  for (OpOperand &input : op->getOpOperands().drop_back(generic ? op->getNumResults() : 0)) {
-    auto origin = originOf(input.get(), depth + 1);
+  SmallVector<std::pair<Value, AffineMap>> inputs;
+  for (OpOperand &input : op->getOpOperands().drop_back(generic ? op->getNumResults() : 0))
+    inputs.emplace_back(input.get(),
+                        generic ? generic.getMatchingIndexingMap(&input) : AffineMap());
+  if (generic)
+    for (Value extracted : extractedBlocks(generic))
+      inputs.emplace_back(extracted, AffineMap());
+  for (auto [input, map] : inputs) {
+    auto origin = originOf(input, budget);
     // A vector may come from anywhere: it is cheap to bring to any layout.
-    if (!origin && llvm::count_if(shapeOf(input.get()), [](int64_t n) { return n > 1; }) > 1)
+    if (!origin && isMatrix(input))
       return std::nullopt;
     if (origin && origin->size > largest.size)
-      largest = {origin->size, generic && origin->axis >= 0
-                                   ? loopsOf(generic.getMatchingIndexingMap(&input))[origin->axis]
-                                   : -1};
+      largest = {origin->size, map && origin->axis >= 0 ? loopsOf(map)[origin->axis] : -1};
   }
   return largest;
+}
+
+std::optional<Origin> originOf(Value block) {
+  int budget = 64;
+  return originOf(block, budget);
 }
 
 /// Whether no other dot's result goes into this one, and this one's into no other.
@@ -94,6 +104,13 @@ public:
     shareWork(lhsInRegisters || reaches(op.getResult(0), [](OpOperand &use) {
                 return isa<linalg::ContractOp>(use.getOwner()) && use.getOperandNumber() == 0;
               }));
+    // An operand in registers has whole rows, which the warps of an earlier dot may have divided.
+    op->getBlock()->walk([&](MmaOp earlier) {
+      if (earlier.getWarps().back() > 1 && reaches(earlier, [&](OpOperand &use) {
+            return use.getOwner() == op && use.getOperandNumber() == 0;
+          }))
+        lhsInRegisters = false;
+    });
     auto prepare = [&](Value block, bool isLhs, bool &transposed, bool inRegisters) {
       return !inRegisters                       ? stage(block, isLhs, transposed)
              : std::exchange(transposed, false) ? transpose(block)

@@ -67,14 +67,28 @@ std::optional<int64_t> fit(MutableArrayRef<RingPlan> plans, int64_t room) {
 }
 
 /// Lets the stores of what dots computed go through TMA, with that many staging buffers a warp.
+/// Stores that share an argument with such a one are marked, and keep their order by waiting.
 void allowTmaStores(func::FuncOp kernel, const Reordering &reordering, int64_t buffers) {
   kernel.walk([&](MmaOp dot) {
-    reaches(dot, [&](OpOperand &use) {
-      auto store = dyn_cast<StoreTileOp>(use.getOwner());
-      if (store && buffers > 0 && reordering.mayFinishLate(*Access::of(store)))
-        store->setAttr("block.tma_buffers", Builder(store).getI64IntegerAttr(buffers));
-      return false;
-    });
+    reaches(
+        dot,
+        [&](OpOperand &use) {
+          auto store = dyn_cast<StoreTileOp>(use.getOwner());
+          if (store && buffers > 0 && reordering.mayFinishLate(*Access::of(store)))
+            store->setAttr("block.tma_buffers", Builder(store).getI64IntegerAttr(buffers));
+          return false;
+        },
+        /*loosely=*/true);
+  });
+  DenseSet<int64_t> late;
+  kernel.walk([&](StoreTileOp store) {
+    if (store->hasAttr("block.tma_buffers") && store.getRoot())
+      late.insert(*store.getRoot());
+  });
+  kernel.walk([&](StoreTileOp store) {
+    if (store.getRoot() && late.contains(*store.getRoot()) &&
+        reordering.hasRivals(*Access::of(store)))
+      store->setAttr("block.among_tma_stores", Builder(store).getUnitAttr());
   });
 }
 

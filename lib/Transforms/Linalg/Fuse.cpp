@@ -105,6 +105,35 @@ private:
   DenseMap<Read, Value> elements;
 };
 
+/// The block that `op` is the transpose of, if it reads each of its matrices so. Null otherwise.
+Value untransposed(linalg::GenericOp op, ArrayRef<int> swapped) {
+  auto maps = op.getIndexingMapsArray();
+  maps.pop_back();
+  auto isTurned = [&](AffineMap map) { return ArrayRef(loopsOf(map)) == swapped; };
+  if (!isMap(op) || op.getNumResults() != 1 || llvm::none_of(maps, isTurned))
+    return nullptr;
+  if (isView(op))
+    return op.getInputs()[0];
+  if (op.hasIndexSemantics() || !op->hasOneUse() ||
+      llvm::any_of(maps, [](AffineMap map) { return map.isIdentity(); }))
+    return nullptr;
+  Scalars b(op);
+  AffineMap turn = AffineMap::getPermutationMap(SmallVector<unsigned>(swapped), b.getContext());
+  for (AffineMap &map : maps)
+    map = map.compose(turn);
+  auto type = cast<RankedTensorType>(op.getResult(0).getType());
+  return buildMap(b, type.clone(turn.compose(type.getShape())), op.getInputs(), maps,
+                  [&](ValueRange in) {
+                    IRMapping mapping;
+                    mapping.map(op.getRegionInputArgs(), in);
+                    for (Operation &inner : op.getBody()->without_terminator())
+                      b.clone(inner, mapping);
+                    return SmallVector<Value>{
+                        mapping.lookupOrDefault(op.getBody()->back().getOperand(0))};
+                  })
+      .getResult(0);
+}
+
 /// Reads a transposed operand of a product where it lies.
 void foldTransposes(linalg::ContractOp op) {
   auto product = Product::of(op);
@@ -116,9 +145,10 @@ void foldTransposes(linalg::ContractOp op) {
   std::swap(swapped[rank - 1], swapped[rank - 2]);
   for (int i : {0, 1}) {
     auto view = op->getOperand(i).getDefiningOp<linalg::GenericOp>();
-    if (!view || !isView(view) || loopsOf(view.getIndexingMapsArray()[0]) != swapped)
+    Value plain = view ? untransposed(view, swapped) : nullptr;
+    if (!plain)
       continue;
-    op->setOperand(i, view.getInputs()[0]);
+    op->setOperand(i, plain);
     transposed[i] = !transposed[i];
   }
   op.setIndexingMapsAttr(Product::maps(op.getContext(), rank, transposed[0], transposed[1]));

@@ -128,6 +128,9 @@ SmallVector<Value> assemble(Scalars &b, PtxStoreOp op) {
   std::string guard = always ? "" : "@" + statement.inputs(op.getPredicate()) + " ";
   std::string address = addressOperand(statement, op.getAddress()),
               words = statement.inputs(op.getWords());
+  if (op.getAdds())
+    return statement.build(guard + "red.relaxed.cta.shared.add.u32 " + address + ", " + words +
+                           ";");
   return statement.build(guard + "st." + qualifiers(op.getAddress(), op.getWords()) + " " +
                          address + ", {" + words + "};");
 }

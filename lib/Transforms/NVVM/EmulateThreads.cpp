@@ -74,7 +74,8 @@ public:
   LogicalResult replace(Operation *op) {
     setInsertionPoint(op);
     setLoc(op->getLoc());
-    StringRef name = op->getName().getStringRef();
+    auto store = dyn_cast<PtxStoreOp>(op);
+    StringRef name = store && store.getAdds() ? "block.ptx.add" : op->getName().getStringRef();
     if (!blockdsl::emulator::knowsInstruction(name.str()) ||
         op->getNumOperands() + 8 > slots.size())
       return op->emitOpError("is not an instruction that the emulator knows");

@@ -133,6 +133,9 @@ void convertKernel(func::FuncOp kernel, int64_t threads) {
           kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.cluster"))
     function->setAttr("nvvm.cluster_dim",
                       b.getDenseI32ArrayAttr({int32_t(cluster.getInt()), 1, 1}));
+  if (auto resident =
+          kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.resident"))
+    function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(resident.getInt()));
   for (auto [number, parameter] : llvm::enumerate(type.getParams()))
     if (isa<LLVM::LLVMPointerType>(parameter)) {
       function.setArgAttr(number, "llvm.byval",

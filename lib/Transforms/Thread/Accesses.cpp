@@ -59,6 +59,9 @@ void Distributor::lowerAccess(const Access &access) {
   Operation *op = access.op;
   if (access.isAtomic())
     return lowerAtomic(access);
+  bool isAmongTma = op->hasAttr("block.among_tma_stores");
+  if (isAmongTma)
+    finishTmaStores();
   if (llvm::any_of(op->getUsers(), llvm::IsaPred<PushOp>) ||
       (access.writes() && storeByTma(access)))
     return;
@@ -81,6 +84,8 @@ void Distributor::lowerAccess(const Access &access) {
   });
   if (!access.writes())
     define(access.data, loaded);
+  if (isAmongTma)
+    make<NVVM::FenceProxyOp>(NVVM::ProxyKind::async_global, nullptr);
 }
 
 Registers Distributor::loadVector(const Access &load, const Vector &vector) {

@@ -1,4 +1,5 @@
-// A thread's share of an atomic access: relaxed updates, with at most one fence on either side.
+// A thread's share of an atomic access, which is relaxed updates with at most one fence on either
+// side, and of a histogram, which is atomic sums in shared memory.
 
 #include "lib/Transforms/Atomics.h"
 #include "lib/Transforms/Calls.h"
@@ -60,6 +61,25 @@ void Distributor::lowerAtomic(const Access &access) {
     old = loadShared(*this, tile, spread.layout);
   }
   define(op->getResult(0), old);
+}
+
+void Distributor::lowerHistogram(HistogramOp op) {
+  const ThreadLayout &counted = layoutOf(op);
+  int64_t bins = op.getType().getNumElements();
+  SharedTile tile = stage(*this, SharedTile::rowMajor(bins, getI32Type()), counted,
+                          Registers(counted.count(Register), i32(0)), "the bins of a histogram");
+  make<gpu::BarrierOp>();
+  touch(tile.buffer, true);
+  Spread spread = spreadOf(op.getSource());
+  forEachRegister(spread.layout, spread.shape.size(), [&](Shape offset) {
+    Value bin = element(op.getSource(), *spread.layout.registerAt(offset));
+    Value isOwn =
+        both(isFirstReplica(spread.layout), isInside(spread.layout, offset, spread.shape));
+    make<PtxStoreOp>(add(tile.base, mul(bin, 4)), both(isOwn, compare(Predicate::ult, bin, bins)),
+                     i32(1), /*adds=*/true);
+  });
+  touch(tile.buffer, false);
+  define(op, loadShared(*this, tile, counted));
 }
 
 } // namespace mlir::block

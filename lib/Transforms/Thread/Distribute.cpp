@@ -213,6 +213,7 @@ LogicalResult Distributor::lower(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](ConvertOp op) { lowerConvert(op); })
       .Case([&](ScanOp op) { lowerScan(op); })
+      .Case([&](HistogramOp op) { lowerHistogram(op); })
       .Case([&](MmaOp op) { lowerMma(op); })
       .Case([&](MmaWaitOp op) { lowerMmaWait(op); })
       .Case([&](RingOp op) { lowerRing(op); })

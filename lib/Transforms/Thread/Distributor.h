@@ -52,6 +52,7 @@ private:
 
   // Atomics.cpp
   void lowerAtomic(const Access &access);
+  void lowerHistogram(HistogramOp op);
 
   // Products.cpp
   void lowerMma(MmaOp op);
@@ -83,7 +84,10 @@ private:
   Value barrierOf(const Ring &ring, Value slot, bool full);
   void waitFor(Value barrier, Value parity);
   void syncCluster();
-  std::optional<int64_t> producerRegisters(SpecializeOp op, bool isScalar);
+  struct RegisterShares {
+    int64_t producer, consumer;
+  };
+  std::optional<RegisterShares> shareRegisters(SpecializeOp op, bool isScalar);
 
   // TensorMaps.cpp
   Value tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows);
@@ -91,6 +95,8 @@ private:
   /// Where `shared` is true, the cluster's other block does half of the work.
   void loadByTma(const Access &load, const SharedTile &tile, Value barrier, Value shared);
   bool storeByTma(const Access &store);
+  /// Waits until every warp's TMA stores have reached memory.
+  void finishTmaStores();
 
   func::FuncOp kernel;
   IRMapping scalars;

@@ -72,6 +72,41 @@ static SharedTile chooseTile(const ThreadLayout &from, const ThreadLayout &to, S
   return best;
 }
 
+/// Each four lanes transpose their words, four at a time, in two rounds of shuffles.
+static Registers lengthenRuns(ThreadBuilder &b, const Registers &values, const ThreadLayout &from,
+                              const ThreadLayout &to, int rank) {
+  int axis = from[Lane][0].axis;
+  int64_t run = from.run(axis);
+  auto numbersAt = [&](const ThreadLayout &layout, Shape offset, int64_t start) {
+    int64_t first = offset[axis] + start;
+    return llvm::map_to_vector(llvm::seq(run), [&](int64_t i) {
+      offset[axis] = first + i;
+      return *layout.registerAt(offset);
+    });
+  };
+  Registers result(values.size());
+  forEachRegister(to, rank, [&](Shape offset) {
+    if (offset[axis] % (4 * run) != 0)
+      return;
+    Value words[4];
+    for (int i = 0; i < 4; ++i)
+      words[i] = b.pack(llvm::map_to_vector(numbersAt(from, offset, 4 * run * i),
+                                            [&](int64_t number) { return values[number]; }))[0];
+    for (int bit : {1, 2})
+      for (int low : {0, 3 - bit}) {
+        Value isHigh = b.greater(b.both(b.lane, bit), 0);
+        Value theirs = b.shuffle(b.select(isHigh, words[low], words[low + bit]), bit);
+        words[low] = b.select(isHigh, theirs, words[low]);
+        words[low + bit] = b.select(isHigh, words[low + bit], theirs);
+      }
+    for (int i = 0; i < 4; ++i)
+      for (auto [number, element] :
+           llvm::zip(numbersAt(to, offset, run * i), b.unpack(words[i], values[0].getType())))
+        result[number] = element;
+  });
+  return result;
+}
+
 Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, Spread to) {
   if (auto same = from.layout.reshaped(from.shape, to.shape))
     from = {*same, to.shape};
@@ -96,6 +131,10 @@ Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, 
         value = values[*source];
     return result;
   }
+
+  if (from.layout.withLongerRuns() == to.layout &&
+      llvm::is_contained({2, 4}, int(from.layout[Lane][0].stride * elementBytes(element))))
+    return lengthenRuns(b, values, from.layout, to.layout, rank);
 
   Shape window = chooseWindow(from.layout, to.layout, to.shape, elementBytes(element)), counts,
         held;

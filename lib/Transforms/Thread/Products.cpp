@@ -71,37 +71,38 @@ SharedTile Distributor::operandTile(Value operand, bool transposed) {
   return transposed ? tiles[operand].transposed() : tiles[operand];
 }
 
+/// Each round reads the thread's rows and columns for a few steps along K, as vectors.
 void Distributor::lowerFma(MmaOp op, const Tiling &tiling, Registers &acc) {
   ThreadLayout layout = tiling.accumulator();
   Type type = acc[0].getType();
-  auto loop = make<scf::ForOp>(i32(0), i32(tiling.k), i32(1), acc);
+  int64_t steps = std::gcd<int64_t>(tiling.k, acc.size() > 128 ? 1 : 4);
+  auto loop = make<scf::ForOp>(i32(0), i32(tiling.k), i32(steps), acc);
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
-  DenseMap<Value, Value> loaded;
-  auto read = [&](const SharedTile &tile, ShapeRef offset, int kAxis) {
-    SmallVector<Value> at;
-    for (int axis = 0; axis < tiling.rank(); ++axis)
-      at.push_back(axis == kAxis
-                       ? loop.getInductionVar()
-                       : min(add(offsetOf(layout, axis), offset[axis]), tile.shape[axis] - 1));
-    Value address = add(tile.base, tile.swizzle(*this, tile.linear(*this, at)));
-    Value &known = loaded[address];
-    if (!known) {
-      Type word = wordTypes(tile.element, 1)[0];
-      known = unpack(make<PtxLoadOp>(word, address, boolean(true), zero(word)).getResults(),
-                     tile.element)[0];
-    }
-    if (known.getType() != type)
-      known = isa<FloatType>(type) ? value<arith::ExtFOp>(type, known) : resize(known, type);
-    return known;
+  auto read = [&](const SharedTile &tile, int kAxis) {
+    auto axes = llvm::to_vector(llvm::seq(tiling.rank()));
+    axes[kAxis] = -1;
+    Shape extents(tiling.rank(), 1);
+    extents[kAxis] = steps;
+    ThreadLayout own = layout.renamed(axes).covering(extents);
+    Registers values = loadShared(*this, tile, own, {}, -1, {loop.getInductionVar(), kAxis, steps});
+    for (Value &one : values)
+      if (one.getType() != type)
+        one = isa<FloatType>(type) ? value<arith::ExtFOp>(type, one) : resize(one, type);
+    return [=](Shape offset, int64_t k) {
+      offset[kAxis] = k;
+      return values[*own.registerAt(offset)];
+    };
   };
-  SharedTile lhs = operandTile(op.getLhs(), op.getTransposeLhs());
-  SharedTile rhs = operandTile(op.getRhs(), op.getTransposeRhs());
-  for (auto [number, sum] : llvm::enumerate(loop.getRegionIterArgs())) {
-    Shape offset = layout.offset(Register, number, tiling.rank());
-    Value a = read(lhs, offset, tiling.columnAxis()), b = read(rhs, offset, tiling.rowAxis());
-    acc[number] = isa<FloatType>(type) ? make<math::FmaOp>(a, b, sum) : add(sum, mul(a, b));
-  }
+  auto lhs = read(operandTile(op.getLhs(), op.getTransposeLhs()), tiling.columnAxis());
+  auto rhs = read(operandTile(op.getRhs(), op.getTransposeRhs()), tiling.rowAxis());
+  acc = Registers(loop.getRegionIterArgs());
+  for (int64_t k = 0; k < steps; ++k)
+    for (auto [number, sum] : llvm::enumerate(acc)) {
+      Shape offset = layout.offset(Register, number, tiling.rank());
+      Value a = lhs(offset, k), b = rhs(offset, k);
+      sum = isa<FloatType>(type) ? make<math::FmaOp>(a, b, sum) : add(sum, mul(a, b));
+    }
   make<scf::YieldOp>(acc);
   acc = loop.getResults();
 }

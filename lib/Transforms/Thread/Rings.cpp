@@ -194,15 +194,24 @@ void Distributor::syncCluster() {
 }
 
 /// The registers that a producer keeps: as many as leave the consumers what their dots need, and a
-/// margin. Moving registers claims all of a multiprocessor's, so a kernel that could share one
-/// with another block moves none.
-std::optional<int64_t> Distributor::producerRegisters(SpecializeOp op, bool isScalar) {
+/// margin. Moving registers claims all of a multiprocessor's, or half of them for one warpgroup, so
+/// a lighter kernel moves none.
+auto Distributor::shareRegisters(SpecializeOp op, bool isScalar) -> std::optional<RegisterShares> {
   int64_t needed = 0, atEntry = 65536 / (target.threads() + 128) / 8 * 8;
   op.getConsumer().walk([&](MmaOp dot) {
     int64_t margin =
         isScalar || !llvm::hasSingleElement(dot->getBlock()->getOps<MmaOp>()) ? 24 : 12;
     needed = std::max(needed, estimateRegisters(*dot->getBlock()) + margin);
   });
+  int64_t ringBytes = 0;
+  for (const Ring &ring : llvm::make_second_range(rings))
+    ringBytes += RingOp(ring.op).getDepth() * slotBytes(ring.tiles);
+  constexpr RegisterShares kHalved{56, 200};
+  if (op.getProducerWarps() == 4 && warps == 4 && needed > 100 && needed <= kHalved.consumer &&
+      2 * ringBytes <= target.sharedLimit() - 16 * 1024) {
+    kernel->getParentOp()->setAttr("block.resident", getI64IntegerAttr(2));
+    return kHalved;
+  }
   if (op.getProducerWarps() != 4 || warps % 4 != 0 || warps < 8 || 2 * needed < atEntry)
     return std::nullopt;
   int64_t kept = isScalar            ? std::min<int64_t>(72, atEntry)
@@ -210,7 +219,8 @@ std::optional<int64_t> Distributor::producerRegisters(SpecializeOp op, bool isSc
                                      : std::min<int64_t>(120, atEntry);
   while (kept > (!isScalar ? 56 : warps > 8 ? 32 : 40) && target.consumerRegisters(kept) < needed)
     kept -= 8;
-  return target.consumerRegisters(kept) > kept ? std::optional(kept) : std::nullopt;
+  RegisterShares shares{kept, target.consumerRegisters(kept)};
+  return shares.consumer > kept ? std::optional(shares) : std::nullopt;
 }
 
 LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
@@ -234,7 +244,7 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
              return needsAll ? WalkResult::interrupt() : WalkResult::advance();
            })
            .wasInterrupted();
-  std::optional<int64_t> kept = producerRegisters(op, scalar);
+  auto shares = shareRegisters(op, scalar);
 
   auto branch = make<scf::IfOp>(less(warp, warps), true);
   branch->setAttr("block.roles", getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
@@ -243,9 +253,8 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
     syncCluster();
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
-  if (kept)
-    make<NVVM::SetMaxRegisterOp>(target.consumerRegisters(*kept),
-                                 NVVM::SetMaxRegisterAction::increase);
+  if (shares)
+    make<NVVM::SetMaxRegisterOp>(shares->consumer, NVVM::SetMaxRegisterAction::increase);
   if (failed(lowerBlock(op.getConsumer().front())))
     return failure();
   // Shared memory must outlive the stores that read it.
@@ -253,8 +262,8 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
     make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
 
   setInsertionPointToStart(branch.elseBlock());
-  if (kept)
-    make<NVVM::SetMaxRegisterOp>(*kept, NVVM::SetMaxRegisterAction::decrease);
+  if (shares)
+    make<NVVM::SetMaxRegisterOp>(shares->producer, NVVM::SetMaxRegisterAction::decrease);
   llvm::SaveAndRestore producerWarp(warp, sub(warp, warps));
   llvm::SaveAndRestore producerCount(warps, producers);
   llvm::SaveAndRestore producing(inProducer, true), alone(inOneThread, scalar);

@@ -74,16 +74,22 @@ Value SharedTile::swizzle(ThreadBuilder &b, Value offset) const {
 }
 
 SharedAddresses::SharedAddresses(ThreadBuilder &b, const SharedTile &tile,
-                                 const ThreadLayout &layout)
+                                 const ThreadLayout &layout, Slide slide)
     : b(b), tile(tile) {
   int rank = tile.shape.size();
   for (int axis = 0; axis < rank; ++axis)
     start.push_back(b.offsetOf(layout, axis));
+  if (slide.distance)
+    start[slide.axis] = b.add(start[slide.axis], slide.distance);
+  // The low bits repeat with each panel, and only they meet the swizzle.
+  int64_t reach = slide.distance ? std::min<int64_t>(tile.shape[slide.axis], 256) : 1;
   for (int64_t warp = 0; warp < layout.count(Warp); ++warp)
     for (int64_t lane = 0; lane < kWarpSize; ++lane) {
       Shape first = plus(layout.offset(Warp, warp, rank), layout.offset(Lane, lane, rank));
-      usedBits |= tile.linear(first);
-      deepest = std::max(deepest, first[tile.axis] % tile.panel);
+      for (int64_t slid = 0; slid < reach; slid += slide.step, first[slide.axis] += slide.step) {
+        usedBits |= tile.linear(first);
+        deepest = std::max(deepest, first[tile.axis] % tile.panel);
+      }
     }
 }
 
@@ -176,9 +182,9 @@ bool Transfer::matchMatrices(const SharedTile &tile, const ThreadLayout &layout,
 
 /// Calls `visit` with each instruction's address and predicate, and the registers that it moves.
 void forEachInstruction(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout,
-                        const Transfer &transfer, ShapeRef origin,
+                        const Transfer &transfer, ShapeRef origin, Slide slide,
                         function_ref<void(Value, Value, ArrayRef<int64_t>)> visit) {
-  SharedAddresses addresses(b, tile, transfer.addresses);
+  SharedAddresses addresses(b, tile, transfer.addresses, slide);
   forEachRegister(transfer.addresses, tile.shape.size(), [&](Shape offset) {
     SmallVector<int64_t> numbers;
     for (const Shape &part : transfer.parts) {
@@ -206,7 +212,7 @@ void storeShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &l
   Value first = b.isFirstReplica(layout);
   auto storeAll = [&](Value enabled) {
     forEachInstruction(
-        b, tile, layout, transfer, origin, [&](Value address, Value inside, auto numbers) {
+        b, tile, layout, transfer, origin, {}, [&](Value address, Value inside, auto numbers) {
           Registers words =
               b.pack(llvm::map_to_vector(numbers, [&](int64_t i) { return values[i]; }));
           if (transfer.usesMatrices)
@@ -223,12 +229,12 @@ void storeShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &l
 }
 
 Registers loadShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout,
-                     ShapeRef givenOrigin, int firstAxis) {
+                     ShapeRef givenOrigin, int firstAxis, Slide slide) {
   Shape origin = plus(Shape(tile.shape.size(), 0), givenOrigin);
   Transfer transfer(tile, layout, origin, firstAxis);
   Registers values(layout.count(Register));
   forEachInstruction(
-      b, tile, layout, transfer, origin, [&](Value address, Value inside, auto numbers) {
+      b, tile, layout, transfer, origin, slide, [&](Value address, Value inside, auto numbers) {
         SmallVector<Type> types = b.wordTypes(tile.element, numbers.size());
         Registers words(types.size(), b.zero(types[0]));
         if (transfer.usesMatrices) {

@@ -33,10 +33,18 @@ struct SharedTile {
   int64_t panel = 1, panelStride = 0, size = 0, mask = 0, shift = 3;
 };
 
+/// A run-time distance along an axis of a tile. It is a multiple of `step`.
+struct Slide {
+  Value distance;
+  int axis = 0;
+  int64_t step = 1;
+};
+
 /// Gives the addresses of one thread's registers in a tile, with as little arithmetic as it can.
 class SharedAddresses {
 public:
-  SharedAddresses(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout);
+  SharedAddresses(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout,
+                  Slide slide = {});
   Value at(ShapeRef offset);
 
 private:
@@ -52,7 +60,7 @@ private:
 void storeShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout,
                  const Registers &values);
 Registers loadShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout,
-                     ShapeRef origin = {}, int firstAxis = -1);
+                     ShapeRef origin = {}, int firstAxis = -1, Slide slide = {});
 
 /// About how many cycles shared memory spends on one warp's share of such a copy.
 int64_t transferCost(const SharedTile &tile, const ThreadLayout &layout);

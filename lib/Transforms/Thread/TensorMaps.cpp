@@ -106,6 +106,11 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
   copy(tile.shape, i32(0), nullptr);
 }
 
+void Distributor::finishTmaStores() {
+  make<NVVM::CpAsyncBulkWaitGroupOp>(0, nullptr);
+  make<gpu::BarrierOp>();
+}
+
 /// Each warp stages and stores its own rows, a chunk at a time, so no warp waits for another.
 bool Distributor::storeByTma(const Access &store) {
   constexpr int64_t kChunkBytes = 2048;
@@ -146,7 +151,10 @@ bool Distributor::storeByTma(const Access &store) {
   // If a program repeats this store, the earlier one must have reached memory.
   auto loop = store.op->getParentOfType<LoopLikeOpInterface>();
   bool repeats = loop && !loop->hasAttr("block.programs");
-  make<NVVM::CpAsyncBulkWaitGroupOp>(0, repeats ? nullptr : getUnitAttr());
+  if (repeats && !store.op->hasAttr("block.among_tma_stores"))
+    finishTmaStores();
+  else
+    make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
   touchGlobal(store.root, true);
   int64_t issued = 0;
   when(isFirstReplica(layout), [&] {

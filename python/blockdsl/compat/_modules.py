@@ -22,10 +22,6 @@ from ._driver import ActiveDriver, GPUTarget
 _VERSION = "3.7.1"
 
 
-def _set_allocator(allocator: object) -> None:
-    """Triton asks for scratch memory this way. blockdsl's kernels need none."""
-
-
 def _triton_key() -> str:
     return cache.make_key()
 
@@ -45,7 +41,7 @@ def _contents() -> dict[str, dict[str, Any]]:
     tuning |= _named(autotuner.autotune, autotuner.heuristics, errors.OutOfResources)
     failures = _named(errors.CompilationError, errors.CompileTimeAssertionFailure)
     arithmetic = _named(blockdsl.cdiv, blockdsl.next_power_of_2)
-    top = {"__version__": _VERSION, "set_allocator": _set_allocator}
+    top = {"__version__": _VERSION, "set_allocator": blockdsl.set_allocator}
     active = types.SimpleNamespace(active=ActiveDriver())
     return {
         "triton": jit | tuning | failures | arithmetic | top,

@@ -1,8 +1,8 @@
 """Refuses a kernel that is on course to unroll too far, without translating it that far.
 
-Translating up to the limit takes most of a second. So unrolled loops, comprehensions and recursions report
-their rounds here. Once they have produced a sample far larger than most whole kernels, the rounds
-still to come are estimated from the latest ones.
+Translating up to the limit takes most of a second. So unrolled loops, comprehensions and recursions
+report their rounds here. Once they have produced a sample far larger than most whole kernels, the
+rounds still to come are estimated from the latest ones.
 """
 
 from __future__ import annotations

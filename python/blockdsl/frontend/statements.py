@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ..language import _debugging, _ir, _program
+from ..language import _debugging, _program
 from ..language._ir import LanguageError
 from ..language._tensor import known, tensor
 from . import structure

@@ -170,7 +170,8 @@ def _unpack_scaled(value: tensor, scale: Any, format: Any, packed_along_k: Any) 
     value = cast(value, storage, bitcast=True)
     if format == "e2m1":
         pairs = value if packed_along_k else trans(value)
-        pairs = interleave(_decode_e2m1(pairs & 15), _decode_e2m1(pairs >> 4))
+        words = cast(pairs, int32)
+        pairs = interleave(_decode_e2m1(words << 28), _decode_e2m1(words << 24))
         value = pairs if packed_along_k else trans(pairs)
     value = cast(value, float32)
     if scale is None:
@@ -188,7 +189,6 @@ def _unpack_scaled(value: tensor, scale: Any, format: Any, packed_along_k: Any) 
     return reshape(groups, value.shape)
 
 
-def _decode_e2m1(code: tensor) -> tensor:
-    """A sign, two exponent bits and one fraction bit, placed in an fp16 and then rescaled."""
-    code = cast(code, _types.uint16)
-    return cast(cast((code & 8) << 12 | (code & 7) << 9, float16, bitcast=True), float32) * 2.0**14
+def _decode_e2m1(word: tensor) -> tensor:
+    """A word's top four bits, moved to an fp32's sign, exponent and fraction, and then rescaled."""
+    return cast(word >> 6 & (-(2**31) | 7 << 22), float32, bitcast=True) * 2.0**126

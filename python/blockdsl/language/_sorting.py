@@ -11,14 +11,10 @@ from typing import Any
 from . import _rules, _types
 from ._arithmetic import maximum, minimum, where
 from ._ir import LanguageError
-from ._reductions import sum
-from ._shapes import arange, coordinates, gather, ravel, take_ranges
-from ._tensor import method, static, static_axis, static_int, tensor
+from ._shapes import coordinates, gather, take_ranges
+from ._tensor import emit, method, static, static_axis, static_int, tensor
 from ._types import int32
-from ._values import bits_of, cast, condition, integer, number, stretch, zero
-
-# Up to this many pairs of an element and a bin, a histogram compares them all.
-_DIRECT_HISTOGRAM_PAIRS = 2**15
+from ._values import bits_of, cast, condition, integer, number, stretch
 
 
 def _flip_negatives(bits: tensor) -> tensor:
@@ -79,22 +75,8 @@ def bitonic_merge(x: Any, dim: Any = None, descending: bool = False) -> tensor:
 def histogram(input: Any, num_bins: Any, mask: Any = None) -> tensor:
     """How often each of `0 .. num_bins - 1` occurs in `input`, where `mask` is true."""
     values, count = integer(input, "`histogram`"), static_int(num_bins, "`num_bins`")
-    bins = arange(0, count)
     counted = (values >= 0) & (values < count)
     if mask is not None:
         counted &= stretch(condition(mask), values.shape, "a mask")
-    values = ravel(where(counted, cast(values, int32), count))
-    if values.numel * count <= _DIRECT_HISTOGRAM_PAIRS:
-        return sum(cast(values[:, None] == bins[None, :], int32), 0)
-    values = sort(values)
-    return _count_below(values, bins + 1) - _count_below(values, bins)
-
-
-def _count_below(ascending: tensor, bounds: tensor) -> tensor:
-    """A binary search for each bound."""
-    count = zero(int32, bounds.shape)
-    for bit in reversed(range(ascending.numel.bit_length())):
-        more = count + (1 << bit)
-        below = (more <= ascending.numel) & (gather(ascending, more - 1, 0) < bounds)
-        count = where(below, more, count)
-    return count
+    bins = stretch(where(counted, cast(values, int32), -1), values.shape or (1,))
+    return emit("block.histogram", [bins], int32, (count,))

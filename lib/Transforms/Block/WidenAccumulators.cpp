@@ -1,0 +1,42 @@
+#include "lib/Transforms/Passes.h"
+#include "lib/Transforms/Scalars.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKWIDENACCUMULATORS
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+void widen(scf::ForOp loop, BlockArgument carried) {
+  OpOperand &first = *loop.getTiedLoopInit(carried), &next = *loop.getTiedLoopYieldedValue(carried);
+  auto narrowing = next.get().getDefiningOp<arith::TruncFOp>();
+  auto dot = narrowing ? narrowing.getIn().getDefiningOp<DotOp>() : nullptr;
+  auto widening = dot ? dot.getAcc().getDefiningOp<arith::ExtFOp>() : nullptr;
+  if (!widening || widening.getIn() != carried || !carried.hasOneUse() || !widening->hasOneUse())
+    return;
+  Type narrow = carried.getType(), wide = dot.getType();
+  Scalars b(loop);
+  first.set(b.value<arith::ExtFOp>(wide, first.get()));
+  carried.setType(wide);
+  widening.replaceAllUsesWith(Value(carried));
+  widening.erase();
+  next.set(dot);
+
+  b.setInsertionPointAfter(loop);
+  Value result = loop.getTiedLoopResult(carried);
+  result.setType(wide);
+  auto rounded = b.make<arith::TruncFOp>(narrow, result);
+  result.replaceAllUsesExcept(rounded, rounded);
+}
+
+struct WidenAccumulators : impl::BlockWidenAccumulatorsBase<WidenAccumulators> {
+  void runOnOperation() override {
+    getOperation()->walk([](scf::ForOp loop) {
+      for (BlockArgument carried : loop.getRegionIterArgs())
+        widen(loop, carried);
+    });
+  }
+};
+
+} // namespace
+} // namespace mlir::block
