@@ -248,7 +248,7 @@ LogicalResult Distributor::lower(Operation *op) {
 LogicalResult Distributor::lowerBlock(Block &block) {
   // Where registers are short, a thread does not keep its offsets from one program to the next.
   auto isShort = [&] {
-    return inProducer ? !inOneThread
+    return inProducer ? !inOneWarp
                       : block
                             .walk([](MmaOp dot) {
                               return estimateRegisters(*dot->getBlock()) > 200

@@ -112,7 +112,7 @@ private:
   /// Where TMA stores are staged; null if there are none.
   Value storeBuffers;
   int64_t warps = 0;
-  bool inOneThread = false;
+  bool inOneWarp = false;
 };
 
 } // namespace mlir::block

@@ -122,7 +122,7 @@ void Distributor::lowerPush(PushOp op) {
     touchGlobal(load.root, false);
     return copyAsync(load, tile);
   }
-  // A new mbarrier counts as having just finished a phase of parity 1. Only threads that fill the
+  // A new mbarrier counts as having just finished a phase of parity 1. Only warps that fill the
   // slot may wait: nothing keeps another from falling two phases behind.
   auto waitUntilFree = [&] {
     waitFor(barrierOf(ring, place.slot, false), exclusive(place.parity, 1));
@@ -142,13 +142,12 @@ void Distributor::lowerPush(PushOp op) {
     make<NVVM::CpAsyncMBarrierArriveOp>(full, true);
     return;
   }
-  auto fill = [&] {
+  // The whole warp runs the loop, so ptxas keeps its arithmetic in uniform registers. Arithmetic in
+  // the others takes cycles from the tensor cores.
+  when(inOneWarp ? boolean(true) : equal(warp, 0), [&] {
     waitUntilFree();
-    loadByTma(load, tile, full, shared);
-  };
-  if (inOneThread)
-    return fill();
-  when(equal(warp, 0), [&] { inOneLane(fill); });
+    inOneLane([&] { loadByTma(load, tile, full, shared); });
+  });
 }
 
 static bool isReadByWgmma(Operation *user) {
@@ -233,7 +232,7 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
   if (isClustered)
     syncCluster();
 
-  // A producer that only issues TMA copies needs one thread, and few registers.
+  // A producer that only issues TMA copies needs one warp, and few registers.
   bool scalar =
       !op.getProducer()
            .walk([](Operation *inner) {
@@ -266,11 +265,11 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
     make<NVVM::SetMaxRegisterOp>(shares->producer, NVVM::SetMaxRegisterAction::decrease);
   llvm::SaveAndRestore producerWarp(warp, sub(warp, warps));
   llvm::SaveAndRestore producerCount(warps, producers);
-  llvm::SaveAndRestore producing(inProducer, true), alone(inOneThread, scalar);
+  llvm::SaveAndRestore producing(inProducer, true), alone(inOneWarp, scalar);
   LogicalResult result = success();
   auto produce = [&] { result = lowerBlock(op.getProducer().front()); };
   if (scalar) {
-    when(equal(warp, 0), [&] { inOneLane(produce); });
+    when(equal(warp, 0), produce);
   } else {
     produce();
     make<NVVM::CpAsyncCommitGroupOp>();
