@@ -1,0 +1,61 @@
+#include "lib/Analysis/Origins.h"
+
+#include "lib/Analysis/Fragments.h"
+#include "lib/Analysis/Generics.h"
+
+namespace mlir::block {
+
+std::optional<Access> loadOf(Value block) {
+  auto access = block.getDefiningOp() ? Access::of(block.getDefiningOp()) : std::nullopt;
+  return access && !access->writes() ? access : std::nullopt;
+}
+
+static std::optional<Origin> originOf(Value block, int &budget) {
+  if (auto load = loadOf(block))
+    return Origin{llvm::product_of(load->shape()), load->axis};
+  Operation *op = block.getDefiningOp();
+  auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
+  if (--budget < 0 || !(generic || isa_and_nonnull<ConvertOp>(op)))
+    return std::nullopt;
+  Origin largest;
+  SmallVector<std::pair<Value, AffineMap>> inputs;
+  for (OpOperand &input : op->getOpOperands().drop_back(generic ? op->getNumResults() : 0))
+    inputs.emplace_back(input.get(),
+                        generic ? generic.getMatchingIndexingMap(&input) : AffineMap());
+  if (generic)
+    for (Value extracted : extractedBlocks(generic))
+      inputs.emplace_back(extracted, AffineMap());
+  for (auto [input, map] : inputs) {
+    auto origin = originOf(input, budget);
+    // A vector may come from anywhere: it is cheap to bring to any layout.
+    if (!origin && isMatrix(input))
+      return std::nullopt;
+    if (origin && origin->size > largest.size)
+      largest = {origin->size, map && origin->axis >= 0 ? loopsOf(map)[origin->axis] : -1};
+  }
+  return largest;
+}
+
+std::optional<Origin> originOf(Value block) {
+  int budget = 64;
+  return originOf(block, budget);
+}
+
+bool isAlone(linalg::ContractOp op) {
+  SetVector<Operation *> dots;
+  op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()->walk([&](Operation *dot) {
+    if (isa<linalg::ContractOp, MmaOp>(dot))
+      dots.insert(dot);
+  });
+  return llvm::none_of(dots, [&](Operation *dot) {
+    return reaches(
+        dot->getResult(0),
+        [&](OpOperand &use) {
+          Operation *user = use.getOwner();
+          return user != dot && dots.contains(user) && (dot == op || user == op);
+        },
+        /*loosely=*/true);
+  });
+}
+
+} // namespace mlir::block
