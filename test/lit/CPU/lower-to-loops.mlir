@@ -118,3 +118,20 @@ func.func @inline_ptx() {
   %0 = block.inline_ptx "mov.b32 $0, $1;", "=r,r" (%i) : (tensor<8xi32>) -> tensor<8xi32>
   return
 }
+
+// -----
+
+// One unsigned comparison leaves out the numbers on both sides of the bins.
+// CHECK-LABEL: func @histogram
+// CHECK: memref.store %c0_i32{{.*}}, %[[BINS:[a-z_0-9]+]][{{.+}}] : memref<10xi32>
+// CHECK: %[[INSIDE:.+]] = arith.cmpi ult, %[[BIN:.+]], %c10
+// CHECK: scf.if %[[INSIDE]]
+// CHECK:   memref.load %[[BINS]][%[[BIN]]]
+// CHECK:   arith.addi
+// CHECK:   memref.store %{{.+}}, %[[BINS]][%[[BIN]]]
+func.func @histogram(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s] limits[%n] : i64 -> tensor<80xi32>
+  %counts = block.histogram %x : tensor<80xi32> -> tensor<10xi32>
+  block.store_tile %p, %counts strides[%s] limits[%n] : i64, tensor<10xi32>
+  return
+}

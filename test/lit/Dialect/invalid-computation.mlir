@@ -197,3 +197,27 @@ func.func @assert_integer(%x: i32) {
   block.assert %x, "nonzero" : i32
   return
 }
+
+// -----
+
+func.func @histogram_of_floats(%x: tensor<8xf32>) {
+  // expected-error @below {{takes i32 elements, and gives a vector of them}}
+  %0 = block.histogram %x : tensor<8xf32> -> tensor<4xi32>
+  return
+}
+
+// -----
+
+func.func @histogram_wide_counts(%x: tensor<8xi32>) {
+  // expected-error @below {{takes i32 elements, and gives a vector of them}}
+  %0 = block.histogram %x : tensor<8xi32> -> tensor<4xi64>
+  return
+}
+
+// -----
+
+func.func @histogram_matrix_of_bins(%x: tensor<8xi32>) {
+  // expected-error @below {{takes i32 elements, and gives a vector of them}}
+  %0 = block.histogram %x : tensor<8xi32> -> tensor<2x2xi32>
+  return
+}

@@ -119,3 +119,27 @@ func.func @pin_casts(%f: f32) {
   %0 = block.ptx.pin %f : f32 -> i32
   return
 }
+
+// -----
+
+func.func @add_to_global_memory(%p: i64, %ok: i1, %w: i32) {
+  // expected-error @below {{adds only to one i32 in shared memory}}
+  block.ptx.store adds %p, %w if %ok : i64, i32
+  return
+}
+
+// -----
+
+func.func @add_to_two_words(%p: i32, %ok: i1, %w: i32) {
+  // expected-error @below {{adds only to one i32 in shared memory}}
+  block.ptx.store adds %p, %w, %w if %ok : i32, i32, i32
+  return
+}
+
+// -----
+
+func.func @add_to_a_long_word(%p: i32, %ok: i1, %w: i64) {
+  // expected-error @below {{adds only to one i32 in shared memory}}
+  block.ptx.store adds %p, %w if %ok : i32, i64
+  return
+}

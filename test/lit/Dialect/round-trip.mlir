@@ -55,6 +55,8 @@ func.func @combining(%x: tensor<56xf32>, %i: tensor<56xi32>) {
     %c = arith.addf %a, %b : f32
     block.yield %c : f32
   } : tensor<56xf32> -> tensor<56xf32>
+  // CHECK: block.histogram %arg1 : tensor<56xi32> -> tensor<10xi32>
+  %2 = block.histogram %i : tensor<56xi32> -> tensor<10xi32>
   return
 }
 
@@ -166,6 +168,8 @@ func.func @threads(%p: i64, %ok: i1, %w: i32, %f: f32) {
   %0:2 = block.ptx.load volatile %p if %ok else %w, %w : i64, (i32, i32) -> i32, i32
   // CHECK: block.ptx.store %[[BUFFER]], %arg2 if %arg1 : i32, i32
   block.ptx.store %buffer, %w if %ok : i32, i32
+  // CHECK: block.ptx.store adds %[[BUFFER]], %arg2 if %arg1 : i32, i32
+  block.ptx.store adds %buffer, %w if %ok : i32, i32
   // CHECK: block.ptx.wgmma(%arg0 : i64), %arg0, (%arg3, %arg3, %arg3, %arg3) if %arg1 {lhs_type = f16, rhs_type = f16}
   %1:4 = block.ptx.wgmma (%p : i64), %p, (%f, %f, %f, %f) if %ok {lhs_type = f16, rhs_type = f16}
       : f32, f32, f32, f32 -> f32, f32, f32, f32

@@ -90,3 +90,16 @@ func.func @product(%a: !square, %b: !square, %c: !square) -> !square {
   %d = block.dot %e, %turned, %c ieee : !square, !square -> !square
   return %d : !square
 }
+
+// The cast stays, and works on the block as it lies.
+// CHECK-LABEL: func @cast_of_a_transpose
+// CHECK: %[[CAST:.+]] = linalg.generic {{.+}} ins(%arg0 : tensor<32x16xf32>) outs(%{{.+}} : tensor<32x16xf16>)
+// CHECK:   arith.truncf
+// CHECK: linalg.contract indexing_maps = [affine_map<(d0, d1, d2) -> (d2, d0)>, affine_map<(d0, d1, d2) -> (d2, d1)>,
+// CHECK-SAME: ins(%[[CAST]], %arg1 :
+func.func @cast_of_a_transpose(%a: tensor<32x16xf32>, %b: tensor<32x16xf16>, %c: !square) -> !square {
+  %turned = block.permute %a [1, 0] : tensor<32x16xf32> -> tensor<16x32xf32>
+  %halves = arith.truncf %turned : tensor<16x32xf32> to tensor<16x32xf16>
+  %d = block.dot %halves, %b, %c ieee : tensor<16x32xf16>, tensor<32x16xf16> -> !square
+  return %d : !square
+}

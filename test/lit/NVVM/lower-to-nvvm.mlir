@@ -23,6 +23,8 @@ module attributes {block.threads = 128} {
     %x:2 = block.ptx.load %p if %inside else %other, %other : i64, (i32, i32) -> i32, i32
     // CHECK: llvm.inline_asm {{.+}} st.shared.v2.b32
     block.ptx.store %buffer, %x#0, %x#1 if %inside : i32, i32, i32
+    // CHECK: llvm.inline_asm {{.+}}@${{[0-9]}} red.relaxed.cta.shared.add.u32
+    block.ptx.store adds %buffer, %other if %inside : i32, i32
     return
   }
 }
@@ -168,6 +170,16 @@ module attributes {block.threads = 128} {
   func.func @not_libdevice(%x: f32) {
     // expected-error @below {{must name a function of libdevice}}
     %0 = block.extern "j0f" host "j0f" (%x) : (f32) -> f32
+    return
+  }
+}
+
+// -----
+
+module attributes {block.threads = 256, block.resident = 2} {
+  // CHECK-LABEL: llvm.func @two_resident_blocks
+  // CHECK-SAME: nvvm.minctasm = 2
+  func.func @two_resident_blocks() {
     return
   }
 }

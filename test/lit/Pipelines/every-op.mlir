@@ -63,6 +63,9 @@ func.func @combining(%p: !block.ptr<f16> {block.divisibility = 16}, %q: !block.p
     block.yield %c, %l : f16, i32
   } : tensor<40xf16>, tensor<40xi32> -> f16, i32
   block.store %q, %best#1 : !block.ptr<i32>, i32
+  %bins = arith.fptosi %x : tensor<6x40xf16> to tensor<6x40xi32>
+  %counts = block.histogram %bins : tensor<6x40xi32> -> tensor<11xi32>
+  block.store_tile %q, %counts strides[%unit] limits[%n] : !block.ptr<i32>, tensor<11xi32>
   return
 }
 

@@ -27,9 +27,10 @@
 // CHECK: nvvm.fence.proxy
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
 // CHECK: } else {
-// CHECK: nvvm.elect.sync
+// CHECK-NOT: nvvm.elect.sync
 // CHECK: scf.for
 // CHECK:   nvvm.mbarrier.try_wait
+// CHECK:   nvvm.elect.sync
 // CHECK:   nvvm.mbarrier.arrive.expect_tx %{{.+}}, %c8192_i32
 // CHECK:   nvvm.cp.async.bulk.tensor.shared.cluster.global
 // CHECK: } {block.roles = array<i64: 128, 32>}
@@ -177,5 +178,101 @@ func.func @unaligned_store(%in: !f16 {block.divisibility = 16}, %out: !f32, %n: 
   }
   // expected-remark @below {{this store does not use TMA: its rows are not known to start and end at multiples of 16 bytes}}
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Both rings use the same slot and parity for each of push, pop and release.
+// CHECK-LABEL: func @rings_in_step
+// CHECK-COUNT-6: llvm.alloca
+// CHECK-NOT: llvm.alloca
+// CHECK-COUNT-2: nvvm.cp.async.bulk.tensor.shared.cluster.global
+func.func @rings_in_step(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %pitch = arith.constant 512 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %y = block.load_tile %at strides[%pitch, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %y, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!wide = tensor<64x192xf16>
+!acc = tensor<64x192xf32>
+
+// One computing warpgroup and its producer keep to half of the registers.
+// CHECK: block.resident = 2
+// CHECK-LABEL: func @two_blocks_fit
+// CHECK: nvvm.setmaxregister increase 200
+// CHECK: nvvm.setmaxregister decrease 56
+// CHECK: nvvm.cp.async.shared.global
+module attributes {block.no_tma} {
+  func.func @two_blocks_fit(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %c192 = arith.constant 192 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %pitch = arith.constant 512 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %y = block.load_tile %at strides[%pitch, %unit] limits[%c64, %c192] : !f16 -> !wide
+      %d = block.dot %x, %y, %acc ieee : !tile, !wide -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c192] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// The second store may overlap what another warp stored, so it waits for more than a free buffer.
+// CHECK-LABEL: func @two_stores
+// CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
+// CHECK: nvvm.cp.async.bulk.wait_group 0{{$}}
+// CHECK-NEXT: gpu.barrier
+// CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
+func.func @two_stores(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  %further = block.addptr %out, %c64 : !f32, i32
+  block.store_tile %further, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return
 }

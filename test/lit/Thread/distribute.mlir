@@ -248,3 +248,49 @@ module attributes {block.target = "sm_80"} {
     return
   }
 }
+
+// -----
+
+// CHECK-LABEL: func @histogram
+// CHECK: %[[BINS:.+]] = block.shared_alloc "the bins of a histogram"
+// CHECK: block.ptx.store %
+// CHECK: gpu.barrier
+// CHECK: block.touch write %[[BINS]]
+// CHECK-COUNT-2: block.ptx.store adds
+// CHECK-NOT: block.ptx.store
+// CHECK: block.touch read %[[BINS]]
+// CHECK: block.ptx.load
+func.func @histogram(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s] limits[%n] {axis = 0, width = 1} : i64 -> tensor<256xi32>
+  %counts = block.histogram %x : tensor<256xi32> -> tensor<10xi32>
+  block.store_tile %p, %counts strides[%s] limits[%n] {axis = 0, width = 1} : i64, tensor<10xi32>
+  return
+}
+
+// -----
+
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// In a consumer, a thread's 16 words change lanes in fours, and leave as four stores of 16 bytes.
+// CHECK-LABEL: func @dot_to_wide_store
+// CHECK: nvvm.wgmma.commit.group
+// CHECK-NOT: block.touch write %
+// CHECK-COUNT-16: gpu.shuffle
+// CHECK-NOT: gpu.shuffle
+// CHECK-COUNT-4: block.ptx.store {{.+}} : i64, i32, i32, i32, i32
+// CHECK-NOT: block.ptx.store
+func.func @dot_to_wide_store(%p: i64, %s: i64, %n: i32) {
+  %unit = arith.constant 1 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  block.specialize consumer {
+    %x = block.load_tile %p strides[%s, %unit] limits[%n, %n] {axis = 1, width = 8} : i64 -> !tile
+    %d = block.dot %x, %x, %zero ieee : !tile, !tile -> !acc
+    %y = arith.truncf %d : !acc to !tile
+    block.store_tile %p, %y strides[%s, %unit] limits[%n, %n] {axis = 1, width = 8} : i64, !tile
+    block.yield
+  } producer warps 1 {
+    block.yield
+  }
+  return
+}

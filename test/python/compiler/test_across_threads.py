@@ -140,3 +140,74 @@ def test_every_narrow_integer_converts_exactly(device, source, dtype):
         assert torch.equal(
             y.cpu().view(torch.uint8), x[::stride].double().to(dtype).view(torch.uint8)
         )
+
+
+@blockdsl.jit
+def count(x, keep, counts, rounds, SHAPE: tl.constexpr, BINS: tl.constexpr):
+    at = offsets(SHAPE[0], SHAPE[1]) if SHAPE else 0
+    for turn in range(rounds):
+        found = tl.histogram(tl.load(x + at), BINS, tl.load(keep + at))
+        tl.store(counts + turn * BINS + tl.arange(0, BINS), found)
+        at += SHAPE[0] * SHAPE[1] if SHAPE else 1
+
+
+def check_histogram(device, dtype, shape, bins, num_warps, rounds=3):
+    x = torch.randint(-1 - bins // 4, 2 + bins + bins // 4, (rounds, *shape))
+    # These would land in a bin if they were cut to 32 bits.
+    x = (x + 2**32 * (torch.rand(x.shape) < 0.2)).to(dtype)
+    keep, counts = torch.rand(x.shape) < 0.8, torch.full((rounds, bins), -1, device=device).int()
+    count[(1,)](x.to(device), keep.to(device), counts, rounds, shape, bins, num_warps=num_warps)
+    hits = (x.long()[..., None] == torch.arange(bins)) & keep[..., None]
+    assert torch.equal(counts.cpu(), hits.view(rounds, -1, bins).sum(1).int())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "bins", "num_warps"),
+    [
+        (torch.int32, (12, 70), 37, 3),
+        (torch.int32, (1, 5), 1, 4),
+        (torch.int64, (8, 64), 10, 8),
+        (torch.uint8, (3, 333), 300, 4),
+        (torch.int32, (), 4, 2),
+    ],
+    ids=str,
+)
+def test_histograms_in_a_loop(device, dtype, shape, bins, num_warps):
+    check_histogram(device, dtype, shape, bins, num_warps, rounds=3 if shape else 20)
+
+
+@blockdsl.jit
+def merge(odd, peak, total, other_odd, other_peak, other_total):
+    return odd ^ other_odd, tl.maximum(peak, other_peak).to(peak.dtype), total + other_total
+
+
+@blockdsl.jit
+def merged(inputs, outputs, SHAPE: tl.constexpr, AXIS: tl.constexpr, SCANS: tl.constexpr):
+    at = offsets(SHAPE[0], SHAPE[1])
+    blocks = tl.load(inputs[0] + at), tl.load(inputs[1] + at), tl.load(inputs[2] + at)
+    if SCANS:
+        results = tl.associative_scan(blocks, AXIS, merge)
+    else:
+        results, at = tl.reduce(blocks, AXIS, merge), tl.arange(0, SHAPE[1 - AXIS])
+    for i in tl.static_range(3):
+        tl.store(outputs[i] + at, results[i])
+
+
+def check_merged(device, shape, axis, scans, num_warps, types=(torch.float16, torch.int64)):
+    odd, peak = torch.rand(shape) < 0.5, (10 * torch.randn(shape)).to(types[0])
+    total = torch.randint(-(2**50), 2**50, shape).to(types[1])
+    expected = odd.cumsum(axis) % 2 == 1, peak.cummax(axis).values, total.cumsum(axis).to(types[1])
+    expected = [t if scans else t.select(axis, -1).contiguous() for t in expected]
+    outputs = tuple((t == 0).to(device, t.dtype) for t in expected)
+    inputs = tuple(t.to(device) for t in (odd, peak, total))
+    merged[(1,)](inputs, outputs, shape, axis, scans, num_warps=num_warps)
+    for actual, wanted in zip(outputs, expected, strict=True):
+        assert torch.equal(actual.cpu(), wanted)
+
+
+@pytest.mark.parametrize("scans", [False, True], ids=["reduce", "scan"])
+@pytest.mark.parametrize(
+    ("shape", "axis", "num_warps"), [((2, 500), 1, 8), ((37, 12), 0, 3)], ids=str
+)
+def test_tuples_of_mixed_widths_cross_warps(device, shape, axis, scans, num_warps):
+    check_merged(device, shape, axis, scans, num_warps)

@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from compiler.tensors import assert_close, assert_nothing_else_is_written, randn, window
+from compiler.tensors import assert_close, assert_nothing_else_is_written, poison, randn, window
 
 import blockdsl
 import blockdsl.language as tl
@@ -136,3 +136,45 @@ def test_head_sizes(device, d, width):
 )
 def test_tile_shapes(device, tile, num_warps):
     check(device, 250, 300, tile=tile, num_warps=num_warps)
+
+
+@blockdsl.jit
+def backward(q, k, v, do, lse, delta, dq, dk, dv, queries, TILE: tl.constexpr):
+    """A program has a tile of keys, and its own part of each query's gradient."""
+    BM: tl.constexpr = TILE[0]
+    BN: tl.constexpr = TILE[1]
+    D: tl.constexpr = TILE[2]
+    d = tl.arange(0, D)[None, :]
+    own = (tl.program_id(0) * BN + tl.arange(0, BN))[:, None] * D + d
+    keys, values = tl.load(k + own), tl.load(v + own)
+    key_sums, value_sums = tl.zeros((BN, D), tl.float32), tl.zeros((BN, D), tl.float32)
+    for start in range(0, queries, BM):
+        m = start + tl.arange(0, BM)
+        at = m[:, None] * D + d
+        rows, incoming = tl.load(q + at), tl.load(do + at)
+        p = tl.exp(tl.dot(keys, tl.trans(rows)) - tl.load(lse + m)[None, :])
+        value_sums = tl.dot(p.to(tl.float16), incoming, value_sums)
+        ds = p * (tl.dot(values, tl.trans(incoming)) - tl.load(delta + m)[None, :])
+        key_sums = tl.dot(ds.to(tl.float16), rows, key_sums)
+        tl.atomic_add(dq + at, tl.dot(tl.trans(ds).to(tl.float16), keys), sem="relaxed")
+    tl.store(dk + own, key_sums)
+    tl.store(dv + own, value_sums)
+
+
+def check_backward(device, tile, **options):
+    queries, keys, d = 3 * tile[0], 2 * tile[1], tile[2]
+    q, k, v, do = (randn(device, n, d) for n in (queries, keys, keys, queries))
+    exact = [t.float().requires_grad_() for t in (q, k, v)]
+    scores = exact[0] @ exact[1].T
+    out = scores.softmax(1) @ exact[2]
+    lse, delta = scores.logsumexp(1).detach(), (out * do).sum(1).detach()
+    gradients = torch.zeros_like(q, dtype=torch.float32), *poison(device, 2, keys, d)
+    backward[(2,)](q, k, v, do, lse, delta, *gradients, queries, tile, **options)
+    for actual, expected in zip(
+        gradients, torch.autograd.grad(out, exact, do.float()), strict=True
+    ):
+        assert_close(actual, expected, 1e-2)
+
+
+def test_all_three_gradients_from_one_loop(device):
+    check_backward(device, (64, 128, 64), num_warps=8)

@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -44,9 +45,14 @@ FASTEST = {
 }
 
 
+def assert_is_clean(kernel):
+    """ptxas's C75xx notes mean that it serialised wgmma or ignored setmaxnreg."""
+    assert not re.search(r"C75\d\d", kernel.ptxas_log), kernel.ptxas_log
+    assert kernel.n_regs > 0 and kernel.n_spills == 0, kernel.ptxas_log
+
+
 @pytest.mark.parametrize("name", workloads.WORKLOADS)
 def test_leading_configurations_have_no_spill_or_ptxas_note(name, monkeypatch):
-    """ptxas's C75xx notes mean that it serialised wgmma or ignored setmaxnreg."""
     compiled = []
 
     def compile_instead(kernel, grid):
@@ -58,5 +64,22 @@ def test_leading_configurations_have_no_spill_or_ptxas_note(name, monkeypatch):
         workload.launch(**workload.configs[place])
     assert compiled
     for kernel in compiled:
-        assert not re.search(r"C75\d\d", kernel.ptxas_log), kernel.ptxas_log
-        assert kernel.n_regs > 0 and kernel.n_spills == 0, kernel.ptxas_log
+        assert_is_clean(kernel)
+
+
+def test_the_multicast_variant_has_no_spill_or_ptxas_note(monkeypatch):
+    """A launch picks this variant when it sees rows that straddle cache lines."""
+    compiled = []
+
+    def compile_variant(kernel, *args, **more):
+        plain = kernel.compile(*args, target="sm_90", **more)
+        compiled.append(kernel._specialize(args, more).compile_variant(plain, multicast=True))
+
+    monkeypatch.setattr(
+        blockdsl.JITFunction, "__getitem__", lambda f, _: partial(compile_variant, f)
+    )
+    workload = make("matmul-ragged", "cpu", monkeypatch)
+    workload.launch(**workload.configs[FASTEST["matmul-ragged"]])
+    (kernel,) = compiled
+    assert "block.cluster = 2" in kernel.asm["gpu"]
+    assert_is_clean(kernel)

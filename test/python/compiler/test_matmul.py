@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from compiler.tensors import assert_close, assert_nothing_else_is_written, randn, window
+from compiler.tensors import assert_close, assert_nothing_else_is_written, poison, randn, window
 
 import blockdsl
 import blockdsl.language as tl
@@ -189,3 +189,187 @@ def test_tiles_that_wrap_around_beside_tiles_that_do_not(device, first, by_where
     assert ("bulk.tensor.shared" in kernel.asm.get("gpu", "")) == (
         kernel.metadata.target == "sm_90"
     )
+
+
+@blockdsl.jit
+def batch_of(x, B: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, FLIP: tl.constexpr):
+    i, j = tl.arange(0, ROWS)[:, None], tl.arange(0, COLUMNS)[None, :]
+    at = x + (j * ROWS + i if FLIP else i * COLUMNS + j)
+    return at[None] + tl.arange(0, B)[:, None, None] * (ROWS * COLUMNS) if B > 1 else at
+
+
+@blockdsl.jit
+def exact_product(a, b, c, SHAPE: tl.constexpr, FLIPS: tl.constexpr):
+    lhs = tl.load(batch_of(a, SHAPE[0], SHAPE[1], SHAPE[3], FLIPS[0]))
+    rhs = tl.load(batch_of(b, SHAPE[0], SHAPE[3], SHAPE[2], FLIPS[1]))
+    product = tl.dot(lhs, rhs, input_precision="ieee", out_dtype=c.dtype.element_ty)
+    tl.store(batch_of(c, SHAPE[0], SHAPE[1], SHAPE[2], False), product)
+
+
+def check_exact(device, dtype, shape, flips, num_warps):
+    """The left operand needs more bits than tf32 has, and every sum fits an f32."""
+    batch, m, n, k = shape
+    a, b = torch.randint(-4096, 4096, (batch, m, k)), torch.randint(-4, 5, (batch, k, n))
+    stored = a.mT if flips[0] else a, b.mT if flips[1] else b
+    stored = [x.contiguous().to(device, dtype) for x in stored]
+    c = torch.full((batch, m, n), 2**30, dtype=dtype, device=device)
+    exact_product[(1,)](*stored, c, shape, flips, num_warps=num_warps)
+    assert torch.equal(c.cpu().long(), a @ b)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "flips", "num_warps"),
+    [
+        (torch.float32, (1, 128, 64, 32), (False, False), 8),
+        (torch.float32, (1, 33, 20, 264), (False, True), 4),
+        (torch.float64, (1, 24, 40, 18), (True, False), 3),
+        (torch.int32, (3, 5, 12, 7), (True, True), 2),
+    ],
+    ids=str,
+)
+def test_exact_products(device, dtype, shape, flips, num_warps):
+    check_exact(device, dtype, shape, flips, num_warps)
+
+
+@blockdsl.jit
+def product_at(a, b, first, K, M: tl.constexpr, N: tl.constexpr, BK: tl.constexpr = 32):
+    m, n, k = first + tl.arange(0, M)[:, None], tl.arange(0, N)[None, :], tl.arange(0, BK)
+    acc = tl.zeros((M, N), tl.int32 if a.dtype.element_ty == tl.int8 else tl.float32)
+    for start in range(0, K, BK):
+        lhs, rhs = (
+            tl.load(a + m * K + start + k[None, :]),
+            tl.load(b + (start + k[:, None]) * N + n),
+        )
+        acc = tl.dot(lhs, rhs, acc, out_dtype=acc.dtype)
+    return acc
+
+
+def small_integers(device, *shape, dtype=torch.float16):
+    return torch.randint(-2, 3, shape).to(device, dtype)
+
+
+@blockdsl.jit
+def half_sums(a, b, c, seen, K, IS_READ: tl.constexpr):
+    i, j = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+    acc, peak = tl.load(c + i * 64 + j), tl.zeros((64, 64), tl.float16)
+    for start in range(0, K, 64):
+        if IS_READ:
+            peak = tl.maximum(peak, acc)
+        lhs, rhs = tl.load(a + i * 192 + start + j), tl.load(b + (start + i) * 64 + j)
+        acc = tl.dot(lhs, rhs, acc, out_dtype=tl.float16)
+    tl.store(c + i * 64 + j, acc)
+    tl.store(seen + i * 64 + j, peak)
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_an_accumulator_of_halves(device, is_read):
+    """Beyond 2048 a half holds only even numbers, so each rounding shows."""
+    a, b = small_integers(device, 64, 192), small_integers(device, 192, 64)
+    for k in (0, 64, 192):
+        c, seen = 3000 + 2 * small_integers(device, 64, 64), poison(device, 64, 64)
+        total, peak = c.float(), torch.zeros_like(c)
+        half_sums[(1,)](a, b, c, seen, k, is_read)
+        for start in range(0, k, 64):
+            if is_read:
+                peak = peak.maximum(total.half())
+            total += a[:, start : start + 64].float() @ b[start : start + 64].float()
+            total = total.half().float() if is_read else total
+        assert torch.equal(c, total.half()) and torch.equal(seen, peak)
+
+
+@blockdsl.jit
+def stored_thrice(a, b, c, K, shift, rounds, M: tl.constexpr, MIDDLE: tl.constexpr):
+    m, n = tl.arange(0, M)[:, None], tl.arange(0, 64)[None, :]
+    at = c + (tl.program_id(0) * 4 * M + m) * 64 + n
+    for turn in range(rounds):
+        acc = product_at(a, b, (tl.program_id(0) + turn) * M, K, M, 64)
+        tl.store(at + turn * 8 * 64, acc)
+        if MIDDLE == "tile":
+            tl.store(at + shift * 64, acc + 1)
+        elif MIDDLE == "masked":
+            tl.store(at + shift * 64, acc + 1, mask=(m + n) % 3 == 0)
+        else:
+            tl.store(at + (shift + (m ^ 1) - m) * 64, acc + 1)
+        tl.store(at + 2 * shift * 64, -acc)
+
+
+def check_stored_thrice(device, middle, shift, rounds, m=64, dtype=torch.float16, **options):
+    a, b = small_integers(device, (3 + rounds) * m, 64), small_integers(device, 64, 64)
+    c, expected = poison(device, 2, 3, 4 * m, 64, dtype=dtype)
+    kernel = stored_thrice[(3,)](a, b, c, 64, shift, rounds, m, middle, **options)
+    products = (a.float() @ b.float()).to(dtype).view(-1, m, 64)
+    i, j = torch.arange(m, device=device), torch.arange(64, device=device)
+    for turn in range(rounds):
+        acc = products[turn : turn + 3]
+        expected[:, 8 * turn + i] = acc
+        rows = shift + (i ^ 1 if middle == "gathered" else i)
+        kept = ((i[:, None] + j) % 3 != 0) & (middle == "masked")
+        expected[:, rows] = expected[:, rows].where(kept, acc + 1)
+        expected[:, 2 * shift + i] = -acc
+    torch.testing.assert_close(c, expected, atol=0, rtol=0, equal_nan=True)
+    return kernel
+
+
+@pytest.mark.parametrize(
+    ("middle", "rounds"), [("tile", 1), ("tile", 3), ("masked", 3), ("gathered", 1)]
+)
+def test_the_later_of_the_stores_through_one_argument_wins(device, middle, rounds):
+    for shift in (64, 16, 0):
+        kernel = check_stored_thrice(device, middle, shift, rounds)
+    uses_tma = kernel.metadata.target == "sm_90" and middle != "gathered"
+    assert ("bulk.tensor.global" in kernel.asm.get("gpu", "")) == uses_tma
+
+
+@blockdsl.jit
+def scattered_product(a, b, c, rows, K, width, M: tl.constexpr, N: tl.constexpr, BY: tl.constexpr):
+    acc, n = product_at(a, b, 0, K, M, N), tl.arange(0, N)[None, :]
+    row = tl.load(rows + tl.arange(0, M))[:, None]
+    wanted = (row >= 0) & (acc > 0 if BY == "sign" else n < width)
+    tl.store(c + row * 272 + n, acc, mask=wanted)
+
+
+def check_scattered(device, dtype, m, n, by="width", **options):
+    source = torch.int8 if dtype == torch.int8 else torch.float16
+    a, b = small_integers(device, m, 64, dtype=source), small_integers(device, 64, n, dtype=source)
+    rows, width = torch.randperm(m + 8)[:m].int() - 8, (n - 1) // 16 * 16
+    c, expected = torch.full((m, 272), -128, dtype=dtype, device=device), torch.full((m, 272), -128)
+    scattered_product[(1,)](a, b, c, rows.to(device), 64, width, m, n, by, **options)
+    product = a.cpu().long() @ b.cpu().long()
+    product = product.where(product > 0 if by == "sign" else torch.arange(n) < width, -128)
+    expected[rows[rows >= 0], :n] = product[rows >= 0]
+    assert torch.equal(c.cpu().long(), expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "n", "by"),
+    [
+        (torch.float16, 40, "width"),
+        (torch.float16, 256, "width"),
+        (torch.float16, 64, "sign"),
+        (torch.int8, 96, "width"),
+    ],
+    ids=str,
+)
+def test_products_stored_to_gathered_rows(device, dtype, n, by):
+    check_scattered(device, dtype, 64, n, by)
+
+
+@blockdsl.jit
+def weighted_squares(a, weights, c, first, last, step):
+    i = tl.arange(0, 64)
+    at, acc = i[:, None] * 64 + i[None, :], tl.zeros((64, 64), tl.float32)
+    for start in range(first, last, step):
+        turn = (start >> 29) + 4
+        x = tl.load(a + turn * 4096 + at)
+        acc += tl.dot(x, x) * tl.load(weights + turn)
+    tl.store(c + at, acc)
+
+
+@pytest.mark.parametrize(
+    "span", [(16 - 2**31, 2**30, 2**29), (-(2**31), 2**31 - 32, 2**31 - 16)], ids=["many", "long"]
+)
+def test_a_prefetched_scalar_in_a_range_that_spans_more_than_an_int32(device, span):
+    a, weights = small_integers(device, 8, 64, 64), randn(device, 8, dtype=torch.float32)
+    c, turns = poison(device, 64, 64, dtype=torch.float32), [(i >> 29) + 4 for i in range(*span)]
+    weighted_squares[(1,)](a, weights, c, *span)
+    assert_close(c, (a.float() @ a.float() * weights[:, None, None])[turns].sum(0))

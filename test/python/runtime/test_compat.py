@@ -90,3 +90,22 @@ def test_install_twice_and_too_late(run):
 def test_usage(run):
     assert run("", "-m", "blockdsl.compat").startswith("usage:")
     assert "there is no file other.py" in run("", "-m", "blockdsl.compat", "other.py")
+
+
+def test_an_allocator_is_accepted_and_never_called(run):
+    script = """
+        import blockdsl
+        import numpy as np
+        import triton
+        import triton.language as tl
+
+        @triton.jit
+        def fill(out):
+            tl.store(out, 7)
+
+        blockdsl.set_allocator(lambda size, alignment, stream: print("called"))
+        out = np.zeros(1, "i4")
+        fill[(1,)](out)
+        print(out[0], triton.set_allocator is blockdsl.set_allocator)
+    """
+    assert run(script) == "7 True\n"
