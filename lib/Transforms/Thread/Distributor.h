@@ -105,8 +105,8 @@ private:
   /// The next result of each `tensor.extract` that needs no shared memory.
   DenseMap<Operation *, Value> fetched;
   llvm::MapVector<Value, Ring> rings;
-  /// Where a cursor stood when a block of the old kernel moved it.
-  DenseMap<std::pair<Value, Block *>, Cursor> advanced;
+  /// Where a cursor stood when a block of the old kernel last moved it, and for which ring.
+  DenseMap<std::pair<Value, Block *>, std::pair<Cursor, RingOp>> advanced;
   llvm::MapVector<Attribute, Value> tensorMaps;
 
   /// Where TMA stores are staged; null if there are none.

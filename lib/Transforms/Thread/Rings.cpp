@@ -86,11 +86,12 @@ SharedTile Distributor::slotOf(const Ring &ring, Value slot) {
   return tile;
 }
 
-/// Gives the cursor's values, and moves it on.
+/// Gives the cursor's values, and moves it on unless a ring in step with this one just has.
 Distributor::Cursor Distributor::advance(Operation *op, const Ring &ring, const Cursor &cursor) {
-  Cursor &now = advanced[{cursor.slot, op->getBlock()}];
-  if (now.slot)
+  auto &[now, mover] = advanced[{cursor.slot, op->getBlock()}];
+  if (mover && mover != ring.op)
     return now;
+  mover = ring.op;
   now = {make<LLVM::LoadOp>(getI32Type(), cursor.slot),
          make<LLVM::LoadOp>(getI32Type(), cursor.parity)};
   int64_t depth = RingOp(ring.op).getDepth();
