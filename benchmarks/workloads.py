@@ -26,29 +26,6 @@ from memory_workloads import (
     transpose,
 )
 from quantized_workloads import block_scaled_matmul, int4_matmul, int8_weight_matmul
-from workload_parts import (
-    Workload,
-    attention_tiles,
-    computing,
-    moving,
-    over_tiles,
-    randn,
-    tiles,
-    widths,
-)
-
-__all__ = [
-    "WORKLOADS",
-    "Workload",
-    "attention_tiles",
-    "computing",
-    "make",
-    "moving",
-    "over_tiles",
-    "randn",
-    "tiles",
-    "widths",
-]
 
 RAGGED_LENGTHS = [4096, 1731, 3070, 577, 2300, 3839, 960, 2689]
 
