@@ -197,14 +197,15 @@ std::optional<SmallVector<Value>> assemble(Scalars &b, LLVM::AtomicRMWOp op, boo
   std::string address =
       statement.inputs(b.make<LLVM::PtrToIntOp>(b.getI64Type(), op.getPtr()).getResult());
   std::string operands = braced(statement.inputs(words));
+  auto [update, kind] = name->second.rsplit('.');
   StringRef scope = op.getSyncscope().value_or("");
-  words = statement.build(
-      llvm::formatv("{0}.relaxed.{1}.global{2}.{3}{4}{5} {6}[{7}], {8};", returns ? "atom" : "red",
-                    scope == "block"    ? "cta"
-                    : scope == "device" ? "gpu"
-                                        : "sys",
-                    count > 1 ? ".v" + std::to_string(count) : "", name->second, bits,
-                    wordBits > bits ? "x2" : "", result, address, operands));
+  words = statement.build(llvm::formatv(
+      "{0}.relaxed.{1}.global.{2}{3}.{4}{5}{6} {7}[{8}], {9};", returns ? "atom" : "red",
+      scope == "block"    ? "cta"
+      : scope == "device" ? "gpu"
+                          : "sys",
+      update, count > 1 ? ".v" + std::to_string(count) : "", kind, bits,
+      wordBits > bits ? "x2" : "", result, address, operands));
   return SmallVector<Value>{
       returns ? b.make<LLVM::BitcastOp>(type, b.make<vector::FromElementsOp>(wordsType, words))
               : op.getVal()};
