@@ -199,8 +199,12 @@ void Distributor::syncCluster() {
 auto Distributor::shareRegisters(SpecializeOp op, bool isScalar) -> std::optional<RegisterShares> {
   int64_t needed = 0, atEntry = 65536 / (target.threads() + 128) / 8 * 8;
   op.getConsumer().walk([&](MmaOp dot) {
-    int64_t margin =
-        isScalar || !llvm::hasSingleElement(dot->getBlock()->getOps<MmaOp>()) ? 24 : 12;
+    bool isOnly = llvm::hasSingleElement(dot->getBlock()->getOps<MmaOp>());
+    int64_t margin = isScalar || !isOnly ? 24 : 12;
+    // A dot that starts afresh in each iteration is probably scaled, and added to a block as large.
+    auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
+    if (isOnly && loop && loop.getNumResults() > 0 && isZeros(dot.getAcc()))
+      margin += layoutOf(dot).count(Register) * 3 / 2;
     needed = std::max(needed, estimateRegisters(*dot->getBlock()) + margin);
   });
   int64_t ringBytes = 0;

@@ -76,10 +76,10 @@ module attributes {block.threads = 128} {
     // An exchange has no form without a result.
     // CHECK: "atom.relaxed.gpu.global.exch.b32
     %1 = llvm.atomicrmw xchg %p, %i syncscope("device") monotonic : !llvm.ptr<1>, i32
-    // CHECK: "red.relaxed.gpu.global.v4.add.f32
+    // CHECK: "red.relaxed.gpu.global.add.v4.f32
     %floats = vector.broadcast %x : f32 to vector<4xf32>
     %2 = llvm.atomicrmw fadd %p, %floats syncscope("device") monotonic : !llvm.ptr<1>, vector<4xf32>
-    // CHECK: "red.relaxed.gpu.global.v2.add.noftz.f16x2
+    // CHECK: "red.relaxed.gpu.global.add.noftz.v2.f16x2
     %halves = vector.broadcast %h : f16 to vector<4xf16>
     %3 = llvm.atomicrmw fadd %p, %halves syncscope("device") monotonic : !llvm.ptr<1>, vector<4xf16>
     // PTX has no atomics on bytes.

@@ -30,7 +30,7 @@ def test_result_matches_the_library(device, name, monkeypatch):
 
 # The place of the fastest configuration on an H100, for dot workloads where it is not the first.
 FASTEST = {
-    "matmul-4096": 1,
+    "matmul-4096": 2,
     "matmul-views": 1,
     "matmul-ragged": 6,
     "matmul-decode": 1,
@@ -42,6 +42,11 @@ FASTEST = {
     "matmul-gathered": 1,
     "attention-ragged": 6,
     "attention-backward": 1,
+    "matmul-int4-decode": 1,
+    "matmul-int4": 1,
+    "matmul-fp8-blocks": 1,
+    "matmul-tf32": 1,
+    "swiglu": 1,
 }
 
 

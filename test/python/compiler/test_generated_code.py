@@ -85,4 +85,4 @@ def test_atomics_have_their_scope_and_their_fences(sem, scope, expected):
 
 def test_sums_of_floats_are_vectors():
     kernel = accumulate.compile(FLOATS, FLOATS, FLOATS, 512, 0, 512, False, target="sm_90")
-    assert "red.relaxed.gpu.global.v4.add.f32" in kernel.asm["ptx"]
+    assert "red.relaxed.gpu.global.add.v4.f32" in kernel.asm["ptx"]
