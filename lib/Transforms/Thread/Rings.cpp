@@ -114,6 +114,18 @@ void Distributor::waitFor(Value barrier, Value parity) {
   make<scf::YieldOp>();
 }
 
+static bool isReadByWgmma(Operation *user) {
+  auto dot = dyn_cast<MmaOp>(user);
+  return isa<MmaWaitOp>(user) || (dot && dot.getKind() == MmaKind::Warpgroup);
+}
+
+/// Whether threads load from the ring themselves. An mbarrier alone does not keep TMA, which goes
+/// through another proxy, from overtaking such loads.
+static bool isReadByThreads(RingOp ring) {
+  return llvm::any_of(ring->getUsers(),
+                      [](Operation *pop) { return !llvm::all_of(pop->getUsers(), isReadByWgmma); });
+}
+
 void Distributor::lowerPush(PushOp op) {
   Ring ring = rings[op.getRing()];
   Access load = *Access::of(op.getTile().getDefiningOp());
@@ -130,9 +142,16 @@ void Distributor::lowerPush(PushOp op) {
   };
   Value full = barrierOf(ring, place.slot, true);
   Value shared = op.getShared() ? scalars.lookup(op.getShared()) : nullptr;
+  // The fence costs the consumers nothing here, but it reaches only this block's memory.
+  auto refill = [&] {
+    if (isReadByThreads(ring.op) && !ring.op.getMulticast())
+      fenceProxy();
+    inOneLane([&] { loadByTma(load, tile, full, shared); });
+  };
+
   if (op.getByTma() && ring.op.getKind() == RingKind::Async) {
     waitUntilFree();
-    when(equal(warp, 0), [&] { inOneLane([&] { loadByTma(load, tile, full, shared); }); });
+    when(equal(warp, 0), refill);
     // The copy's own arrival stands for one thread's.
     return when(exclusive(isFirstThread(), 1),
                 [&] { make<NVVM::MBarrierArriveOp>(Type(), full, Value()); });
@@ -147,13 +166,8 @@ void Distributor::lowerPush(PushOp op) {
   // the others takes cycles from the tensor cores.
   when(inOneWarp ? boolean(true) : equal(warp, 0), [&] {
     waitUntilFree();
-    inOneLane([&] { loadByTma(load, tile, full, shared); });
+    refill();
   });
-}
-
-static bool isReadByWgmma(Operation *user) {
-  auto dot = dyn_cast<MmaOp>(user);
-  return isa<MmaWaitOp>(user) || (dot && dot.getKind() == MmaKind::Warpgroup);
 }
 
 void Distributor::lowerPop(PopOp op) {
@@ -173,10 +187,13 @@ void Distributor::lowerRelease(ReleaseOp op) {
   Ring ring = rings[op.getRing()];
   if (ring.op.getKind() == RingKind::Inline)
     return;
-  // One lane speaks for its warp, whose other lanes may have been reading on their own.
-  if (llvm::any_of(op.getRing().getUsers(),
-                   [](Operation *pop) { return !llvm::all_of(pop->getUsers(), isReadByWgmma); }))
+  if (isReadByThreads(ring.op)) {
+    // The other block's producer may refill this slot.
+    if (ring.op.getMulticast())
+      fenceProxy();
+    // One lane speaks for its warp.
     syncWarp();
+  }
   Value empty = barrierOf(ring, advance(op, ring, ring.release).slot, false);
   if (!op.getPaired())
     return when(equal(lane, 0), [&] { make<NVVM::MBarrierArriveOp>(Type(), empty, Value()); });

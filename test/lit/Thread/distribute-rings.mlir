@@ -30,6 +30,7 @@
 // CHECK-NOT: nvvm.elect.sync
 // CHECK: scf.for
 // CHECK:   nvvm.mbarrier.try_wait
+// CHECK-NOT: nvvm.fence.proxy
 // CHECK:   nvvm.elect.sync
 // CHECK:   nvvm.mbarrier.arrive.expect_tx %{{.+}}, %c8192_i32
 // CHECK:   nvvm.cp.async.bulk.tensor.shared.cluster.global
@@ -274,5 +275,38 @@ func.func @two_stores(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.div
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   %further = block.addptr %out, %c64 : !f32, i32
   block.store_tile %further, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Threads load the tile to negate it, so its producer needs a fence before it refills the slot.
+// CHECK-LABEL: func @read_by_threads
+// CHECK: nvvm.ldmatrix
+// CHECK: nvvm.bar.warp.sync
+// CHECK: nvvm.mbarrier.arrive
+// CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
+// CHECK: nvvm.mbarrier.try_wait
+// CHECK: nvvm.fence.proxy
+// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
+func.func @read_by_threads(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %y = arith.negf %x : !tile
+    %d = block.dot %y, %x, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return
 }

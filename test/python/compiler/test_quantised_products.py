@@ -93,8 +93,10 @@ def check_mixed(device, types, orders, tile, sizes=(48, 80, 144), turn=False, pa
     a = random(device, m, k, types[0], orders[0] == "t", padding)
     b = random(device, k, n, types[1], orders[1] == "t", padding)
     c = window(device, m, n, dtype=F32)
-    mixed_matmul[grid_of(c, tile)](a, b, c, *sizes, *a.stride(), *b.stride(), tile, turn, **options)
+    arguments = a, b, c, *sizes, *a.stride(), *b.stride(), tile, turn
+    kernel = mixed_matmul[grid_of(c, tile)](*arguments, **options)
     assert_product(c, a, b.to(a.dtype))
+    return kernel
 
 
 @pytest.mark.parametrize(
@@ -124,6 +126,13 @@ def test_orders_that_wgmma_cannot_read(device, dtype, orders):
 )
 def test_thin_products(device, tile, dtype, num_warps):
     check_mixed(device, (dtype, dtype), "nn", tile, num_warps=num_warps)
+
+
+@pytest.mark.parametrize("device", ["sm_90", "cuda"], indirect=True)
+def test_threads_convert_tiles_that_another_block_refills(device):
+    sizes = 500, 304, 336
+    kernel = check_mixed(device, (F16, torch.int8), "nn", (128, 128, 64), sizes, num_warps=8)
+    assert "block.cluster = 2" in kernel.asm["gpu"]
 
 
 def test_operands_with_odd_strides(device):
