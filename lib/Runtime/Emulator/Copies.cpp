@@ -13,34 +13,45 @@ static Mbarrier &mbarrierAt(uint64_t address) {
   return found->second;
 }
 
+static void initialize(Slots s) {
+  Mbarrier &barrier = blockAt(s[0]).mbarriers[s[0]] = {};
+  barrier.expected = barrier.missing = s[1];
+  barrier.agent = machine().agents++;
+}
+
 static void arrive(Mbarrier &barrier) {
+  barrier.signal.release(self().view);
   if (--barrier.missing < 0)
     fail("more arrivals than an mbarrier expects");
   barrier.settle();
 }
 
 static void tryWait(Slots s) {
-  waitUntil([&barrier = mbarrierAt(s[0]), parity = s[1]] {
+  Mbarrier &barrier = mbarrierAt(s[0]);
+  waitUntil([&barrier, parity = s[1]] {
     if (barrier.phase % 2 == parity)
       for (Task &copy : std::exchange(barrier.inFlight, {}))
         copy();
     return barrier.phase % 2 != parity;
   });
+  barrier.signal.acquire(self().view);
   s[0] = 1;
 }
 
 /// Slots: bytes, destination, source, bytes to read. Until it ends, the destination holds garbage.
 static void copyAsync(Slots s) {
   uint8_t *to = sharedAt(s[1], s[0]), *from = s[3] ? globalAt(s[2], s[0]) : to;
-  std::memset(to, 0xff, s[0]);
-  self().copies.open.push_back([to, from, bytes = s[0], read = s[3]] {
+  uint32_t number = self().copies.add([to, from, bytes = s[0], read = s[3]] {
     std::memset(to, 0, bytes);
     std::memcpy(to, from, read);
   });
+  std::memset(useShared(Use::Copy, self().stamp(Copies, number), s[1], s[0]), 0xff, s[0]);
 }
 
 static void arriveAfterCopies(Slots s) {
   Mbarrier &barrier = mbarrierAt(s[0]);
+  barrier.signal.release(self().view);
+  barrier.signal.include(self().stamp(Copies, self().copies.added));
   barrier.inFlight.push_back([&barrier, copies = std::exchange(self().copies.open, {})] {
     for (const Task &copy : copies)
       copy();
@@ -50,8 +61,8 @@ static void arriveAfterCopies(Slots s) {
 }
 
 /// Each 16 bytes of a box: where they lie in shared memory, and in global memory if in bounds.
-static std::vector<std::pair<uint8_t *, uint8_t *>> piecesOf(uint64_t mapAddress, uint64_t shared,
-                                                             const uint64_t *corner) {
+static std::vector<std::pair<uint8_t *, uint8_t *>>
+piecesOf(Use use, Stamp stamp, uint64_t mapAddress, uint64_t shared, const uint64_t *corner) {
   const auto &map = *reinterpret_cast<const EmulatedTensorMap *>(mapAddress);
   uint64_t each = 16 / map.elementBytes, count = map.box[0] / each;
   for (uint64_t i = 1; i < map.rank; ++i)
@@ -67,7 +78,7 @@ static std::vector<std::pair<uint8_t *, uint8_t *>> piecesOf(uint64_t mapAddress
       inside &= coordinate < map.extents[i];
       address += coordinate * (i ? map.strides[i - 1] : map.elementBytes);
     }
-    pieces.emplace_back(sharedAt(swizzled(shared + 16 * piece, map.swizzleBytes), 16),
+    pieces.emplace_back(useShared(use, stamp, swizzled(shared + 16 * piece, map.swizzleBytes), 16),
                         inside ? globalAt(address, 16) : nullptr);
   }
   return pieces;
@@ -83,10 +94,12 @@ static void loadBox(Slots s) {
     auto there = [&](uint64_t address) {
       return address % (1 << kRankShift) + (block << kRankShift);
     };
-    auto pieces = piecesOf(s[2], there(s[1]), s + 3);
+    Mbarrier &barrier = mbarrierAt(there(s[3 + rank]));
+    auto pieces = piecesOf(Use::TmaLoad, {barrier.agent, uint32_t(barrier.phase + 1)}, s[2],
+                           there(s[1]), s + 3);
     for (auto [to, from] : pieces)
       std::memset(to, 0xff, 16);
-    Mbarrier &barrier = mbarrierAt(there(s[3 + rank]));
+
     barrier.inFlight.push_back([&barrier, pieces] {
       for (auto [to, from] : pieces)
         from ? std::memcpy(to, from, 16) : std::memset(to, 0, 16);
@@ -98,7 +111,8 @@ static void loadBox(Slots s) {
 
 /// Slots: map, source, the coordinates.
 static void storeBox(Slots s) {
-  self().stores.open.push_back([pieces = piecesOf(s[0], s[1], s + 2)] {
+  Stamp stamp = self().stamp(Stores, self().stores.added + 1);
+  self().stores.add([pieces = piecesOf(Use::TmaStore, stamp, s[0], s[1], s + 2)] {
     for (auto [from, to] : pieces)
       if (to)
         std::memcpy(to, from, 16);
@@ -106,9 +120,7 @@ static void storeBox(Slots s) {
 }
 
 void addCopyInstructions(Instructions &table) {
-  table["nvvm.mbarrier.init"] = [](Slots s) {
-    blockAt(s[0]).mbarriers[s[0]] = {int64_t(s[1]), int64_t(s[1]), 0, 0, {}};
-  };
+  table["nvvm.mbarrier.init"] = initialize;
   table["nvvm.mbarrier.arrive"] = [](Slots s) { arrive(mbarrierAt(s[0])); };
   table["nvvm.mbarrier.arrive.expect_tx"] = [](Slots s) {
     mbarrierAt(s[0]).bytes += s[1];
@@ -117,12 +129,16 @@ void addCopyInstructions(Instructions &table) {
   table["nvvm.mbarrier.try_wait"] = tryWait;
   table["nvvm.cp.async.shared.global"] = copyAsync;
   table["nvvm.cp.async.commit.group"] = [](Slots) { self().copies.commit(); };
-  table["nvvm.cp.async.wait.group"] = [](Slots s) { self().copies.waitUntil(s[0]); };
+  table["nvvm.cp.async.wait.group"] = [](Slots s) {
+    self().view.ordered.own[Copies].time = self().copies.waitUntil(s[0]);
+  };
   table["nvvm.cp.async.mbarrier.arrive"] = arriveAfterCopies;
   table["nvvm.cp.async.bulk.tensor.shared.cluster.global"] = loadBox;
   table["nvvm.cp.async.bulk.tensor.global.shared.cta"] = storeBox;
   table["nvvm.cp.async.bulk.commit.group"] = [](Slots) { self().stores.commit(); };
-  table["nvvm.cp.async.bulk.wait_group"] = [](Slots s) { self().stores.waitUntil(s[0]); };
+  table["nvvm.cp.async.bulk.wait_group"] = [](Slots s) {
+    self().view.ordered.own[Stores].time = self().stores.waitUntil(s[0]);
+  };
 }
 
 } // namespace blockdsl::emulator

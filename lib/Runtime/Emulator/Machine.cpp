@@ -17,16 +17,26 @@ Machine &machine() {
   return instance;
 }
 
-void Queue::waitUntil(size_t pending) {
+uint32_t Queue::add(Task task) {
+  open.push_back(std::move(task));
+  return ++added;
+}
+
+uint32_t Queue::waitUntil(size_t pending) {
   for (; groups.size() > pending; groups.pop_front())
     for (Task &task : groups.front())
       task();
+  size_t unfinished = open.size();
+  for (const std::vector<Task> &group : groups)
+    unfinished += group.size();
+  return added - unfinished;
 }
 
 void Mbarrier::settle() {
   if (missing == 0 && bytes == 0) {
     missing = expected;
-    ++phase;
+    signal.include({agent, uint32_t(++phase)});
+    signal.publish();
   }
 }
 
@@ -52,7 +62,14 @@ void meet(Rendezvous &rendezvous, int count, const Task &action) {
     return waitUntil([&rendezvous, round = rendezvous.round] { return rendezvous.round != round; });
   if (action)
     action();
-  rendezvous = {0, rendezvous.round + 1};
+  rendezvous.arrived = 0;
+  ++rendezvous.round;
+}
+
+void synchronize(Rendezvous &rendezvous, int count) {
+  rendezvous.signal.release(self().view);
+  meet(rendezvous, count, [&] { rendezvous.signal.publish(); });
+  rendezvous.signal.acquire(self().view);
 }
 
 void together(Slots slots, const std::function<void(Slots *)> &action) {
@@ -73,6 +90,17 @@ uint8_t *sharedAt(uint64_t address, uint64_t bytes) {
   if (offset >= memory.size() || offset + bytes > memory.size() || offset % bytes != 0)
     fail("a misaligned or out-of-range access to shared memory");
   return &memory[offset];
+}
+
+uint8_t *useShared(Use use, Stamp stamp, uint64_t address, uint64_t bytes) {
+  uint8_t *memory = sharedAt(address, bytes);
+  Block &block = blockAt(address);
+  size_t offset = memory - block.shared.data();
+  History::Access access{use, uint16_t(((1 << bytes) - 1) << offset % 16), uint16_t(self().number),
+                         stamp};
+  if (std::string race = block.histories[offset / 16].add(access, self().view); !race.empty())
+    fail(race + " of byte " + std::to_string(offset));
+  return memory;
 }
 
 uint8_t *globalAt(uint64_t address, uint64_t bytes) {
@@ -118,12 +146,14 @@ static void runCluster(Entry entry, const uint64_t *arguments, int threads,
   size_t count = m.blocks.size() * threads;
   m.threads.resize(std::max(m.threads.size(), count));
   m.cluster = {};
+  m.agents = count * kAgentsPerThread;
   for (size_t i = 0; i < count; ++i) {
     Thread &thread = m.threads[i];
     thread.block = &m.blocks[i / threads];
     thread.number = i % threads;
     thread.isReady = nullptr;
     thread.copies = thread.stores = {};
+    thread.view = View(i, i - thread.lane());
     auto body = [=, &thread] {
       entry(arguments, thread.block->place);
       if (!thread.stores.groups.empty() || !thread.stores.open.empty())
@@ -162,7 +192,8 @@ std::string launchEmulated(Entry entry, const uint64_t *arguments, Grid grid, in
                           std::vector<uint8_t>(sharedBytes, 0xff),
                           std::vector<emulator::Warp>(threads / emulator::kLanes),
                           {},
-                          {}});
+                          {},
+                          std::vector<emulator::History>((sharedBytes + 15) / 16)});
     emulator::runCluster(entry, arguments, threads, random);
   }
   fflush(stdout);

@@ -6,6 +6,7 @@
 #ifndef BLOCKDSL_RUNTIME_EMULATOR_MACHINE_H
 #define BLOCKDSL_RUNTIME_EMULATOR_MACHINE_H
 
+#include "lib/Runtime/Emulator/Races.h"
 #include "lib/Runtime/Fibre.h"
 #include "lib/Runtime/Launch.h"
 #include <deque>
@@ -24,8 +25,12 @@ using Task = std::function<void()>;
 /// Asynchronous work, in the groups in which it was committed.
 struct Queue {
   void commit() { groups.push_back(std::exchange(open, {})); }
-  void waitUntil(size_t pending);
+  /// Gives the task's number, from 1.
+  uint32_t add(Task task);
+  /// Gives how many tasks have finished in all.
+  uint32_t waitUntil(size_t pending);
 
+  uint32_t added = 0;
   std::vector<Task> open;
   std::deque<std::vector<Task>> groups;
 };
@@ -33,6 +38,7 @@ struct Queue {
 struct Rendezvous {
   int arrived = 0;
   uint64_t round = 0;
+  Signal signal;
 };
 
 struct Mbarrier {
@@ -43,12 +49,14 @@ struct Mbarrier {
   uint64_t phase = 0;
   /// The copies that will signal it.
   std::vector<Task> inFlight;
+  uint32_t agent = 0;
+  Signal signal;
 };
 
 struct Warp {
   Rendezvous rendezvous;
   Slots slots[kLanes];
-  /// The checks that a `wgmma`'s operands stayed intact.
+  /// A `wgmma` computes at once, but counts as reading its operands until it is awaited.
   Queue products;
 };
 
@@ -58,6 +66,7 @@ struct Block {
   std::vector<Warp> warps;
   std::map<uint64_t, Mbarrier> mbarriers;
   Rendezvous barriers[16];
+  std::vector<History> histories;
 };
 
 struct Thread {
@@ -67,15 +76,18 @@ struct Thread {
   /// Set while it waits.
   std::function<bool()> isReady;
   Queue copies, stores;
+  View view;
 
   Warp &warp() const { return block->warps[number / kLanes]; }
   int lane() const { return number % kLanes; }
+  Stamp stamp(Agent kind, uint32_t time) const { return {view.ordered.own[kind].agent, time}; }
 };
 
 struct Machine {
   std::vector<Block> blocks;
   std::deque<Thread> threads;
   Rendezvous cluster;
+  uint32_t agents = 0;
   Thread *current = nullptr;
   std::string failure;
 };
@@ -88,12 +100,16 @@ inline Thread &self() { return *machine().current; }
 void waitUntil(std::function<bool()> isReady);
 /// Waits for `count` threads. The last to come runs `action` first.
 void meet(Rendezvous &rendezvous, int count, const Task &action = {});
+/// A meeting that also orders the threads' accesses.
+void synchronize(Rendezvous &rendezvous, int count);
 /// Runs `action` once for the warp, on the slots of all its lanes.
 void together(Slots slots, const std::function<void(Slots *)> &action);
 
 Block &blockAt(uint64_t address);
 /// Checks that the bytes are inside shared memory, and aligned to their number.
 uint8_t *sharedAt(uint64_t address, uint64_t bytes);
+/// The same, for an access that must be ordered after the earlier ones.
+uint8_t *useShared(Use use, Stamp stamp, uint64_t address, uint64_t bytes);
 uint8_t *globalAt(uint64_t address, uint64_t bytes);
 
 using Instructions = std::map<std::string, void (*)(Slots)>;

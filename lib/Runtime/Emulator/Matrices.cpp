@@ -24,7 +24,14 @@ void forEachHalf(Slots *lanes, Visit visit) {
     }
 }
 
+/// Each row counts as an access by the lane that gives its address.
+void useRow(Use use, Slots s) {
+  if (uint64_t(self().lane()) < 8 * s[0])
+    useShared(use, self().view.now(), s[2], 16);
+}
+
 void loadMatrices(Slots s) {
+  useRow(Use::Load, s);
   together(s, [](Slots *lanes) {
     forEachHalf(lanes, [](uint8_t *half, uint8_t *memory) { std::memcpy(half, memory, 2); });
   });
@@ -32,6 +39,7 @@ void loadMatrices(Slots s) {
 }
 
 void storeMatrices(Slots s) {
+  useRow(Use::Store, s);
   together(s, [](Slots *lanes) {
     forEachHalf(lanes, [](uint8_t *half, uint8_t *memory) { std::memcpy(memory, half, 2); });
   });
@@ -98,7 +106,11 @@ Operand fromDescriptor(uint64_t descriptor, int first, int lines, Element type, 
                byte = (transposed ? first + line : k) * bytesOf(type);
       uint64_t address = start + byte / rowBytes * leading + row / 8 * stride + row % 8 * rowBytes +
                          byte % rowBytes;
-      operand[line][k] = decode(type, sharedAt(rank + swizzled(address, rowBytes), bytesOf(type)));
+      address = rank + swizzled(address, rowBytes);
+      if (address % 16 == 0)
+        useShared(Use::Wgmma, self().stamp(Products, self().warp().products.added + 1), address,
+                  16);
+      operand[line][k] = decode(type, sharedAt(address, bytesOf(type)));
     }
   return operand;
 }
@@ -134,21 +146,11 @@ void multiplyInWarpgroup(Slots s) {
   together(s, [](Slots *lanes) {
     Slots s = lanes[0];
     int lhs = 6 + s[0], rhs = lhs + s[1], top = self().number / kLanes % 4 * 16;
-    auto readShared = [=, c = std::vector<uint64_t>(s, s + rhs + 1)] {
-      return std::array{c[1] == 1 ? fromDescriptor(c[lhs], top, 16, Element(c[2]), c[4])
-                                  : Operand(),
-                        fromDescriptor(c[rhs], 0, 2 * c[0], Element(c[3]), c[5])};
-    };
-    std::array<Operand, 2> operands = readShared();
-    self().warp().products.open.push_back([=] {
-      std::array<Operand, 2> now = readShared();
-      for (int i : {0, 1})
-        if (!now[i].empty() &&
-            std::memcmp(now[i].data(), operands[i].data(), now[i].size() * sizeof now[i][0]))
-          fail("shared memory changed while wgmma was reading it");
-    });
-    multiply(lanes, 6, s[1] == 1 ? operands[0] : fromRegisters(lanes, lhs, 16, Element(s[2])),
-             operands[1], Element(s[3]), s[rhs + 1]);
+    Operand a = s[1] == 1 ? fromDescriptor(s[lhs], top, 16, Element(s[2]), s[4])
+                          : fromRegisters(lanes, lhs, 16, Element(s[2]));
+    multiply(lanes, 6, a, fromDescriptor(s[rhs], 0, 2 * s[0], Element(s[3]), s[5]), Element(s[3]),
+             s[rhs + 1]);
+    self().warp().products.add([] {});
   });
 }
 
@@ -163,7 +165,8 @@ void addMatrixInstructions(Instructions &table) {
     together(s, [](Slots *) { self().warp().products.commit(); });
   };
   table["nvvm.wgmma.wait.group.sync.aligned"] = [](Slots s) {
-    together(s, [](Slots *lanes) { self().warp().products.waitUntil(lanes[0][0]); });
+    meet(self().warp().rendezvous, kLanes);
+    self().view.ordered.own[Products].time = self().warp().products.waitUntil(s[0]);
   };
 }
 

@@ -6,18 +6,20 @@
 namespace blockdsl::emulator {
 
 /// Slots: is shared, bytes in a word, words, address, predicate, then the words.
-static uint8_t *accessed(Slots s) { return (s[0] ? sharedAt : globalAt)(s[3], s[1] * s[2]); }
+static uint8_t *accessed(Slots s, Use use) {
+  return s[0] ? useShared(use, self().view.now(), s[3], s[1] * s[2]) : globalAt(s[3], s[1] * s[2]);
+}
 
 static void load(Slots s) {
   uint64_t bytes = s[1], count = s[2];
-  if (uint8_t *memory = s[4] ? accessed(s) : nullptr)
+  if (uint8_t *memory = s[4] ? accessed(s, Use::Load) : nullptr)
     for (uint64_t i = 0; i < count; ++i)
       std::memcpy(&s[5 + i], memory + i * bytes, bytes);
   std::memmove(s, s + 5, count * sizeof *s);
 }
 
 static void store(Slots s) {
-  if (uint8_t *memory = s[4] ? accessed(s) : nullptr)
+  if (uint8_t *memory = s[4] ? accessed(s, Use::Store) : nullptr)
     for (uint64_t i = 0; i < s[2]; ++i)
       std::memcpy(memory + i * s[1], &s[5 + i], s[1]);
 }
@@ -38,14 +40,18 @@ void addThreadInstructions(Instructions &table) {
   table["gpu.grid_dim"] = [](Slots s) { s[0] = self().block->place[3 + s[0]]; };
   table["gpu.shuffle"] = shuffle;
   table["gpu.barrier"] = [](Slots) {
-    meet(self().block->barriers[0], self().block->warps.size() * kLanes);
+    synchronize(self().block->barriers[0], self().block->warps.size() * kLanes);
   };
-  table["nvvm.barrier"] = [](Slots s) { meet(self().block->barriers[s[0] % 16], s[1]); };
+  table["nvvm.barrier"] = [](Slots s) { synchronize(self().block->barriers[s[0] % 16], s[1]); };
   table["nvvm.cluster.wait"] = [](Slots) {
     meet(machine().cluster, machine().blocks.size() * self().block->warps.size() * kLanes);
   };
   table["nvvm.mapa"] = [](Slots s) { s[0] = s[0] % (1 << kRankShift) + (s[1] << kRankShift); };
-  table["nvvm.bar.warp.sync"] = [](Slots) { meet(self().warp().rendezvous, kLanes); };
+  table["nvvm.bar.warp.sync"] = [](Slots) { synchronize(self().warp().rendezvous, kLanes); };
+  table["nvvm.fence.proxy"] = [](Slots s) {
+    if (s[0])
+      self().view.fenceProxy();
+  };
   table["nvvm.elect.sync"] = [](Slots s) {
     meet(self().warp().rendezvous, kLanes);
     s[0] = self().lane() == 0;
@@ -55,7 +61,7 @@ void addThreadInstructions(Instructions &table) {
   table["block.ptx.store"] = store;
   table["block.ptx.add"] = [](Slots s) {
     if (s[4])
-      *reinterpret_cast<uint32_t *>(accessed(s)) += s[5];
+      *reinterpret_cast<uint32_t *>(accessed(s, Use::Add)) += s[5];
   };
 }
 

@@ -50,6 +50,9 @@ Numbers attributesOf(Operation *op) {
                        elementOf(op.getLhsType()),  elementOf(op.getRhsType()),
                        op.getTransposeLhs(),        op.getTransposeRhs()};
       })
+      .Case([](NVVM::FenceProxyOp op) {
+        return Numbers{op.getKind() == NVVM::ProxyKind::async_shared};
+      })
       .Case([](NVVM::CpAsyncOp op) { return Numbers{op.getSize()}; })
       .Case([](NVVM::CpAsyncWaitGroupOp op) { return Numbers{op.getN()}; })
       .Case<NVVM::CpAsyncBulkWaitGroupOp, NVVM::WgmmaWaitGroupSyncOp>(
@@ -149,8 +152,8 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
     kernel.walk(splitAtomic);
     Caller caller(kernel);
     WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
-      if (isa<PtxPinOp, NVVM::NanosleepOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceProxyOp,
-              NVVM::FenceMbarrierInitOp, NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp,
+      if (isa<PtxPinOp, NVVM::NanosleepOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceMbarrierInitOp,
+              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp,
               NVVM::ClusterArriveRelaxedOp, LLVM::FenceOp, LLVM::AddrSpaceCastOp>(op)) {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();
