@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from compiler.fuzz.programs import generate
+from compiler.fuzz.seeds import generate
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 pytestmark = pytest.mark.filterwarnings("error")

@@ -1,12 +1,15 @@
-"""Random whole kernels against numpy. BLOCKDSL_TEST_KERNELS=100:600 chooses the range of seeds."""
+"""Random whole kernels against numpy. BLOCKDSL_TEST_KERNELS=100:600 chooses the range of seeds.
+
+For thousands of seeds, `python -m compiler.fuzz` is quicker, and survives crashes and hangs.
+"""
 
 import os
 
 import numpy as np
 import pytest
-from compiler.fuzz.programs import generate
+from compiler.fuzz.seeds import generate
 
-SEEDS = range(*map(int, os.environ.get("BLOCKDSL_TEST_KERNELS", "24").split(":")))
+SEEDS = range(*map(int, os.environ.get("BLOCKDSL_TEST_KERNELS", "40").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

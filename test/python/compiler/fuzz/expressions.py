@@ -1,22 +1,13 @@
 """Writes random expressions of a wanted shape and dtype, as text."""
 
 import math
-from typing import NamedTuple
 
-from compiler.fuzz.numpy_language import DTYPES
+from compiler.fuzz.arguments import Array, Role
+from compiler.fuzz.numpy_values import DTYPES
 
 EXTENTS = [1, 2, 3, 4, 5, 7, 8, 8, 12, 16, 16, 17, 24, 32, 32, 33, 40, 64, 64, 80, 128, 176, 256]
 COMMON_DTYPES = [*DTYPES, *["float32", "float16", "int32"] * 3]
 INPUT_SIZE, INPUT_ORIGIN = 2**17, 2**14
-
-
-class Array(NamedTuple):
-    """An argument that points `origin` elements into its memory."""
-
-    dtype: str
-    size: int
-    origin: int
-    is_input: bool
 
 
 def along(text, axis, rank):
@@ -34,15 +25,19 @@ def replace(shape, axis, *extents):
 
 
 class Expressions:
-    def __init__(self, random, max_elements):
-        self.random, self.max_elements = random, max_elements
+    def __init__(self, random, features, max_elements):
+        self.random, self.features, self.max_elements = random, features, max_elements
         self.arguments = {}  # name: an integer or an Array
+        self.alternatives = {}  # name: what another launch may pass in its place
         self.variables = {}  # name: (shape, dtype)
         self.counters = ["pid"]  # small run-time integers
         self.extents = random.choices(EXTENTS, k=4)
 
     def chance(self, probability):
         return self.random.random() < probability
+
+    def wants(self, feature, probability):
+        return feature in self.features and self.chance(probability)
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -62,24 +57,26 @@ class Expressions:
     def room(self, shape):
         return self.max_elements // math.prod(shape)
 
-    def argument(self, prefix, value):
+    def argument(self, prefix, value, *alternatives):
         name = f"{prefix}{len(self.arguments)}"
         self.arguments[name] = value
+        if alternatives:
+            self.alternatives[name] = alternatives
         return name
 
-    def number(self, value):
+    def number(self, value, *alternatives):
         """A literal, or an argument with that value."""
-        return self.argument("n", value) if self.chance(0.5) else str(value)
+        return self.argument("n", value, *alternatives) if self.chance(0.5) else str(value)
 
     def input(self, dtype):
         origin = INPUT_ORIGIN + self.pick(0, 0, 0, 0, 0, 1, 2, 4)
-        self.arguments.setdefault(f"in_{dtype}", Array(dtype, INPUT_SIZE, origin, True))
+        self.arguments.setdefault(f"in_{dtype}", Array(dtype, INPUT_SIZE, origin, Role.INPUT))
         return f"in_{dtype}"
 
     def shift(self):
         """A scalar that may be negative."""
         step = self.pick(1, 2, 3, 4, 8, 16, 16, 32, -1, -5, -16)
-        moving = f"{self.pick(*self.counters)} * {self.number(step)}"
+        moving = f"{self.pick(*self.counters)} * {self.number(step, 0, 1, 3, 16, -16)}"
         return self.pick(moving, moving, str(step))
 
     def strides(self, shape):
@@ -100,7 +97,8 @@ class Expressions:
             case 0 | 1:
                 return f"(({at} + {self.shift()}) % {self.number(by)})"
             case 2:
-                return f"(({at} + {self.shift()}) // {self.number(by)})"
+                at = at if self.chance(0.5) else f"({at} + {self.shift()})"
+                return f"({at} // {self.number(by)})"
             case 3:
                 return f"({self.shift()} - {at})"
             case 4:
@@ -154,7 +152,8 @@ class Expressions:
                 at = self.position(shape, axis)
             case 8:
                 return f"({self.number(limit)} - {self.shift()} > {at})"
-        return f"({at} {self.pick('<', '<', '<', '<', '<=', '>', '>=', '!=')} {self.number(limit)})"
+        comparison = self.pick("<", "<", "<", "<", "<=", ">", ">=", "!=")
+        return f"({at} {comparison} {self.number(limit, -1, 0, 1, 5, 16)})"
 
     def load(self, shape, dtype, depth, pointers=None):
         parts = [pointers or self.pointers(shape, dtype)]

@@ -1,93 +1,145 @@
-"""Makes a random program from a seed, with its inputs and what numpy says it leaves in memory."""
+"""A kernel and its launches: what numpy says they leave in memory, and what blockdsl leaves."""
 
 import dataclasses
-import random
-import runpy
+import functools
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from compiler.fuzz.expressions import Array
-from compiler.fuzz.numpy_language import DTYPES, Pointer, Unsuitable, interpret
-from compiler.fuzz.products import Products
-from compiler.fuzz.statements import Statements
+from compiler.fuzz.arguments import Array, Constant, Role
+from compiler.fuzz.constants import PLACE
+from compiler.fuzz.numpy_language import interpret
+from compiler.fuzz.numpy_memory import Memory, Pointer
+from compiler.fuzz.numpy_values import DTYPES, first_that_holds
 
-HEADER = "import blockdsl\nimport blockdsl.language as tl\n\n\n@blockdsl.jit\n"
-MAX_SOURCE = 5000  # characters; longer kernels are slow to compile and hard to read
+IMPORTS = "import blockdsl\nimport blockdsl.language as tl\n"
+
+
+@functools.lru_cache(maxsize=64)
+def contents(seed, name, dtype, size, role):
+    """The bytes that an array starts with."""
+    generator = np.random.default_rng([seed, *name.encode()])
+    values = generator.integers(role.value.start, role.value.stop, size, np.int8)
+    values = abs(values) if dtype.startswith("u") else values
+    return values.astype(DTYPES[dtype]).view(np.uint8)
+
+
+class Launch(NamedTuple):
+    arguments: dict
+    setting: int = 0  # the number at PLACE in the source
+
+    def owners(self):
+        """The arrays that have memory of their own."""
+        return {n: x for n, x in self.arguments.items() if isinstance(x, Array) and not x.owner}
+
+    def bind(self, memories, view, scalar=int):
+        """The arguments, where `view(memory, array)` makes each pointer."""
+
+        def bound(name, value):
+            if isinstance(value, Array):
+                return view(memories[value.owner or name], value)
+            return int(value) if isinstance(value, Constant) else scalar(value)
+
+        return [bound(*item) for item in self.arguments.items()]
+
+
+def numpy_view(memory, array):
+    return memory.view(DTYPES[array.dtype])[array.origin :]
 
 
 @dataclasses.dataclass
 class Program:
+    """Each launch starts from fresh memory. Results are arrays, named for launch and argument."""
+
     seed: int
+    theme: str
     source: str
-    arguments: dict
     grid: tuple
     options: dict
+    launches: list
+    rebinds: bool = False  # whether the setting changes in the global SETTING, or in the file
 
     def __str__(self):
-        return f"{self.source}\n{self.arguments}\ngrid={self.grid}, {self.options}"
+        launches = "".join(f"{launch}\n" for launch in self.launches)
+        return f"{self.source}\n{launches}{self.theme}, grid={self.grid}, {self.options}"
 
-    def memory(self):
-        """Inputs are small integers. Outputs start as larger ones, so a missing store shows."""
-        arrays = {}
-        for name, array in self.arguments.items():
-            if isinstance(array, Array):
-                low, high = (-3, 4) if array.is_input else (9, 14)
-                generator = np.random.default_rng([self.seed, *name.encode()])
-                values = generator.integers(low, high, array.size, np.int8)
-                values = abs(values) if array.dtype.startswith("u") else values
-                arrays[name] = values.astype(DTYPES[array.dtype])
-        return arrays
+    @property
+    def is_edited(self):
+        return PLACE in self.source and not self.rebinds
 
-    def bind(self, pointers):
-        return [pointers.get(name, value) for name, value in self.arguments.items()]
+    def text(self, launch):
+        return self.source.replace(PLACE, str(launch.setting))
+
+    def memories(self, launch):
+        return {
+            name: contents(self.seed, name, array.dtype, array.size, array.role).copy()
+            for name, array in launch.owners().items()
+        }
+
+    def results(self, perform):
+        """`perform(launch, memories)` leaves its outcome in `memories`."""
+        results = {}
+        for number, launch in enumerate(self.launches, 1):
+            memories = self.memories(launch)
+            perform(launch, memories)
+            for name, array in launch.owners().items():
+                results[f"{name} after launch {number}"] = memories[name].view(DTYPES[array.dtype])
+        return results
 
     def expected(self):
-        arrays = self.memory()
-        pointers = {name: Pointer(x, self.arguments[name].origin) for name, x in arrays.items()}
-        interpret(self.source, self.grid, self.bind(pointers))
-        return arrays
+        def perform(launch, memories):
+            # Inputs are never written, and programs share outputs only through atomics.
+            memories = {
+                name: Memory(memories[name], watched=array.role not in (Role.INPUT, Role.OUTPUT))
+                for name, array in launch.owners().items()
+            }
+            arguments = launch.bind(
+                memories,
+                lambda memory, array: Pointer(memory, DTYPES[array.dtype], array.origin),
+                lambda value: first_that_holds(value, np.int32, np.int64),
+            )
+            interpret(self.text(launch), self.grid, arguments)
+
+        return self.results(perform)
+
+    def define(self, launch, path):
+        """Writes the kernel to a file at `path`, and returns that file's globals."""
+        text, scope = IMPORTS + self.text(launch), {"__name__": path.stem}
+        path.write_text(text)
+        exec(compile(text, path, "exec"), scope)
+        return scope
 
     def run(self, device, path):
-        """Launches the kernel from a file at `path`, and returns what is in memory afterwards."""
-        path.write_text(HEADER + self.source)
-        tensors = {
-            name: torch.tensor(x.view(np.uint8), device=device).view(getattr(torch, x.dtype.name))
-            for name, x in self.memory().items()
-        }
-        pointers = {name: x[self.arguments[name].origin :] for name, x in tensors.items()}
-        runpy.run_path(str(path))["kernel"][self.grid](*self.bind(pointers), **self.options)
-        return {
-            name: x.view(torch.uint8).cpu().numpy().view(DTYPES[self.arguments[name].dtype])
-            for name, x in tensors.items()
-        }
+        """Launches on torch's tensors on `device`, or on numpy's arrays if that is None."""
+        scope = None
+
+        def perform(launch, memories):
+            nonlocal scope
+            if scope is None or self.is_edited:
+                scope = self.define(launch, path)
+            elif self.rebinds:
+                scope["SETTING"] = launch.setting
+            start = functools.partial(scope["kernel"][self.grid], **self.options)
+            if device is None:
+                start(*launch.bind(memories, numpy_view))
+            else:
+                launch_with_torch(start, launch, memories, device)
+
+        return self.results(perform)
+
+    def assemble(self, path):
+        """The kernel of the last launch, compiled to a cubin for sm_90."""
+        launch = self.launches[-1]
+        arguments = launch.bind(self.memories(launch), numpy_view)
+        kernel = self.define(launch, path)["kernel"]
+        return kernel.compile(*arguments, target="sm_90", **self.options)
 
 
-def draft(seed, generator):
-    pick = generator.choice
-    if seed % 3 == 0:
-        rows, warps = pick(
-            [(64, 4)] * 4 + [(128, 8), (128, 4), (192, 12), (64, 8), (32, 2), (48, 3)]
-        )
-        writer = Products(generator, rows, (pick([1, 2, 3, 4]), pick([1, 1, 2, 3])))
-        writer.write()
-    else:
-        warps = pick([1, 2, 4, 4, 8, generator.randint(1, 32)])
-        grid = pick([1, 2, 3]), pick([1, 1, 2])
-        writer = Statements(generator, min(512 * warps, 4096), grid)
-        writer.assign()
-        writer.statements(generator.randint(1, 3))
-        writer.store_variables()
-    options = {"num_warps": warps, "num_stages": generator.randint(1, 4)}
-    return Program(seed, writer.source(), writer.arguments, writer.grid, options)
+def launch_with_torch(start, launch, memories, device):
+    import torch  # slow, and the other routes do without it
 
+    def view(memory, array):
+        return memory.view(getattr(torch, array.dtype))[array.origin :]
 
-def generate(seed):
-    """The first suitable program of this seed, and its result. Every third has loops of dots."""
-    generator = random.Random(seed)
-    while True:
-        program = draft(seed, generator)
-        if len(program.source) <= MAX_SOURCE:
-            try:
-                return program, program.expected()
-            except Unsuitable:
-                continue
+    tensors = {name: torch.tensor(memory, device=device) for name, memory in memories.items()}
+    start(*launch.bind(tensors, view))
+    memories |= {name: tensor.cpu().numpy() for name, tensor in tensors.items()}

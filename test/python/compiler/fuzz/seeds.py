@@ -1,0 +1,136 @@
+"""Makes a random program from a seed.
+
+Compiling takes most of a test's time, so most programs are short, with few elements for each thread
+and one feature of `hazards.py`. A few are large, or have all the features.
+"""
+
+import random
+
+from compiler.fuzz.arguments import Array, Constant
+from compiler.fuzz.constants import WAYS
+from compiler.fuzz.hazards import Hazards
+from compiler.fuzz.numpy_values import Unsuitable
+from compiler.fuzz.products import Products
+from compiler.fuzz.programs import Launch, Program
+
+FEATURES = ["overlap", "counts", "wrapping", "special"]
+# Seeds take these in turn: whether the kernel has loops of dots, and its theme.
+THEMES = [
+    (True, "ordinary"),
+    (False, "overlap"),
+    (False, "wrapping"),
+    (True, "overlap"),
+    (False, "special"),
+    (False, "ordinary"),
+    (True, "counts"),
+    (False, "wrapping"),
+    (False, "constant"),
+    (True, "ordinary"),
+    (False, "counts"),
+    (False, "mixed"),
+    (True, "wrapping"),
+    (False, "overlap"),
+    (False, "ordinary"),
+    (True, "mixed"),
+    (False, "wrapping"),
+    (False, "special"),
+    (True, "successive"),
+    (False, "ordinary"),
+]
+LARGE_SHARE = 0.04
+# The most characters in a small kernel without dots, for each loop of dots, and in a large kernel.
+MAX_PLAIN_SOURCE, MAX_LOOP_SOURCE, MAX_LARGE_SOURCE = 750, 1300, 3500
+# How often there is a second launch, by theme.
+RELAUNCHES = {"constant": 1, "overlap": 0.25, "special": 0.3, "mixed": 0.15}
+# A tile's rows and the warps, where they suit wgmma. Eight or more warps can multicast.
+WGMMA_SHAPES = [(64, 4)] * 9 + [(128, 8)] * 4 + [(64, 8), (64, 8), (128, 4), (192, 12)]
+
+
+def write_products(generator, features, is_large, loops):
+    pick = generator.choice
+    rows, warps = pick(WGMMA_SHAPES)
+    if generator.random() < 0.25:
+        warps = generator.randint(1, 32)
+        rows = pick([16, 32, 48, 64]) if warps % 4 else 64
+    # The emulator has two blocks, which a persistent kernel gives turns from three programs on.
+    grid = pick([(1, 1), (1, 1), (2, 1), (3, 1), (3, 1), (2, 2)] if warps <= 12 else [(1, 1)])
+    if is_large:
+        grid = pick([1, 2, 3, 4]), pick([1, 1, 2, 3])
+    writer = Products(generator, features, rows, grid, is_large)
+    writer.write(loops)
+    return writer, warps
+
+
+def write_statements(generator, features, is_large):
+    pick = generator.choice
+    warps = pick([1, 2, 4, 4, 8, *(generator.randint(1, 32) for _ in range(3))])
+    grid = pick([1, 2, 3]), pick([1, 1, 2] if is_large else [1, 1, 1, 1, 2])
+    max_elements = min(512 * warps, 4096) if is_large else min(128 * warps, 1024)
+    writer = Hazards(generator, features, max_elements, grid)
+    if is_large or not features:
+        writer.assign()
+    if features:
+        writer.feature()
+    writer.statements(generator.randint(1, 3) if is_large else pick([0, 1, 1, 2]))
+    return writer, warps
+
+
+def vary(generator, writer):
+    """The arguments of another launch."""
+    return writer.arguments | {
+        name: generator.choice(values)
+        for name, values in writer.alternatives.items()
+        if generator.random() < (0.9 if isinstance(values[0], Array) else 0.5)
+    }
+
+
+def draft(seed, generator, is_large):
+    has_dots, theme = THEMES[seed % len(THEMES)]
+    features = [feature for feature in FEATURES if theme in (feature, "mixed")]
+    if has_dots:
+        loops = generator.choice([1, 1, 2, 3] if is_large else [1] * 7 + [2])
+        loops = max(loops, 2) if theme == "successive" else loops
+        writer, warps = write_products(generator, features, is_large, loops)
+        max_source = MAX_LOOP_SOURCE * loops
+    else:
+        writer, warps = write_statements(generator, features, is_large)
+        max_source = MAX_PLAIN_SOURCE
+    settings, way = generator.sample(range(-2, 9), 2), None
+    if theme == "constant":
+        way = generator.choice([None, None, *WAYS])
+        use = way.use if way else writer.argument("C", Constant(settings[0]))
+        writer.define(f"pid + {use}", (), "int32")
+    writer.store_variables()
+    if len(writer.source()) > (MAX_LARGE_SOURCE if is_large else max_source):
+        raise Unsuitable
+
+    launches = [Launch(writer.arguments, settings[0])]
+    if theme == "constant":
+        changed = {} if way else {use: Constant(settings[1])}
+        launches.append(Launch(writer.arguments | changed, settings[1]))
+    elif generator.random() < RELAUNCHES.get(theme, 0.05):
+        launches.insert(generator.choice([0, 0, 1]), Launch(vary(generator, writer)))
+    stages = generator.choice([2, 2, 3, 3, 4, generator.randint(1, 4), generator.randint(1, 8)])
+    if generator.random() < 0.02:
+        stages = generator.choice([9, 12, 16, generator.randint(9, 64)])
+    return Program(
+        seed,
+        f"{theme} dots" if has_dots else theme,
+        (way.definitions if way else "") + writer.source(),
+        writer.grid,
+        {"num_warps": warps, "num_stages": stages},
+        launches,
+        rebinds=bool(way and way.is_rebound),
+    )
+
+
+def generate(seed):
+    """The first suitable program of this seed, and its result."""
+    generator = random.Random(seed)
+    is_large = generator.random() < LARGE_SHARE
+    while True:
+        try:
+            program = draft(seed, generator, is_large)
+            return program, program.expected()
+        except Unsuitable:
+            continue
