@@ -79,9 +79,8 @@ def composition(outer: AnyLayout, inner: Any) -> AnyLayout: ...
 def composition(outer: Any, inner: Any) -> Any:
     """The layout `R` with the modes of `inner` and `R(c) == outer(inner(c))`.
 
-    Past its size, `outer` continues along its last mode, not counting modes of extent 1 after it.
-    A tuple as `inner` composes mode by mode, and drops the modes that it leaves out. `outer` may be
-    a `Swizzle`.
+    Past its size, `outer` continues along its last mode, even one of extent 1. A tuple as `inner`
+    composes mode by mode, and drops the modes that it leaves out. `outer` may be a `Swizzle`.
     """
     if not isinstance(outer, Swizzle):
         return reindexed(outer, "`composition`", lambda layout: _compose(layout, inner))
@@ -99,8 +98,8 @@ def _compose(outer: Layout, tiler: Any) -> Layout:
     farthest = max((abs(stride) * max(extent - 1, 1) for extent, stride in inner._flat), default=0)
     check_range((farthest // size(outer) + 1) * reach(outer), "the composition")
     failure = f"cannot compose {outer} with {inner}"
-    # A single element continues by its stride, which the library would drop with its mode.
-    endless = outer._flat if size(outer) > 1 else [(2, stride) for _, stride in outer._flat[-1:]]
+    # The library drops modes of extent 1, and never reads the extent of the last mode that is left.
+    endless = outer._flat[:-1] + [(max(extent, 2), stride) for extent, stride in outer._flat[-1:]]
     pieces = _explained(failure, native.layout.compose, endless, inner._flat)
     modes = [from_flat(each) for each in pieces]
     return Layout(

@@ -31,7 +31,15 @@ from ._nested import integer, spell
 
 
 def _divide(layout: Layout, tiler: Layout) -> Layout:
-    return composition(layout, join([tiler, complement(tiler, size(layout))]))
+    indices = join([tiler, complement(tiler, size(layout))])
+    try:
+        return composition(layout, indices)
+    except ValueError:
+        if layout._flat[-1][0] > 1:
+            raise
+    # Only overhanging elements reach a last mode of extent 1. Where no layout can send them along
+    # it, they may as well continue the mode before.
+    return composition(coalesce(layout), indices)
 
 
 def _zip(layout: Layout, tiler: Any) -> Layout:

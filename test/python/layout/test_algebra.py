@@ -113,6 +113,22 @@ def test_composition_with_a_permutation_is_refused_only_if_no_layout_has_the_off
     assert refused > 20
 
 
+def test_composition_continues_along_the_last_mode_whatever_its_extent(rng):
+    def pair():
+        head = arbitrary(rng, 12)
+        outer = Layout((head.shape, rng.choice((1, 1, 2))), (head.stride, rng.choice((0, 1, 100))))
+        return outer, Layout(size(head) * rng.choice((2, 3)), rng.choice((1, 2)))
+
+    for outer, inner, composed in results(composition, pair):
+        endless = offsets(Layout((outer.shape[0], 6), outer.stride))
+        assert offsets(composed) == [endless[index] for index in offsets(inner)], (outer, inner)
+
+
+def test_a_tile_that_overhangs_one_row():
+    assert str(algebra.logical_divide(Layout("(4,1):(1,100)"), 8)) == "((4,2),1):((1,100),0)"
+    assert str(algebra.logical_divide(Layout("(100,1):(1,0)"), 64)) == "(64,2):(1,64)"
+
+
 def test_complement_places_copies_that_fill_without_overlap(rng):
     for layout in (injective(rng, 24) for _ in range(TRIALS)):
         wanted = rng.choice([3, 80, 176, cosize(layout)])
