@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
+import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from ..language import _ir
 from ..language._ir import LanguageError
-from ..language._tensor import describe, known, tensor
+from ..language._tensor import Literal, Sign, as_constant, describe, known, tensor
+from ..language._types import float32, float64
 from ..language._values import as_scalar, condition, zero
 from . import structure
 from .regions import Draft, emit_yield
@@ -18,8 +22,8 @@ _MISMATCH: Any = object()
 
 
 def truth(value: Any, what: str) -> bool | tensor:
-    """A condition as a Python bool if it is known, and else as a scalar int1."""
-    value = known(value)
+    """A condition as a Python bool if it is a constant, and else as a scalar int1."""
+    value = as_constant(value)
     if not isinstance(value, tensor):
         return bool(value)
     if value.numel != 1:
@@ -45,11 +49,12 @@ class Branch:
         self._draft = Draft(2)
         self._types: list[structure.LeafType] = []
         self._yields: list[tuple[Any, Any]] = []
+        # For each result that is an fp32 literal, the result that holds it in fp64.
+        self._exact_copies: dict[int, int] = {}
 
-    def in_arm(self, arm: int, build: Callable[[], Any]) -> Any:
-        """Appends the ops of `build` to an arm."""
-        with _ir.builder().inside(self._draft.blocks[arm]):
-            return build()
+    def arm(self, number: int) -> AbstractContextManager[None]:
+        """Appends ops to an arm."""
+        return _ir.builder().inside(self._draft.blocks[number])
 
     def join_values(self, a: Any, b: Any) -> Any:
         """Ends the branch, and gives the value that is `a` after arm 0 and `b` after arm 1."""
@@ -68,11 +73,12 @@ class Branch:
         return State(dict(zip(variables, values, strict=True)), exits, code, result)
 
     def _join_variable(self, name: str, before: State, arms: tuple[State, State], line: int) -> Any:
-        one_sided = Undefined(
-            f"`{name}` is assigned in only one arm of the run-time `if` on line {line}; "
-            "give it a value before the `if`"
-        )
-        a, b = (arm.variables.get(name, one_sided if arm.may_run else UNREAD) for arm in arms)
+        if any(arm.may_run and name not in arm.variables for arm in arms):
+            return Undefined(
+                f"`{name}` is assigned in only one arm of the run-time `if` on line {line}; "
+                "give it a value before the `if`"
+            )
+        a, b = (arm.variables.get(name, UNREAD) for arm in arms)
         for value in (a, b):
             if isinstance(value, Undefined):
                 return value
@@ -120,9 +126,15 @@ class Branch:
     def _add_result(self, a: Any, b: Any) -> _Result:
         type = structure.common_type(b if a is UNREAD else a, a if b is UNREAD else b)
         assert type is not None
+        number = len(self._yields)
         self._types.append(type)
         self._yields.append((a, b))
-        return _Result(len(self._types) - 1)
+        sources = [source for source in (a, b) if source is not UNREAD]
+        if type == (float32, ()) and all(map(_is_literal, sources)) and _is_rounded(sources):
+            self._exact_copies[number] = number + 1
+            self._types.append((float64, ()))
+            self._yields.append((a, b))
+        return _Result(number)
 
     def _yield_from(self, arm: int) -> None:
         emit_yield(
@@ -133,17 +145,48 @@ class Branch:
         )
 
     def _finish(self, value: Any) -> Any:
-        self.in_arm(0, lambda: self._yield_from(0))
-        self.in_arm(1, lambda: self._yield_from(1))
+        for number in (0, 1):
+            with self.arm(number):
+                self._yield_from(number)
         results = self._draft.finish("scf.if", [self._test], self._types)
-        for result, pair in zip(results, self._yields, strict=True):
-            sources = [source for source in pair if source is not UNREAD]
-            result._nonnegative = all(getattr(s, "_nonnegative", False) for s in sources)
-            if len(sources) == 1:
-                result._known = sources[0]._known
+        for number, (result, pair) in enumerate(zip(results, self._yields, strict=True)):
+            exact = results[self._exact_copies[number]] if number in self._exact_copies else None
+            _inherit(result, [source for source in pair if source is not UNREAD], exact)
         return structure.map_leaves(
             lambda leaf: results[leaf.number] if isinstance(leaf, _Result) else leaf, value
         )
+
+
+def _is_literal(leaf: Any) -> bool:
+    return not isinstance(leaf, tensor) or leaf._literal is not None
+
+
+def _is_rounded(literals: list[Any]) -> bool:
+    """Whether fp32 may have changed one of `literals`."""
+    for value in known(tuple(literals)):
+        if isinstance(value, tensor):
+            if value._literal and value._literal.exact is not None:
+                return True
+        elif not math.isnan(value) and ctypes.c_float(value).value != value:
+            return True
+    return False
+
+
+def _inherit(result: tensor, sources: list[Any], exact: tensor | None) -> None:
+    """Gives `result` what is known of all the `sources` that it is chosen from."""
+    result._sign = min(getattr(source, "_sign", Sign.UNKNOWN) for source in sources)
+    if len(sources) == 1:
+        result._known = sources[0]._known
+    if result.shape or not all(map(_is_literal, sources)):
+        return
+    if result._known is not None:
+        result._literal = sources[0]._literal
+        return
+    ranges = [structure.extremes(source) for source in sources]
+    values = [value for each in ranges for value in each] if all(ranges) else []
+    if result.dtype.is_floating():
+        values = [float(value) for value in values]
+    result._literal = Literal(exact, (min(values), max(values)) if values else ())
 
 
 def unless_jumped(state: State, run: Callable[[State], State], line: int) -> State:
@@ -153,5 +196,6 @@ def unless_jumped(state: State, run: Callable[[State], State], line: int) -> Sta
     if not state.may_run:
         return state
     branch = Branch(state.code == int(Exit.RUNNING))
-    after = branch.in_arm(0, lambda: run(state.running()))
+    with branch.arm(0):
+        after = run(state.running())
     return branch.join_states(state, after, state.jumped(), line)

@@ -6,19 +6,19 @@ import ast
 import builtins
 import difflib
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..language import _indexing, _ir
-from ..language._arithmetic import logical_and, logical_or
+from ..language._arithmetic import logical_and, logical_or, require_comparable
 from ..language._ir import LanguageError
-from ..language._tensor import describe, known, static, tensor
-from ..language._values import to_tensor
+from ..language._tensor import as_constant, describe, known, static, tensor
+from ..language._values import to_literal
 from ..language._views import View
 from ..layout import Layout
-from . import structure
+from . import chains, structure
 from .branches import Branch, truth
-from .forecast import Forecast
 from .python_builtins import OPERATORS, REPLACEMENTS, apply_binary, checked_sequence, static_items
 from .source import KernelSource
 from .state import State, Undefined
@@ -46,9 +46,8 @@ def suggestion(name: str, candidates: Iterable[str]) -> str:
 class Evaluator:
     """The expressions of one call of a function. `node` is the syntax being translated."""
 
-    def __init__(self, source: KernelSource, arguments: dict[str, Any], forecast: Forecast) -> None:
+    def __init__(self, source: KernelSource, arguments: dict[str, Any]) -> None:
         self.source = source
-        self._forecast = forecast
         self._spend = _ir.builder().spend
         self.node: ast.stmt | ast.expr = source.tree
         self.state = State(arguments)
@@ -116,7 +115,7 @@ class Evaluator:
         if name == "value" and not hasattr(owner, name):
             return static(owner, "a value whose `.value` is read")
         if isinstance(owner, int | float) and not hasattr(owner, name):
-            owner = to_tensor(owner)
+            owner = to_literal(owner)
         elif isinstance(owner, tensor) and not hasattr(owner, name):
             owner = known(owner) if hasattr(known(owner), name) else owner
         try:
@@ -161,13 +160,10 @@ class Evaluator:
             yield self.visit(element)
             return
         clause, *inner = clauses
-        items = static_items(self.visit(clause.iter))
-        with self._forecast.repeating(0 if clause.ifs else len(items)) as rounds:
-            for item in items:
-                self._forecast.begin_round(rounds)
-                self.bind(clause.target, item)
-                if all(static(self.visit(test), "a comprehension's `if`") for test in clause.ifs):
-                    yield from self._comprehend(element, inner)
+        for item in static_items(self.visit(clause.iter)):
+            self.bind(clause.target, item)
+            if all(static(self.visit(test), "a comprehension's `if`") for test in clause.ifs):
+                yield from self._comprehend(element, inner)
 
     def _visit_JoinedStr(self, node: ast.JoinedStr) -> str:
         return "".join(map(self.visit, node.values))
@@ -185,7 +181,7 @@ class Evaluator:
     def _visit_Subscript(self, node: ast.Subscript) -> Any:
         whole, index = self.visit(node.value), self.visit(node.slice)
         if isinstance(whole, int | float):
-            whole = to_tensor(whole)
+            whole = to_literal(whole)
         if hasattr(whole, "run"):
             raise LanguageError("a kernel cannot launch a kernel; call it without a grid")
         if not isinstance(whole, tensor | View | Layout | tuple | str | dict):
@@ -198,28 +194,45 @@ class Evaluator:
         return OPERATORS[type(node.op)](self.visit(node.operand))
 
     def _visit_BinOp(self, node: ast.BinOp) -> Any:
-        return apply_binary(node.op, self.visit(node.left), self.visit(node.right))
+        # `a + b + c` nests to the left as deep as it is long, so it is walked without recursion.
+        pending = [node]
+        while isinstance(pending[-1].left, ast.BinOp):
+            self._spend()
+            pending.append(pending[-1].left)
+        value = self.visit(pending[-1].left)
+        for step in reversed(pending):
+            self.node = step
+            value = apply_binary(step.op, value, self.visit(step.right))
+        return value
 
     def _visit_BoolOp(self, node: ast.BoolOp) -> Any:
         return _short_circuit(isinstance(node.op, ast.Or), map(self.visit, node.values))
 
     def _visit_Compare(self, node: ast.Compare) -> Any:
-        def comparisons() -> Iterator[Any]:
-            left = self.visit(node.left)
-            for op, right in zip(node.ops, map(self.visit, node.comparators), strict=True):
-                yield apply_binary(op, left, right)
-                left = right
+        return _short_circuit(False, self._comparisons(node))
 
-        return _short_circuit(False, comparisons())
+    def _comparisons(self, node: ast.Compare) -> Iterator[Any]:
+        left = self.visit(node.left)
+        pairs = itertools.pairwise([node.left, *node.comparators])
+        for op, syntax in zip(node.ops, pairs, strict=True):
+            right = self.visit(syntax[1])
+            _check_comparison(op, left, right, syntax)
+            yield apply_binary(op, left, right)
+            left = right
 
     def _visit_IfExp(self, node: ast.IfExp) -> Any:
-        test = truth(self.visit(node.test), "a conditional expression")
+        def test_of(link: ast.IfExp) -> bool | tensor:
+            self.node = link
+            return truth(self.visit(link.test), "a conditional expression")
+
+        test = test_of(node)
+        while test is False and isinstance(node.orelse, ast.IfExp):
+            node = node.orelse
+            test = test_of(node)
         if not isinstance(test, tensor):
             return self.visit(node.body if test else node.orelse)
-        branch = Branch(test)
-        first = branch.in_arm(0, lambda: self.visit(node.body))
-        second = branch.in_arm(1, lambda: self.visit(node.orelse))
-        return structure.at_run_time(branch.join_values(first, second))
+        arms = chains.choose(test, chains.links(node), test_of)
+        return structure.at_run_time(chains.dispatch(arms, self.visit, Branch.join_values))
 
     def _visit_Call(self, node: ast.Call) -> Any:
         function, args = self.visit(node.func), self._items(node.args)
@@ -230,13 +243,19 @@ class Evaluator:
         return _ir.builder().call(function, args, kwargs)
 
 
+def _check_comparison(op: ast.cmpop, left: Any, right: Any, syntax: Sequence[ast.expr]) -> None:
+    if not isinstance(op, ast.Is | ast.IsNot | ast.In | ast.NotIn):
+        ordered = not isinstance(op, ast.Eq | ast.NotEq)
+        require_comparable(left, right, ordered, lambda side: f"`{ast.unparse(syntax[side])}`")
+
+
 def _short_circuit(deciding: bool, operands: Iterable[Any]) -> Any:
-    """`or` if `deciding` is true, and else `and`. Only a known operand can end it early."""
+    """`or` if `deciding` is true, and else `and`. Only a constant can end it early."""
     pending, value = [], None
     for value in operands:
-        if isinstance(known(value), tensor):
+        if isinstance(as_constant(value), tensor):
             pending.append(value)
-        elif bool(known(value)) == deciding:
+        elif bool(as_constant(value)) == deciding:
             return value
     combine: Callable[..., Any] = logical_or if deciding else logical_and
     return functools.reduce(combine, pending) if pending else value

@@ -8,56 +8,57 @@ any other an `scf.while`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+import collections
+import contextlib
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._mlir import ir
-from ..language import _ir, _program, _rules
-from ..language._arithmetic import maximum, where
-from ..language._ir import LanguageError
-from ..language._tensor import known, tensor
-from ..language._types import dtype
-from ..language._values import as_scalar, cast, integer, offset_dtype, to_tensor, zero
+from ..language import _ir
+from ..language._arithmetic import where
+from ..language._tensor import tensor
+from ..language._values import to_tensor, zero
 from . import structure
 from .branches import Branch
+from .ranges import Counter
 from .regions import Draft, add_argument, emit_yield, handles
 from .state import UNREAD, Exit, State, Undefined, describe_value
 
 
-@dataclass(frozen=True)
-class Counter:
-    """A range with a positive step. `variable` maps its values to those that the user asked for."""
+@dataclass
+class _Lesson:
+    """What the attempts at one loop have shown, and what they showed of the loops inside it."""
 
-    lower: tensor
-    upper: tensor
-    step: tensor
-    variable: Callable[[tensor], tensor]
-    num_stages: int | None
+    # For a variable, the places of the constants in it that the loop changes.
+    changing: dict[str, set[int]] = field(default_factory=dict)
+    # The variables whose type the loop changes.
+    lost: dict[str, Undefined] = field(default_factory=dict)
+    # By their location with its callers, and by how often unrolling has passed it.
+    inner: dict[tuple[str, int], _Lesson] = field(default_factory=dict)
+    passes: collections.Counter[str] = field(default_factory=collections.Counter)
 
 
-def normalise_range(bounds: _program.range) -> Counter:
-    """A zero step known at compile time is an error. At run time it gives an empty loop."""
-    given = [
-        as_scalar(integer(bound, "`range`"), "each argument of `range`")
-        for bound in (bounds.start, bounds.end, bounds.step)
-    ]
-    visible: dtype = _rules.promote(_rules.promote(given[0].dtype, given[1].dtype), given[2].dtype)
-    start, end, step = (cast(bound, offset_dtype(visible)) for bound in given)
-    if step._known == 0:
-        raise LanguageError("the step of a `range` cannot be zero")
-    down: Any = False if step._nonnegative else known(step < 0)
+class Lessons:
+    """Keeps what was learnt of a loop for the next attempt at the loops around it.
 
-    def variable(counter: tensor) -> tensor:
-        if down is False:
-            counter._nonnegative = start._nonnegative
-            return cast(counter, visible)
-        return cast(where(down, start - (counter - end), counter), visible)
+    Without that, `n` nested loops that each need two attempts would need `2**n` of the innermost.
+    """
 
-    size = maximum(where(down, -step, step), 1) if down is not False else maximum(step, 1)
-    return Counter(
-        where(down, end, start), where(step > 0, end, start), size, variable, bounds.num_stages
-    )
+    def __init__(self) -> None:
+        self._open = _Lesson()
+
+    def of_next_loop(self) -> _Lesson:
+        outer, place = self._open, str(_ir.builder().location)
+        outer.passes[place] += 1
+        return outer.inner.setdefault((place, outer.passes[place]), _Lesson())
+
+    @contextlib.contextmanager
+    def attempting(self, lesson: _Lesson) -> Iterator[None]:
+        lesson.passes.clear()
+        outer, self._open = self._open, lesson
+        yield
+        self._open = outer
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,13 @@ class _Carried:
 class Loop:
     """One run-time loop, entered in the state `before`, whose body may assign `assigned`."""
 
-    def __init__(self, before: State, assigned: Collection[str], line: int) -> None:
+    def __init__(
+        self, before: State, assigned: Collection[str], line: int, lessons: Lessons
+    ) -> None:
         self._line = line
         self._assigned = assigned
+        self._lessons = lessons
+        self._lesson = lessons.of_next_loop()
         self._initial = dict(before.variables)
         self._names = [
             name
@@ -86,15 +91,28 @@ class Loop:
             if name in assigned and not isinstance(value, Undefined)
         ]
 
-    def build_for(self, counter: Counter, body: Callable[[State, tensor], State]) -> State:
-        """`body` takes the state at the top of an iteration, and the loop's variable."""
+    def build_for(
+        self,
+        counter: Counter,
+        body: Callable[[State, tensor], State],
+        keeping: tuple[str, Any] | None = None,
+    ) -> State:
+        """`body` takes the state at the top of an iteration, and the loop's variable.
+
+        `keeping` has that variable's name and its earlier value, if it is read after the loop.
+        """
         self._translate(lambda state, index: body(state, counter.variable(index)), counter.lower)
+        if keeping is not None:
+            self._carry_last_value(*keeping, counter.always_runs)
         if self._end.exits == {Exit.CONTINUE}:
             return self._finish_for(counter)
         with _ir.builder().inside(self._block):
-            self._carried.insert(
-                0, _Carried(counter.lower, self._index, self._index + counter.step)
-            )
+            following = self._index + counter.step
+            if Exit.CONTINUE in self._end.exits and counter.may_wrap:
+                ends = (self._end.code == int(Exit.CONTINUE)) & counter.is_last(self._index)
+                self._end.dynamic_code = where(ends, int(Exit.BREAK), self._end.code)
+                self._end.exits |= {Exit.BREAK}
+        self._carried.insert(0, _Carried(counter.lower, self._index, following))
         return self._finish_while(lambda _, values: values[0] < counter.upper)
 
     def build_while(self, test: Callable[[State], Any], body: Callable[[State], State]) -> State:
@@ -104,6 +122,7 @@ class Loop:
 
     def _translate(self, body: Callable[[State, Any], State], index: tensor | None) -> None:
         while True:
+            self._apply_lesson()
             self._draft = Draft(1)
             self._block = self._draft.blocks[0]
             self._index: Any = (
@@ -113,12 +132,24 @@ class Loop:
                 name: structure.map_leaves(self._as_argument, self._initial[name])
                 for name in self._names
             }
-            with _ir.builder().inside(self._block):
+            with _ir.builder().inside(self._block), self._lessons.attempting(self._lesson):
                 self._end = body(State(dict(self._entry)), self._index)
-            if all([self._is_stable(name) for name in list(self._names)]):
+            if all([self._is_stable(name) for name in self._names]):
                 break
             self._draft.discard()
         self._collect_carried(int(index is not None))
+
+    def _apply_lesson(self) -> None:
+        for name in list(self._names):
+            if name in self._lesson.lost:
+                self._initial[name] = self._lesson.lost[name]
+                self._names.remove(name)
+            elif changing := self._lesson.changing.get(name):
+                leaves = [
+                    to_tensor(leaf) if place in changing and structure.type_of(leaf) else leaf
+                    for place, leaf in enumerate(structure.leaves(self._initial[name]))
+                ]
+                self._initial[name] = structure.with_leaves(self._initial[name], leaves)
 
     def _as_argument(self, leaf: Any) -> Any:
         if isinstance(leaf, tensor):
@@ -129,25 +160,25 @@ class Loop:
         return self._end.variables.get(name, self._entry[name])
 
     def _is_stable(self, name: str) -> bool:
-        """Whether the body kept the type of `name`. If not, prepares the next attempt."""
+        """Whether the body kept the type of `name`. If not, notes why for the next attempt."""
         initial, final = self._initial[name], self._final(name)
         if not isinstance(final, Undefined) and structure.same_tree(initial, final):
             pairs = list(zip(structure.leaves(initial), structure.leaves(final), strict=True))
             if all(structure.same_leaf(a, b) or _can_follow(a, b) for a, b in pairs):
-                stale = [not (isinstance(a, tensor) or structure.same_leaf(a, b)) for a, b in pairs]
-                self._initial[name] = structure.with_leaves(
-                    initial,
-                    [to_tensor(a) if s else a for (a, _), s in zip(pairs, stale, strict=True)],
-                )
-                return not any(stale)
+                changing = {
+                    place
+                    for place, (a, b) in enumerate(pairs)
+                    if not (isinstance(a, tensor) or structure.same_leaf(a, b))
+                }
+                self._lesson.changing.setdefault(name, set()).update(changing)
+                return not changing
         if not isinstance(final, Undefined):
             final = Undefined(
                 f"`{name}` enters the loop on line {self._line} as {describe_value(initial)}, but "
                 f"the loop makes it {describe_value(final)}; a loop must keep a variable's type "
                 "and shape, so start it with `tl.zeros` or `tl.full`, or convert it with `.to`"
             )
-        self._initial[name] = final
-        self._names.remove(name)
+        self._lesson.lost[name] = final
         return False
 
     def _collect_carried(self, position: int) -> None:
@@ -168,6 +199,28 @@ class Loop:
             argument.handle.replace_all_uses_with(initial.handle)
             argument.handle = initial.handle
             self._block.erase_argument(position)
+
+    def _carry_last_value(self, name: str, earlier: Any, always_runs: bool) -> None:
+        """Carries the loop's variable out. If nothing ran, it is `earlier`, or else unspecified."""
+        last = self._end.variables.get(name, UNREAD)
+        if last is UNREAD or isinstance(last, Undefined):
+            if last is not UNREAD or earlier is not UNREAD:
+                self._initial[name] = earlier if last is UNREAD else last
+            return
+        is_fresh = always_runs or earlier is UNREAD or isinstance(earlier, Undefined)
+        type = structure.type_of(last) if is_fresh else structure.common_type(earlier, last)
+        if type is None:
+            before = "" if is_fresh else f"{describe_value(earlier)} before it and "
+            self._initial[name] = Undefined(
+                f"the variable `{name}` of the loop on line {self._line} is {before}"
+                f"{describe_value(last)} in it, so it cannot be read after it; keep it to one "
+                "type and shape, or give the loop another variable"
+            )
+            return
+        initial = zero(*type) if is_fresh else structure.conform(earlier, type)
+        self._entry[name] = add_argument(self._block, type)
+        self._names.append(name)
+        self._carried.append(_Carried(initial, self._entry[name], last))
 
     def _variables_given(self, values: list[tensor]) -> dict[str, Any]:
         """The variables outside the body, where the carried tensors have `values`."""
@@ -208,7 +261,7 @@ class Loop:
         if self._end.exits == {Exit.CONTINUE}:
             return None
         position = len(self._carried)
-        results = [leaf for leaf in structure.leaves(self._end.result) if isinstance(leaf, tensor)]
+        results = [part for leaf in structure.leaves(self._end.result) for part in _parts(leaf)]
         initials = [to_tensor(int(Exit.CONTINUE)), *(zero(r.dtype, r.shape) for r in results)]
         for initial, final in zip(initials, [self._end.code, *results], strict=True):
             self._carried.append(_Carried(initial, self._as_argument(initial), final))
@@ -229,7 +282,9 @@ class Loop:
                 going_on = proceed()
             else:
                 branch = Branch(values[code_position] == int(Exit.CONTINUE))
-                going_on = branch.join_values(branch.in_arm(0, proceed), False)
+                with branch.arm(0):
+                    going_on = proceed()
+                going_on = branch.join_values(going_on, False)
             _ir.create("scf.condition", handles([going_on, *values]))
         head.blocks.append(self._block)
         results = head.finish("scf.while", [each.initial for each in self._carried], types)
@@ -241,9 +296,28 @@ class Loop:
             state.exits |= {Exit.RETURN}
             state.dynamic_code = where(code == int(Exit.RETURN), code, int(Exit.RUNNING))
             state.result = structure.map_leaves(
-                lambda leaf: next(remaining) if isinstance(leaf, tensor) else leaf, self._end.result
+                lambda leaf: _from_parts(leaf, remaining), self._end.result
             )
         return state
+
+
+def _parts(leaf: Any) -> list[tensor]:
+    """The tensors that stand for `leaf`: itself, and the fp64 copy that a literal may have."""
+    if not isinstance(leaf, tensor):
+        return []
+    exact = leaf._literal and leaf._literal.exact
+    return [leaf, exact] if isinstance(exact, tensor) else [leaf]
+
+
+def _from_parts(leaf: Any, parts: Iterator[tensor]) -> Any:
+    """`leaf`, with the next of `parts` in place of its own."""
+    if not isinstance(leaf, tensor):
+        return leaf
+    result, literal = next(parts), leaf._literal
+    if literal and isinstance(literal.exact, tensor):
+        literal = literal._replace(exact=next(parts))
+    result._known, result._literal = leaf._known, literal
+    return result
 
 
 def _can_follow(initial: Any, final: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..language import _arithmetic, _debugging, _program, _types
 from ..language._ir import LanguageError
-from ..language._tensor import describe, known, static, static_int, tensor
+from ..language._tensor import as_constant, describe, static, static_int, tensor
 from ..language._values import cast, condition
 
 MAX_UNROLLED_ITERATIONS = 2**14
@@ -50,17 +50,17 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 
 
 def _is(a: Any, b: Any) -> bool:
-    a, b = known(a), known(b)
+    a, b = as_constant(a), as_constant(b)
     return a == b if isinstance(a, _types.dtype) else a is b
 
 
 def _contains(container: Any, item: Any) -> Any:
-    container, item = known(container), known(item)
+    container, item = as_constant(container), as_constant(item)
     if not isinstance(container, tuple | str | dict | set | frozenset):
         raise LanguageError(f"`in` searches a tuple or a string, not {describe(container)}")
     if isinstance(container, tuple) and any(isinstance(x, tensor) for x in (item, *container)):
         return functools.reduce(operator.or_, (item == x for x in container), False)
-    return item in container
+    return static(item, f"what is looked for in a {type(container).__name__}") in container
 
 
 def apply_binary(op: ast.AST, a: Any, b: Any) -> Any:
@@ -132,7 +132,7 @@ def _extremum(python: Callable[..., Any], elementwise: Callable[..., tensor]) ->
 
 def _conversion(python: type, dtype: _types.dtype) -> Callable[..., Any]:
     def function(*arguments: Any) -> Any:
-        arguments = known(arguments)
+        arguments = as_constant(arguments)
         if len(arguments) != 1 or not isinstance(arguments[0], tensor):
             return python(*arguments)
         (value,) = arguments
@@ -160,6 +160,10 @@ def _as_tuple(items: Any = ()) -> tuple[Any, ...]:
     return tuple(static_items(items))
 
 
+def _enumerate(items: Any, start: Any = 0) -> tuple[tuple[int, Any], ...]:
+    return tuple(enumerate(static_items(items), static_int(start, "the start of `enumerate`")))
+
+
 # What a call of each key does. Python's other built-in functions cannot be called.
 REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     builtins.range: _program.range,
@@ -182,8 +186,8 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     builtins.list: _as_tuple,
     builtins.sum: lambda items, start=0: sum(static_items(items), start),
     builtins.reversed: lambda items: _as_tuple(items)[::-1],
-    builtins.enumerate: lambda items, start=0: tuple(enumerate(static_items(items), known(start))),
+    builtins.enumerate: _enumerate,
     builtins.zip: lambda *all, strict=False: tuple(zip(*map(static_items, all), strict=strict)),
-    _types.constexpr: known,
+    _types.constexpr: as_constant,
     **{function: _on_constants(function) for function in (all, any, round, sorted, str, repr)},
 }

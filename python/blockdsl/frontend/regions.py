@@ -18,7 +18,10 @@ class Draft:
     """A temporary op that holds `count` blocks."""
 
     def __init__(self, count: int) -> None:
-        self._op = _ir.create("scf.execute_region", regions=count)
+        builder = _ir.builder()
+        self._op = ir.Operation.create(
+            "scf.execute_region", regions=count, loc=builder.location, ip=builder.insertion_point
+        )
         self.blocks = [_ir.append_block(region, []) for region in self._op.regions]
 
     def discard(self) -> None:

@@ -1,61 +1,55 @@
 """Translates statements.
 
-Statements run from a queue. A compile-time `if` puts its chosen arm at the front, and a run-time
-`if` with an arm that always jumps moves the rest of the queue into its other arm.
+Statements run from a queue. A compile-time `if` puts its chosen arm at the front. What follows a
+run-time jump moves into a branch that only the paths still running enter:
+
+    if a: return              if not a:
+    f()                           f()
+    if b: return      ->          if not b:
+    g()                               g()
+
+That nests a level for each jump, and the passes recurse on nesting. So after `MAX_NESTING` levels
+the branches close, and the queue goes on under one test of the exit code.
 """
 
 from __future__ import annotations
 
 import ast
-import functools
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from ..language import _debugging, _program
 from ..language._ir import LanguageError
-from ..language._tensor import known, tensor
-from . import structure
+from ..language._tensor import as_constant, tensor
+from . import chains, names, structure
 from .branches import Branch, truth, unless_jumped
 from .expressions import Evaluator
-from .loops import Loop, normalise_range
+from .loops import Lessons, Loop
 from .python_builtins import apply_binary, static_items
-from .source import is_constexpr_annotation
+from .ranges import normalise_range
+from .source import KernelSource, is_constexpr_annotation
 from .state import UNREAD, Exit, State
 
-Queue = deque[ast.stmt]
+
+class Queue(deque[ast.stmt]):
+    """The statements still to come, and how many branches have been opened around them."""
+
+    nesting = 0
 
 
 class End(ast.stmt):
     """The end of a function's body, which returns without choosing a value."""
 
 
-def _assigned_names(statements: Iterable[ast.AST]) -> set[str]:
-    names = set()
-    for node in (node for statement in statements for node in ast.walk(statement)):
-        if isinstance(getattr(node, "ctx", None), ast.Store):
-            while isinstance(node, ast.Subscript):
-                node = node.value
-            if isinstance(node, ast.Name):
-                names.add(node.id)
-    return names
-
-
-@functools.lru_cache(maxsize=64)
-def _may_stop_working(loop: ast.For) -> bool:
-    """Whether a jump, or a test of the loop's variable, can leave out the rest of its work."""
-    own = _assigned_names([loop.target])
-    tests = (node.test for node in ast.walk(loop) if isinstance(node, ast.If | ast.IfExp))
-    return any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop)) or any(
-        isinstance(node, ast.Name) and node.id in own for test in tests for node in ast.walk(test)
-    )
-
-
 class Frame(Evaluator):
     """One call of a `@jit` function, inlined."""
 
-    # The variables that outlive an iteration of the innermost loop. None: all, as when unrolling.
-    _kept_by_jumps: Collection[str] | None = None
+    def __init__(self, source: KernelSource, arguments: dict[str, Any], lessons: Lessons) -> None:
+        super().__init__(source, arguments)
+        self._lessons = lessons
+        # The variables that outlive an iteration of the innermost loop. None: all, as if unrolled.
+        self._kept_by_jumps: Collection[str] | None = None
 
     def run_body(self) -> Any:
         """Translates the function, and gives the value that it returns."""
@@ -64,12 +58,27 @@ class Frame(Evaluator):
         return None if result is UNREAD else result
 
     def _run(self, statements: Iterable[ast.stmt], state: State) -> State:
-        queue, self.state = deque(statements), state
+        queue = Queue(statements)
+        state = self._run_until_jump(queue, state)
+        while queue and state.may_run:
+            state = unless_jumped(state, lambda s: self._run_nested(queue, s), queue[0].lineno)
+        self.state = state
+        return state
+
+    def _run_until_jump(self, queue: Queue, state: State) -> State:
+        self.state = state
         while queue and self.state.exits == {Exit.RUNNING}:
             self.visit(queue.popleft(), queue)
-        if queue:
-            self.state = unless_jumped(self.state, lambda s: self._run(queue, s), queue[0].lineno)
         return self.state
+
+    def _run_nested(self, queue: Queue, state: State) -> State:
+        """Runs as much of `queue`, in a branch that was opened for it, as the nesting allows."""
+        queue.nesting += 1
+        state = self._run_until_jump(queue, state)
+        if queue and queue.nesting < chains.MAX_NESTING:
+            state = unless_jumped(state, lambda s: self._run_nested(queue, s), queue[0].lineno)
+        queue.nesting -= 1
+        return state
 
     def _visit_Pass(self, node: ast.Pass, _: Queue) -> None:
         pass
@@ -84,10 +93,9 @@ class Frame(Evaluator):
 
     def _visit_AnnAssign(self, node: ast.AnnAssign, _: Queue) -> None:
         if node.value is not None:
-            constant = is_constexpr_annotation(ast.unparse(node.annotation))
-            self.bind(
-                node.target, (known if constant else structure.at_run_time)(self.visit(node.value))
-            )
+            value = self.visit(node.value)
+            is_constant = is_constexpr_annotation(ast.unparse(node.annotation))
+            self.bind(node.target, (as_constant if is_constant else structure.at_run_time)(value))
 
     def _visit_AugAssign(self, node: ast.AugAssign, _: Queue) -> None:
         value = apply_binary(node.op, self.visit(node.target), self.visit(node.value))
@@ -121,20 +129,35 @@ class Frame(Evaluator):
     _visit_Continue = _visit_Break
 
     def _visit_If(self, node: ast.If, queue: Queue) -> None:
-        test = truth(self.visit(node.test), "an `if`")
+        def test_of(link: ast.If) -> bool | tensor:
+            self.node = link
+            return truth(self.visit(link.test), "an `if`")
+
+        test = test_of(node)
         if not isinstance(test, tensor):
             queue.extendleft(reversed(node.body if test else node.orelse))
             return
-        before, branch = self.state, Branch(test)
-        arms = [
-            branch.in_arm(0, lambda: self._run(node.body, before.running())),
-            branch.in_arm(1, lambda: self._run(node.orelse, before.running())),
-        ]
-        if arms[0].may_run != arms[1].may_run:
+        before, links = self.state, chains.links(node)
+
+        def run_arm(body: list[ast.stmt]) -> State:
+            return self._run(body, before.running())
+
+        def join(branch: Branch, first: State, second: State) -> State:
+            return branch.join_states(before, first, second, node.lineno)
+
+        if len(links) > 1:
+            self.state = chains.dispatch(chains.choose(test, links, test_of), run_arm, join)
+            return
+        branch = Branch(test)
+        arms = []
+        for number, body in enumerate((node.body, node.orelse)):
+            with branch.arm(number):
+                arms.append(run_arm(body))
+        if arms[0].may_run != arms[1].may_run and queue and queue.nesting < chains.MAX_NESTING:
             alive = int(arms[1].may_run)
-            arms[alive] = branch.in_arm(alive, lambda: self._run(queue, arms[alive]))
-            queue.clear()
-        self.state = branch.join_states(before, arms[0], arms[1], node.lineno)
+            with branch.arm(alive):
+                arms[alive] = self._run_nested(queue, arms[alive])
+        self.state = join(branch, *arms)
 
     def _visit_For(self, node: ast.For, _: Queue) -> None:
         self._refuse_else(node)
@@ -142,19 +165,26 @@ class Frame(Evaluator):
         if not isinstance(iterable, _program.range):
             self._unroll(node, static_items(iterable))
             return
+        if not isinstance(node.target, ast.Name):
+            raise LanguageError("the variable of a loop over a `range` must be one name")
 
         def body(state: State, variable: tensor) -> State:
             self.state = state
             self.bind(node.target, variable)
             return self._run_iteration(node, state, kept)
 
-        counter, own = normalise_range(iterable), _assigned_names([node.target])
-        kept = self.state.variables.keys() - own
-        # As in Triton, the loop's variable hides an earlier one of its name only inside the loop.
-        hidden = {name: self.state.variables.pop(name) for name in own & set(self.state.variables)}
-        loop = Loop(self.state, _assigned_names(node.body) | own, node.lineno)
-        self.state = loop.build_for(counter, body)
-        self.state.variables |= hidden
+        counter, name = normalise_range(iterable), node.target.id
+        # No iteration reads the variable's earlier value, so it may have any type.
+        earlier = self.state.variables.pop(name, UNREAD)
+        loop = Loop(self.state, names.assigned(node.body) | {name}, node.lineno, self._lessons)
+        kept = set(self.state.variables)
+        if names.is_read_after(node, self.source.tree):
+            kept.add(name)
+            self.state = loop.build_for(counter, body, keeping=(name, earlier))
+        else:
+            self.state = loop.build_for(counter, body)
+            if earlier is not UNREAD:
+                self.state.variables[name] = earlier
 
     def _visit_While(self, node: ast.While, _: Queue) -> None:
         self._refuse_else(node)
@@ -164,7 +194,7 @@ class Frame(Evaluator):
             self.state = state
             return truth(self.visit(node.test), "a `while`")
 
-        loop = Loop(self.state, _assigned_names(node.body), node.lineno)
+        loop = Loop(self.state, names.assigned(node.body), node.lineno, self._lessons)
         self.state = loop.build_while(test, lambda state: self._run_iteration(node, state, kept))
 
     def _refuse_else(self, node: ast.For | ast.While) -> None:
@@ -186,13 +216,10 @@ class Frame(Evaluator):
             return self._run(node.body, state).resumed(Exit.CONTINUE)
 
         outer, self._kept_by_jumps = self._kept_by_jumps, None
-        with self._forecast.repeating(0 if _may_stop_working(node) else len(items)) as rounds:
-            for item in items:  # noqa: B007
-                self._forecast.begin_round(rounds)
-                self.state = unless_jumped(self.state, iteration, node.lineno)
-                if not self.state.may_run:
-                    break
-                if len(self.state.exits) > 1:  # The jump is decided only at run time.
-                    rounds.count = len(items)
+        for item in items:  # noqa: B007
+            self._spend()
+            self.state = unless_jumped(self.state, iteration, node.lineno)
+            if not self.state.may_run:
+                break
         self._kept_by_jumps = outer
         self.state = self.state.resumed(Exit.BREAK)

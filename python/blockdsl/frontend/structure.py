@@ -10,7 +10,7 @@ from typing import Any
 
 from ..language import _rules, _types
 from ..language._tensor import Aggregate, Shape, known, tensor
-from ..language._values import coerce, stretch, to_tensor
+from ..language._values import coerce, stretch, to_literal
 
 LeafType = tuple[_types.dtype, Shape]
 
@@ -68,10 +68,11 @@ def same_leaf(a: Any, b: Any) -> bool:
     return type(a) is type(b) and bool(a == b)
 
 
-def _is_literal(leaf: Any) -> bool:
-    """Whether `leaf` is a number whose type the user never chose."""
-    value = known(leaf)
-    return isinstance(value, int | float) and _rules.dtype_of(value) == _rules.dtype_of(leaf)
+def extremes(leaf: Any) -> tuple[int | float, ...]:
+    """The range of a number whose type the user never chose. Any other leaf has none."""
+    if isinstance(leaf, tensor):
+        return leaf._literal.extremes if leaf._literal else ()
+    return (leaf, leaf) if isinstance(leaf, int | float) else ()
 
 
 def type_of(leaf: Any) -> LeafType | None:
@@ -86,10 +87,11 @@ def can_become(leaf: Any, type: LeafType) -> bool:
     dtype, _ = type
     if type_of(leaf) == type:
         return True
-    if not _is_literal(leaf) or dtype.is_ptr():
+    if not extremes(leaf) or dtype.is_ptr():
         return False
-    value = known(leaf)
-    return dtype.is_floating() or (isinstance(value, int) and _rules.fits(value, dtype))
+    return dtype.is_floating() or all(
+        isinstance(value, int) and _rules.fits(value, dtype) for value in extremes(leaf)
+    )
 
 
 def common_type(a: Any, b: Any) -> LeafType | None:
@@ -126,4 +128,4 @@ def at_run_time(value: Any) -> Any:
     """`value` with its numbers typed as run-time scalars, as assignment and `return` make them."""
     if isinstance(value, tuple):
         return _with_children(value, map(at_run_time, value))
-    return to_tensor(value) if type(value) in (bool, int, float) else value
+    return to_literal(value) if type(value) in (bool, int, float) else value

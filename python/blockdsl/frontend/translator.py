@@ -13,10 +13,11 @@ from .._mlir import ir
 from ..errors import CompilationError, CompileTimeAssertionFailure
 from ..language import _ir, _types
 from ..language._ir import LanguageError
-from ..language._tensor import describe, known, tensor
+from ..language._tensor import as_constant, describe, known, tensor
+from ..language._values import to_tensor
 from . import structure
 from .expressions import suggestion
-from .forecast import Forecast
+from .loops import Lessons
 from .python_builtins import REPLACEMENTS
 from .source import KernelSource, constexpr_function, is_ours
 from .statements import Frame
@@ -30,7 +31,7 @@ class Translator(_ir.Builder):
     def __init__(self, options: _ir.Options, block: ir.Block, entry: ir.Location) -> None:
         super().__init__(options, block)
         self._entry = entry
-        self._forecast = Forecast(self)
+        self._lessons = Lessons()
         # For each inlined call: its frame, its caller's location, and the locations made so far.
         self._calls: list[tuple[Frame, ir.Location | None, dict[int, ir.Location]]] = []
 
@@ -62,16 +63,40 @@ class Translator(_ir.Builder):
 
     def run_function(self, source: KernelSource, arguments: dict[str, Any]) -> Any:
         """Inlines `source` at the current place, and gives the value that it returns."""
+        if self._calls:
+            return self._inline(source, arguments)
+        return self._run_kernel(source, arguments)
+
+    def _run_kernel(self, source: KernelSource, arguments: dict[str, Any]) -> Any:
+        """An argument's known value decides nothing, unless the kernel is wrong without it.
+
+        A kernel that compiles for other values therefore means the same for this one. One that
+        does not, such as `tl.arange(0, 8 if n == 1 else 16)`, is translated again with the value.
+        """
+        block = self.insertion_point.block
+        prologue = len(block.operations)
+        try:
+            return self._inline(source, dict(arguments))
+        except Exception:
+            if not self.withheld_a_value:
+                raise
+        for op in reversed(list(block.operations)[prologue:]):
+            op.erase()
+        self._calls.clear()
+        self._lessons, self.spent, self.in_combiner = Lessons(), 0, False
+        self.reveals_known_values = True
+        return self._inline(source, arguments)
+
+    def _inline(self, source: KernelSource, arguments: dict[str, Any]) -> Any:
         if len(self._calls) >= MAX_CALL_DEPTH:
             raise LanguageError(
                 f"calls are nested more than {MAX_CALL_DEPTH} deep; every call is inlined, so a "
                 "recursion must end on a compile-time condition"
             )
-        frame = Frame(source, arguments, self._forecast)
-        with self._forecast.calling(source):
-            self._calls.append((frame, self.location if self._calls else None, {}))
-            result = frame.run_body()
-            self._calls.pop()
+        frame = Frame(source, arguments, self._lessons)
+        self._calls.append((frame, self.location if self._calls else None, {}))
+        result = frame.run_body()
+        self._calls.pop()
         return result
 
     def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -87,16 +112,31 @@ class Translator(_ir.Builder):
             except TypeError:
                 _bind(REPLACEMENTS[function], args, kwargs, function.__name__)
                 raise
-        if not _is_part_of_language(function):
-            _require_pure(function)
-            args, kwargs = known(tuple(args)), {name: known(x) for name, x in kwargs.items()}
-        try:
-            return structure.normalise(function(*args, **kwargs))
-        except TypeError:
-            is_class = isinstance(function, type) and is_ours(function)
-            if is_class or inspect.isfunction(function) or inspect.ismethod(function):
-                _bind(function, args, kwargs)
-            raise
+        if _is_part_of_language(function):
+            return _call_python(function, args, kwargs)
+        _require_pure(function)
+        given = tuple(args), tuple(kwargs.values())
+        # Our own functions, such as `cdiv`, take run-time values too.
+        positional, values = as_constant(given) if is_ours(function) else known(given)
+        result = _call_python(function, positional, dict(zip(kwargs, values, strict=True)))
+        if any(isinstance(leaf, tensor) for leaf in structure.leaves(as_constant(given))):
+            return structure.map_leaves(_typed, result)
+        return result
+
+
+def _call_python(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    try:
+        return structure.normalise(function(*args, **kwargs))
+    except TypeError:
+        is_class = isinstance(function, type) and is_ours(function)
+        if is_class or inspect.isfunction(function) or inspect.ismethod(function):
+            _bind(function, args, kwargs)
+        raise
+
+
+def _typed(leaf: Any) -> Any:
+    """A number that was computed from a run-time value, even a known one, is a run-time value."""
+    return to_tensor(leaf) if type(leaf) in (bool, int, float) else leaf
 
 
 def _is_part_of_language(function: Any) -> bool:

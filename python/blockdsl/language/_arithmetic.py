@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,19 +12,22 @@ from typing import Any
 from .._mlir import ir
 from . import _ir, _rules
 from ._ir import LanguageError
-from ._tensor import describe, emit, known, method, static, tensor
-from ._types import dtype, float32, int1, uint32, uint64
+from ._tensor import Sign, as_constant, describe, emit, method, static, tensor
+from ._types import dtype, float32, get_int_dtype, int1, uint32, uint64
 from ._values import (
     bits_of,
     cast,
     coerce,
     condition,
     constant,
+    following_literals,
     integer,
     number,
     offset_dtype,
+    restored,
     stretch,
     stretch_all,
+    to_literal,
     to_tensor,
     wrap,
     zero,
@@ -49,9 +53,6 @@ _FOLDS: dict[str, Callable[[int, int], int | None]] = {
     "andi": operator.and_,
     "ori": operator.or_,
     "xori": operator.xor,
-    "shli": lambda a, b: a << b if 0 <= b < 64 else None,
-    "shrsi": lambda a, b: a >> b if b >= 0 else None,
-    "shrui": lambda a, b: a >> b if a >= 0 and b >= 0 else None,
     **dict.fromkeys(("divsi", "divui"), lambda a, b: _divide_toward_zero(a, b) if b else None),
     **dict.fromkeys(
         ("remsi", "remui"), lambda a, b: a - b * _divide_toward_zero(a, b) if b else None
@@ -59,7 +60,11 @@ _FOLDS: dict[str, Callable[[int, int], int | None]] = {
     **dict.fromkeys(("maxsi", "maxui"), max),
     **dict.fromkeys(("minsi", "minui"), min),
 }
-_KEEP_NONNEGATIVE = {"addi", "muli", "divsi", "remsi", "maxsi", "minsi"}
+# The most that each op can keep of what is known of its operands' signs.
+_KEPT_SIGNS = {
+    **dict.fromkeys(("addi", "muli", "divsi", "remsi"), Sign.NONNEGATIVE_IF_EXACT),
+    **dict.fromkeys(("maxsi", "minsi"), Sign.NONNEGATIVE),
+}
 
 # Comparison: the predicates of `arith.cmpi`, signed and unsigned, and of `arith.cmpf`.
 _PREDICATES = {
@@ -91,17 +96,31 @@ def _require_numbers(symbol: str, *operands: Any) -> None:
             number(operand, symbol)
 
 
+def _fold(name: str, a: int, b: int, type: dtype) -> int | None:
+    """The result of an integer op, before it wraps. None leaves it to the op."""
+    if name in _FOLDS:
+        return _FOLDS[name](a, b)
+    bits = type.int_bitwidth
+    count = b if 0 <= b < bits else bits  # Any other count shifts every bit out.
+    if name == "shli":
+        return a << count
+    if name == "shrsi" and bits > 1:
+        return wrap(a, get_int_dtype(bits, signed=True)) >> count
+    return a % (1 << bits) >> count if name == "shrui" else None
+
+
 def _apply(name: str, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -> tensor:
     """The op `arith.<name>` on two operands converted to `type`."""
     a, b = coerce(a, type), coerce(b, type)
-    if name in _FOLDS and a._known is not None and b._known is not None:
-        folded = _FOLDS[name](a._known, b._known)
+    if type.is_int() and a._known is not None and b._known is not None:
+        folded = _fold(name, a._known, b._known, type)
         if folded is not None:
             return constant(wrap(folded, type), type)
     a, b = _operands(a, b, type)
     result = emit(f"arith.{name}", [a, b], a.dtype, a.shape, **attributes)
-    result._nonnegative = name in _KEEP_NONNEGATIVE and a._nonnegative and b._nonnegative
-    return coerce(result, type)
+    if name in _KEPT_SIGNS and type.int_bitwidth >= 32:
+        result._sign = min(_KEPT_SIGNS[name], a._sign, b._sign)
+    return restored(result, type) if name.startswith(("max", "min")) else coerce(result, type)
 
 
 def _by_sign(stem: str, type: dtype) -> str:
@@ -130,7 +149,7 @@ def _offset(value: Any) -> tensor:
 def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x + y`. A pointer moves by whole elements."""
     if not (_is_pointer(x) or _is_pointer(y)):
-        return ring_operation("add", "+", x, y)
+        return following_literals(functools.partial(ring_operation, "add", "+"), x, y)
     pointer, offset = (x, y) if _is_pointer(x) else (y, x)
     pointer, offset = stretch_all(pointer, _offset(offset))
     return emit("block.addptr", [pointer, offset], pointer.dtype, pointer.shape)
@@ -138,15 +157,21 @@ def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
 
 def sub(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x - y`."""
-    return add(x, -_offset(y)) if _is_pointer(x) else ring_operation("sub", "-", x, y)
+    if _is_pointer(x):
+        return add(x, -_offset(y))
+    return following_literals(functools.partial(ring_operation, "sub", "-"), x, y)
 
 
 def mul(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x * y`."""
-    return ring_operation("mul", "*", x, y)
+    return following_literals(functools.partial(ring_operation, "mul", "*"), x, y)
 
 
 def divide(x: Any, y: Any, exact: bool = False) -> tensor:
+    return following_literals(functools.partial(_divide, exact=exact), x, y)
+
+
+def _divide(x: Any, y: Any, exact: bool) -> tensor:
     _require_numbers("`/`", x, y)
     type = _rules.division_dtype(x, y, "/")
     return _apply("divf", x, y, type, **({} if exact or type != float32 else fastmath("arcp")))
@@ -192,7 +217,7 @@ def _power(x: Any, y: Any) -> tensor:
     _require_numbers("`**`", x, y)
     type = _rules.arithmetic_dtype(x, y)
     wide = _rules.at_least_32_bits(type)
-    base, exponent = cast(coerce(x, type), wide), known(y)
+    base, exponent = cast(coerce(x, type), wide), as_constant(y)
     if not isinstance(exponent, tensor) and exponent in range(2**64 if type.is_int() else 5):
         return cast(_constant_power(base, int(exponent)), type)
     if type.is_int():
@@ -217,7 +242,21 @@ def _integer_power(base: tensor, exponent: tensor) -> tensor:
     return where((exponent < 0) & (base.abs() != 1), 0, result)
 
 
+def require_comparable(x: Any, y: Any, ordered: bool, names: Callable[[int], str]) -> None:
+    """Refuses a pointer beside a number, except in a test for null. `names` names an operand."""
+    if _is_pointer(x) == _is_pointer(y):
+        return
+    place, other = (0, as_constant(y)) if _is_pointer(x) else (1, as_constant(x))
+    is_null = type(other) is int and other == 0
+    if isinstance(other, tensor | int | float) and (ordered or not is_null):
+        raise LanguageError(
+            f"{names(place)} is a pointer, and cannot be compared with {describe(other)}; pass a "
+            "number to the kernel, as `.item()` gives for a tensor, or read it with `tl.load`"
+        )
+
+
 def _compare(name: str, x: Any, y: Any) -> tensor:
+    require_comparable(x, y, name not in ("eq", "ne"), lambda _: "one operand")
     x, y = (cast(value, uint64) if _is_pointer(value) else value for value in (x, y))
     x, y = number(x, "a comparison"), number(y, "a comparison")
     type = _rules.promote(x.dtype, y.dtype)
@@ -231,7 +270,14 @@ def _compare(name: str, x: Any, y: Any) -> tensor:
 
 
 def _negate(x: tensor) -> tensor:
-    return zero(number(x, "`-`").dtype) - x
+    if number(x, "`-`").dtype.is_int():
+        return zero(x.dtype) - x
+    if x._known is not None:
+        return constant(-x._known, x.dtype)
+    if not x.dtype.is_fp8():
+        return emit("arith.negf", [x], x.dtype, x.shape)
+    bits = bits_of(x)
+    return cast(bits ^ bits.dtype.get_int_min_value(), x.dtype, bitcast=True)
 
 
 def _invert(x: tensor) -> tensor:
@@ -244,11 +290,9 @@ def install_operator(name: str, function: Callable[[Any, Any], tensor]) -> None:
 
 
 def _install_operators() -> None:
+    for name, function in {"add": add, "sub": sub, "mul": mul, "truediv": divide}.items():
+        install_operator(name, function)
     binary: dict[str, Callable[[Any, Any], tensor]] = {
-        "add": add,
-        "sub": sub,
-        "mul": mul,
-        "truediv": divide,
         "floordiv": _floor_divide,
         "mod": _remainder,
         "pow": _power,
@@ -258,12 +302,16 @@ def _install_operators() -> None:
         "lshift": functools.partial(_bitwise, "shli", "<<"),
         "rshift": _shift_right,
     }
-    for name, function in binary.items():
-        install_operator(name, function)
-    for name in _PREDICATES:
-        setattr(tensor, f"__{name}__", lambda x, y, name=name: _compare(name, x, y))
-    for name, unary in {"neg": _negate, "invert": _invert, "pos": to_tensor}.items():
-        setattr(tensor, f"__{name}__", unary)
+    for name, operation in binary.items():
+        install_operator(name, functools.partial(following_literals, operation))
+    others: dict[str, Callable[..., tensor]] = {"neg": _negate, "invert": _invert, "pos": to_tensor}
+    others |= {name: functools.partial(_compare, name) for name in _PREDICATES}
+    for name, other in others.items():
+        setattr(tensor, f"__{name}__", _as_method(other))
+
+
+def _as_method(function: Callable[..., tensor]) -> Callable[..., tensor]:
+    return lambda *operands: following_literals(function, *operands)
 
 
 _install_operators()
@@ -283,6 +331,10 @@ def logical_or(x: Any, y: Any) -> tensor:
 
 def where(condition: Any, x: Any, y: Any) -> tensor:
     """`x` where `condition` is not zero, and `y` elsewhere. Both are always computed."""
+    return following_literals(_select, condition, x, y)
+
+
+def _select(condition: Any, x: Any, y: Any) -> tensor:
     type = _rules.arithmetic_dtype(x, y)
     test, x, y = stretch_all(cast(condition, int1), coerce(x, type), coerce(y, type))
     if test._known is not None:
@@ -290,24 +342,24 @@ def where(condition: Any, x: Any, y: Any) -> tensor:
     return emit("arith.select", [test, x, y], type, x.shape)
 
 
-def _extremum(stem: str, x: Any, y: Any, propagate_nan: Any) -> tensor:
+def _extremum(stem: str, propagate_nan: Any, x: Any, y: Any) -> tensor:
     _require_numbers(f"`{stem}imum`", x, y)
     if not isinstance(static(propagate_nan, "`propagate_nan`"), PropagateNan):
         raise LanguageError("`propagate_nan` must be tl.PropagateNan.NONE or tl.PropagateNan.ALL")
     type = _rules.extremum_dtype(x, y)
     suffix = "imumf" if propagate_nan is PropagateNan.ALL else "numf"
     name = stem + suffix if type.is_floating() else _by_sign(stem, type)
-    return _apply(name, to_tensor(x), to_tensor(y), type)
+    return _apply(name, to_literal(x), to_literal(y), type)
 
 
 def maximum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
     """The larger operand. By default a NaN loses to any number."""
-    return _extremum("max", x, y, propagate_nan)
+    return following_literals(functools.partial(_extremum, "max", propagate_nan), x, y)
 
 
 def minimum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
     """The smaller operand. By default a NaN loses to any number."""
-    return _extremum("min", x, y, propagate_nan)
+    return following_literals(functools.partial(_extremum, "min", propagate_nan), x, y)
 
 
 def clamp(x: Any, min: Any, max: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
@@ -318,9 +370,14 @@ def clamp(x: Any, min: Any, max: Any, propagate_nan: PropagateNan = PropagateNan
 @method
 def abs(x: Any) -> tensor:
     """The magnitude of `x`."""
-    x = number(x, "`abs`")
+    return following_literals(_magnitude, number(x, "`abs`"))
+
+
+def _magnitude(x: tensor) -> tensor:
     if x.dtype.is_int_unsigned():
         return x
+    if x._known is not None:
+        return -x if math.copysign(1, x._known) < 0 else x
     if x.dtype.is_int():
         return emit("math.absi", [x], x.dtype, x.shape)
     if x.dtype.primitive_bitwidth >= 32:
@@ -334,7 +391,7 @@ def cdiv(x: Any, div: Any) -> tensor:
     """`x / div` rounded up, for integers that are not negative."""
     if isinstance(x, tensor) or isinstance(div, tensor):
         return (x + (div - 1)) // div
-    return to_tensor((x + div - 1) // div)
+    return to_literal((x + div - 1) // div)
 
 
 def umulhi(x: Any, y: Any) -> tensor:

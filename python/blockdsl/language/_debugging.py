@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._mlir import ir
 from . import _ir, _types
 from ._ir import LanguageError, StaticAssertionError
 from ._program import program_id
@@ -48,7 +47,8 @@ def _print_line(text: str, value: tensor | None, hex: bool) -> None:
         format += conversion
         operands.append(operand)
     handles = [operand.handle for operand in stretch_all(*operands)]
-    _ir.create("block.print", handles, (), {"format": ir.StringAttr.get(format + "\n")})
+    line = _ir.text_attribute(format + "\n", "printed text")
+    _ir.create("block.print", handles, (), {"format": line})
 
 
 def device_print(prefix: Any, *args: Any, hex: bool = False) -> None:
@@ -77,5 +77,5 @@ def device_assert(cond: Any, msg: str = "", mask: Any = None) -> None:
     holds = condition(cond if isinstance(cond, tensor) else bool(cond))
     if mask is not None:
         holds |= ~condition(mask)
-    message = {"message": ir.StringAttr.get(msg or "assertion failed")}
+    message = {"message": _ir.text_attribute(msg or "assertion failed", "an assertion's message")}
     _ir.create("block.assert", [holds.handle], (), message)

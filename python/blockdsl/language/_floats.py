@@ -11,13 +11,17 @@ from . import _rules
 from ._arithmetic import fastmath
 from ._tensor import emit, tensor
 from ._types import float32
-from ._values import cast, coerce, number, stretch_all
+from ._values import cast, coerce, following_literals, number, stretch_all
 
 Function = Callable[..., tensor]
 
 
 def apply_in_floats(name: str, function: Function, *operands: Any) -> tensor:
     """Calls `function` on fp32 or fp64 operands of one shape, and narrows a float result back."""
+    return following_literals(functools.partial(_apply, name, function), *operands)
+
+
+def _apply(name: str, function: Function, *operands: Any) -> tensor:
     dtypes = [number(x, f"`{name}`").dtype for x in operands if not isinstance(x, int | float)]
     dtype = functools.reduce(_rules.promote, dtypes or map(_rules.dtype_of, operands))
     dtype = dtype if dtype.is_floating() else float32

@@ -7,8 +7,8 @@ from typing import Any
 from ._arithmetic import where
 from ._ir import LanguageError
 from ._shapes import cat, coordinates, expand_dims, gather, reshape, take_ranges
-from ._tensor import as_tuple, describe, known, method, tensor
-from ._values import cast, insert_axis, integer, offset_dtype, stretch, to_tensor
+from ._tensor import Sign, as_constant, as_tuple, describe, known, method, tensor
+from ._values import cast, insert_axis, integer, offset_dtype, stretch
 
 _EVERYTHING = slice(None)
 
@@ -39,7 +39,7 @@ def one_entry_per_axis(index: Any, shape: tuple[Any, ...], new_axes: bool = True
 
 def _select(entry: Any, extent: int) -> range | tensor:
     """The positions that one entry of an index names on an axis."""
-    entry = known(entry)
+    entry = as_constant(entry)
     if isinstance(entry, slice):
         parts = known((entry.start, entry.stop, entry.step))
         if not all(part is None or isinstance(part, int) for part in parts):
@@ -64,7 +64,9 @@ def _select(entry: Any, extent: int) -> range | tensor:
             f"cannot index with {describe(position)}; use `tl.where` or `tl.gather`"
         )
     position = cast(position, offset_dtype(position.dtype))
-    return position if position._nonnegative else where(position < 0, position + extent, position)
+    if position._sign is Sign.NONNEGATIVE:
+        return position
+    return where(position < 0, position + extent, position)
 
 
 def _selections(
@@ -119,7 +121,7 @@ def with_assigned(value: tensor, index: Any, update: Any) -> tensor:
     selections, part, visible = _selections(value, index)
     if any(_is_block(chosen) for chosen in selections.values()):
         raise LanguageError("cannot assign through a block of indices; use `tl.where`")
-    update = cast(to_tensor(update), value.dtype)
+    update = cast(update, value.dtype)
     if update.shape:
         update = reshape(stretch(update, visible, "the assigned value"), part)
     return _replace(value, list(selections.items()), stretch(update, part))

@@ -109,8 +109,8 @@ def _emit(
         if int(number) >= len(operands):
             raise LanguageError(f"the PTX uses ${number}, but has only {len(operands)} operands")
     attributes = {
-        "text": ir.StringAttr.get(asm),
-        "constraints": ir.StringAttr.get(",".join(entries)),
+        "text": _ir.text_attribute(asm, "inline PTX"),
+        "constraints": _ir.text_attribute(",".join(entries), "a constraint"),
     }
     if pure:
         attributes["pure"] = ir.UnitAttr.get()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import contextvars
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +14,8 @@ from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import _types
 
-# Each step costs about the same, and this many can be counted out within a second.
-MAX_UNROLLED_SIZE = 50_000
+# Each step costs about the same, and this many can be counted out within three seconds.
+MAX_UNROLLED_SIZE = 100_000
 _STEPS_OF_A_BODY = 4
 
 
@@ -24,14 +25,6 @@ class LanguageError(Exception):
 
 class StaticAssertionError(LanguageError):
     """A `static_assert` that failed."""
-
-
-def too_long(subject: str) -> LanguageError:
-    return LanguageError(
-        f"{subject} unrolls to more than {MAX_UNROLLED_SIZE} steps "
-        "(statements, expressions and operations); "
-        "use a `range` loop in place of `static_range`, a comprehension or a recursion"
-    )
 
 
 @dataclass(frozen=True)
@@ -57,6 +50,9 @@ class Builder(abc.ABC):
         self.insertion_point = ir.InsertionPoint(block)
         self.spent = 0
         self.in_combiner = False
+        # Whether `as_constant` gives the value of every known scalar, and whether it held one back.
+        self.reveals_known_values = False
+        self.withheld_a_value = False
         self.types: dict[tuple[str, tuple[int, ...]], ir.Type] = {}
         self.fastmath: dict[str, ir.Attribute] = {}
 
@@ -73,7 +69,11 @@ class Builder(abc.ABC):
         """Counts ops and pieces of syntax toward the limit on a kernel's unrolled size."""
         self.spent += steps
         if self.spent > MAX_UNROLLED_SIZE:
-            raise too_long("the kernel")
+            raise LanguageError(
+                f"the kernel unrolls to more than {MAX_UNROLLED_SIZE} steps "
+                "(statements, expressions and operations); "
+                "use a `range` loop in place of `static_range`, a comprehension or a recursion"
+            )
 
     @contextlib.contextmanager
     def inside(self, block: ir.Block) -> Iterator[None]:
@@ -148,6 +148,13 @@ def require_side_effects_allowed(what: str) -> None:
     """Refuses `what` inside the function given to a reduction or a scan."""
     if builder().in_combiner:
         raise LanguageError(f"a combine function cannot use {what}; it must only compute")
+
+
+def text_attribute(text: str, what: str) -> ir.Attribute:
+    """The user's `text`, which will become a C string in UTF-8."""
+    if unwritable := re.search("[\0\ud800-\udfff]", text):
+        raise LanguageError(f"{what} cannot hold the character {unwritable[0]!a}")
+    return ir.StringAttr.get(text)
 
 
 def i64_attribute(value: int) -> ir.Attribute:

@@ -7,7 +7,7 @@ from typing import Any
 from . import _ir
 from ._arithmetic import minimum
 from ._ir import LanguageError
-from ._tensor import emit, static_choice, static_int, static_ints, tensor
+from ._tensor import Sign, emit, static_choice, static_int, static_ints, tensor
 from ._types import int32
 from ._values import to_tensor
 
@@ -15,7 +15,7 @@ from ._values import to_tensor
 def _grid(name: str, axis: Any) -> tensor:
     axis = static_choice(static_int(axis, f"the axis of `{name}`"), (0, 1, 2), "a grid's axis")
     result = emit(f"block.{name}", (), int32, (), axis=_ir.i64_attribute(axis))
-    result._nonnegative = True
+    result._sign = Sign.NONNEGATIVE
     return result
 
 
@@ -81,7 +81,7 @@ def multiple_of(input: Any, values: Any) -> Any:
         raise LanguageError("`multiple_of` takes an integer or a pointer, and one factor an axis")
     factor = _ir.i64_attribute(factors[0])
     result = emit("block.multiple_of", [input], input.dtype, (), factor=factor)
-    result._nonnegative = input._nonnegative
+    result._sign = input._sign
     return result
 
 

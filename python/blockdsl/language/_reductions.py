@@ -13,7 +13,7 @@ from ._ir import LanguageError
 from ._shapes import coordinates, ravel, reshape
 from ._tensor import as_tuple, describe, method, static, static_axis, static_dtype, tensor
 from ._types import bfloat16, float32
-from ._values import as_scalar, cast, insert_axis, integer, number, stretch_all
+from ._values import as_scalar, cast, insert_axis, integer, number, restored, stretch_all
 from .math import exp, fdiv
 
 
@@ -157,7 +157,7 @@ def _extreme(
     first = _reduce(candidates, axis, minimum, False, what)
     if wide.dtype.is_floating():
         first = where(first == extent, 0, first)
-    best = cast(best, float32 if input.dtype == bfloat16 else input.dtype)
+    best = restored(best, float32 if input.dtype == bfloat16 else input.dtype)
     return reshape(best, result_shape), reshape(first, result_shape)
 
 

@@ -24,7 +24,18 @@ from ._tensor import (
     tensor,
 )
 from ._types import int32
-from ._values import as_scalar, cast, coerce, insert_axis, integer, stretch, stretch_all, to_tensor
+from ._values import (
+    as_scalar,
+    cast,
+    coerce,
+    insert_axis,
+    integer,
+    marked,
+    stretch,
+    stretch_all,
+    to_literal,
+    to_tensor,
+)
 
 
 def arange(start: Any, end: Any) -> tensor:
@@ -50,7 +61,7 @@ def coordinates(shape: Sequence[int], axis: int) -> tensor:
 def full(shape: Any, value: Any, dtype: Any) -> tensor:
     """A block of `shape` whose elements all equal the scalar `value`."""
     element = as_scalar(coerce(value, static_dtype(dtype, "`full`")), "the value of `full`")
-    return stretch(element, static_ints(shape, "each extent of a shape"))
+    return stretch(marked(element, None), static_ints(shape, "each extent of a shape"))
 
 
 def zeros(shape: Any, dtype: Any) -> tensor:
@@ -215,7 +226,7 @@ def _blocks_and_axis(
         arguments = arguments[0]
     if not arguments or len(axes) > 1:
         raise LanguageError(f"{what} takes one or more blocks, and at most one axis")
-    blocks = [to_tensor(block) for block in arguments]
+    blocks = [to_literal(block) for block in arguments]
     dtype = functools.reduce(_rules.promote, (block.dtype for block in blocks))
     return [cast(block, dtype) for block in blocks], axes[0] if axes else 0
 

@@ -14,7 +14,7 @@ from ._ir import LanguageError
 from ._shapes import coordinates, gather, take_ranges
 from ._tensor import emit, method, static, static_axis, static_int, tensor
 from ._types import int32
-from ._values import bits_of, cast, condition, integer, number, stretch
+from ._values import bits_of, cast, condition, integer, number, restored, stretch
 
 
 def _flip_negatives(bits: tensor) -> tensor:
@@ -32,7 +32,7 @@ def _to_keys(value: tensor) -> tensor:
 def _from_keys(keys: tensor, dtype: _types.dtype) -> tensor:
     if dtype.is_floating():
         keys = cast(_flip_negatives(keys), _rules.at_least_32_bits(dtype), bitcast=True)
-    return cast(keys, dtype)
+    return restored(keys, dtype)
 
 
 def _sort_keys(keys: tensor, axis: int, descending: bool) -> tensor:

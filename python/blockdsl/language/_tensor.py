@@ -1,10 +1,22 @@
-"""The value of an expression at run time: a scalar or a block."""
+"""The value of an expression at run time: a scalar or a block.
+
+Some scalars have a value that is known while the kernel is translated. There are two kinds:
+
+- A *literal* comes from the kernel's constants alone, as after `n = 16`. It is the same in every
+  launch, and nobody chose its type. So it may decide a branch, and adapt to a type that it meets.
+- Any other has a type of its own, as has an argument that equals 1. Knowing its value must change
+  no result, so it behaves as a run-time value does, except where only a constant would do.
+
+`static` and `known` read both kinds, and are for places that need a constant. `as_constant` is for
+places that take either, and would treat them differently.
+"""
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from .._mlir import ir
 from . import _ir, _types
@@ -16,22 +28,30 @@ Shape = tuple[int, ...]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class Sign(enum.IntEnum):
+    """What is known of an integer's sign, from least to most."""
+
+    UNKNOWN = 0
+    # Not negative unless a sum or a product wrapped. Only an address may rely on this.
+    NONNEGATIVE_IF_EXACT = 1
+    NONNEGATIVE = 2
+
+
 class tensor:
     """A scalar, whose `shape` is `()`, or a block. It never changes.
 
     The module that implements an operator or a method attaches it with `method`.
     """
 
-    __slots__ = ("_known", "_nonnegative", "dtype", "handle", "shape")
+    __slots__ = ("_known", "_literal", "_sign", "dtype", "handle", "shape")
 
     def __init__(self, handle: ir.Value, dtype: _types.dtype, shape: Shape = ()) -> None:
         self.handle = handle
         self.dtype = dtype
         self.shape = shape
-        # A scalar that is typed like a run-time value, but whose value is known all the same,
-        # serves wherever a compile-time value is needed.
         self._known: Any = None
-        self._nonnegative = False
+        self._literal: Literal | None = None
+        self._sign = Sign.UNKNOWN
 
     @property
     def type(self) -> _types.dtype:
@@ -91,6 +111,18 @@ class tensor:
         def __getattr__(self, name: str) -> Callable[..., tensor]: ...
 
 
+class Literal(NamedTuple):
+    """Marks a scalar that comes from the kernel's constants alone.
+
+    `exact` is a float's value in fp64, which it keeps beside fp64 operands. `extremes` holds the
+    least and the greatest value that the scalar may have, if it is one constant or a run-time
+    choice between constants.
+    """
+
+    exact: float | tensor | None
+    extremes: tuple[int | float, ...]
+
+
 class Aggregate:
     """A frozen dataclass that a kernel can hold in a variable, pass on and carry through loops.
 
@@ -145,9 +177,23 @@ def describe(value: Any) -> str:
 def known(value: Any) -> Any:
     """The Python value of `value` if it is known, and else `value` itself."""
     if isinstance(value, tensor) and value._known is not None:
-        return value._known
+        exact = value._literal and value._literal.exact
+        return exact if isinstance(exact, float) else value._known
     if type(value) is tuple:
         return tuple(map(known, value))
+    return value
+
+
+def as_constant(value: Any) -> Any:
+    """The Python value of a literal, and else `value` itself."""
+    if type(value) is tuple:
+        return tuple(map(as_constant, value))
+    if not isinstance(value, tensor) or value._known is None:
+        return value
+    builder = _ir.builder()
+    if value._literal or builder.reveals_known_values:
+        return known(value)
+    builder.withheld_a_value = True
     return value
 
 

@@ -14,6 +14,7 @@ from ._shapes import arange, coordinates
 from ._tensor import (
     Aggregate,
     Shape,
+    Sign,
     as_tuple,
     check_shape,
     describe,
@@ -51,7 +52,7 @@ class _Array(Aggregate):
         for axis, offset in enumerate(_scalars(offsets, len(self.block_shape), "offsets")):
             address += cast(offset, int64) * cast(self.strides[axis], int64)
             limits.append(self.shape[axis] - offset if axis in checked else self.block_shape[axis])
-            if axis in checked and not offset._nonnegative:
+            if axis in checked and offset._sign is Sign.UNKNOWN:
                 inside = coordinates(self.block_shape, axis) + offset >= 0
                 mask = inside if mask is None else mask & inside
         return Tile(address, self.block_shape, self.strides, limits, mask)

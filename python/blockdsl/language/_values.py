@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import ctypes
 import math
+from collections.abc import Callable
 from typing import Any
 
 from .._mlir import ir
 from . import _ir, _rules, _types
 from ._ir import LanguageError
-from ._tensor import Shape, describe, emit, method, static, static_choice, static_dtype, tensor
+from ._tensor import (
+    Literal,
+    Shape,
+    Sign,
+    describe,
+    emit,
+    method,
+    static,
+    static_choice,
+    static_dtype,
+    tensor,
+)
 from ._types import float32, float64, get_int_dtype, int1, int64
 
 _FP8_LIMITS = {"fp8e4nv": 448.0, "fp8e5": 57344.0}
@@ -21,6 +33,12 @@ def wrap(value: int, dtype: _types.dtype) -> int:
     return (value - low) % (1 << dtype.int_bitwidth) + low
 
 
+def _saturated(value: float, dtype: _types.dtype) -> float:
+    """`value` within the finite range of an 8-bit float."""
+    limit = _FP8_LIMITS[dtype.name]
+    return math.copysign(limit, value) if abs(value) > limit else value
+
+
 def constant(value: Any, dtype: _types.dtype) -> tensor:
     """A scalar of `dtype` from a Python number, which an integer type must be able to hold."""
     if dtype.is_ptr():
@@ -28,8 +46,8 @@ def constant(value: Any, dtype: _types.dtype) -> tensor:
     type = _ir.ir_type(dtype)
     if dtype.is_floating():
         value = float(value)
-        if dtype.is_fp8() and not math.isnan(value):
-            value = math.copysign(min(abs(value), _FP8_LIMITS[dtype.name]), value)
+        if dtype.is_fp8() and not (dtype.is_fp8e5() and math.isinf(value)):
+            value = _saturated(value, dtype)
         result = emit("arith.constant", (), dtype, (), value=ir.FloatAttr.get(type, value))
         if dtype.primitive_bitwidth >= 32:
             result._known = ctypes.c_float(value).value if dtype == float32 else value
@@ -46,13 +64,49 @@ def constant(value: Any, dtype: _types.dtype) -> tensor:
             "or the constant with `tl.cast`"
         )
     result = emit("arith.constant", (), dtype, (), value=attribute)
-    result._known, result._nonnegative = value, value >= 0
+    result._known = value
+    result._sign = Sign.NONNEGATIVE if value >= 0 else Sign.UNKNOWN
     return result
 
 
 def to_tensor(value: Any) -> tensor:
     """`value` as a run-time value. A constant gets the type that it has when it stands alone."""
     return value if isinstance(value, tensor) else constant(value, _rules.dtype_of(value))
+
+
+def to_literal(value: Any) -> tensor:
+    """As `to_tensor`, for a constant of the kernel's own, whose type nobody chose."""
+    if isinstance(value, tensor):
+        return value
+    result = to_tensor(value)
+    result._literal = Literal(value if isinstance(value, float) else None, (value, value))
+    return result
+
+
+def marked(value: tensor, literal: Literal | None) -> tensor:
+    """`value` as a literal, or with None as a value whose type is settled."""
+    if value._literal is literal:
+        return value
+    result = tensor(value.handle, value.dtype, value.shape)
+    result._known, result._literal, result._sign = value._known, literal, value._sign
+    return result
+
+
+def following_literals(function: Callable[..., tensor], *operands: Any) -> tensor:
+    """`function(*operands)`, which is a literal if they all are.
+
+    An fp32 literal is computed again in fp64. That copy is dead code unless it meets an fp64.
+    """
+    result = function(*operands)
+    for operand in operands:
+        if isinstance(operand, tensor) and operand._literal is None:
+            return marked(result, None)
+    exact = None
+    if result.dtype == float32:
+        exact = function(*(cast(operand, float64) for operand in operands))
+        exact = exact if exact._known is None else exact._known
+    extremes = () if result._known is None else (result._known, result._known)
+    return marked(result, Literal(exact, extremes))
 
 
 def coerce(value: Any, dtype: _types.dtype) -> tensor:
@@ -68,7 +122,7 @@ def number(value: Any, what: str) -> tensor:
     if not isinstance(value, tensor | int | float) or _rules.dtype_of(value).is_ptr():
         hint = "; did you mean to `tl.load` it?" if isinstance(value, tensor) else ""
         raise LanguageError(f"{what} takes numbers, not {describe(value)}{hint}")
-    return to_tensor(value)
+    return to_literal(value)
 
 
 def integer(value: Any, what: str) -> tensor:
@@ -155,10 +209,10 @@ def cast(
     Floats narrow to the nearest even value, or toward zero with `fp_downcast_rounding="rtz"`, and
     truncate to integers. A conversion to `int1` means `!= 0`.
     """
-    value, target = to_tensor(input), static_dtype(dtype, "a cast")
+    value, target = to_literal(input), static_dtype(dtype, "a cast")
     rounding = static_choice(fp_downcast_rounding, (None, "rtne", "rtz"), "`fp_downcast_rounding`")
     if value.dtype == target:
-        return value
+        return marked(value, None)
     if static(bitcast, "`bitcast`"):
         return _bitcast(value, target)
     if value.dtype.is_ptr() or target.is_ptr():
@@ -223,15 +277,19 @@ def _cast_with_integer(value: tensor, target: _types.dtype) -> tensor:
     if source.int_bitwidth > target.int_bitwidth:
         return _convert("arith.trunci", value, target)
     result = _convert("arith.extsi" if source.is_int_signed() else "arith.extui", value, target)
-    result._nonnegative = value._nonnegative or source.is_int_unsigned()
+    result._sign = Sign.NONNEGATIVE if source.is_int_unsigned() else value._sign
     return result
 
 
 def _cast_float(value: tensor, target: _types.dtype) -> tensor:
     """Every conversion passes through fp32."""
     source = value.dtype
+    exact = value._literal and value._literal.exact
+    if target == float64 and exact is not None:
+        return coerce(exact, float64)
     if value._known is not None:
-        return constant(value._known, target)
+        saturates = target.name in _FP8_LIMITS
+        return constant(_saturated(value._known, target) if saturates else value._known, target)
     if float32 in (source, target):
         widens = source.primitive_bitwidth < target.primitive_bitwidth
         return _convert("arith.extf" if widens else "arith.truncf", value, target)
@@ -251,6 +309,15 @@ def _narrow_toward_zero(value: tensor, target: _types.dtype) -> tensor:
     return _bitcast(bits_of(nearest) - overshot, target)
 
 
+def restored(value: tensor, dtype: _types.dtype) -> tensor:
+    """An element of `dtype` that was widened and then only moved or chosen, in `dtype` again."""
+    if not dtype.is_fp8e5() or value.dtype == dtype:
+        return cast(value, dtype)
+    # A cast would saturate infinities. An fp8e5 is the high byte of the equal fp16.
+    high_byte = bits_of(cast(value, _types.float16)) >> 8
+    return _bitcast(cast(high_byte, _types.int8), dtype)
+
+
 def condition(value: Any) -> tensor:
     """Whether `value` is not zero."""
-    return cast(value, int1)
+    return following_literals(lambda x: cast(x, int1), value)

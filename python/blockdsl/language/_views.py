@@ -31,14 +31,25 @@ from ._modes import (
     zipped_divide,
 )
 from ._shapes import coordinates, last_two_swapped, permutation, reshape
-from ._tensor import Aggregate, Shape, as_tuple, check_shape, describe, known, tensor
+from ._tensor import (
+    Aggregate,
+    Shape,
+    Sign,
+    as_constant,
+    as_tuple,
+    check_shape,
+    describe,
+    known,
+    tensor,
+)
 from ._types import int32
 from ._values import as_scalar, scalar_integer
 
 
 def _scalar(value: Any, what: str) -> Any:
     """A Python integer, or a signed run-time scalar."""
-    return known(value) if isinstance(known(value), int) else scalar_integer(value, what)
+    value = as_constant(value)
+    return value if isinstance(value, int) else scalar_integer(value, what)
 
 
 def _extent(value: Any) -> Any:
@@ -125,14 +136,14 @@ class View(Aggregate):
 
     def _moved(self, mode: Any, position: Any) -> View:
         digits, extent = simplified(mode), size_of(mode)
-        if isinstance(position, int) and (position < 0 or known(position >= extent) is True):
+        if isinstance(position, int) and (position < 0 or as_constant(position >= extent) is True):
             raise LanguageError(
                 f"the coordinate {position} is outside the mode of shape "
                 f"{shape_text(map(size_of, as_tuple(mode)))}"
             )
         position = _as_wide_as(position, extent)
         address, rooms, inside = self._address, list(self._rooms), self._inside
-        if isinstance(position, tensor) and not position._nonnegative:
+        if isinstance(position, tensor) and position._sign is Sign.UNKNOWN:
             inside = _both(inside, position >= 0)
         if not digits[-1].bounded:
             inside = _both(inside, position < extent)
@@ -210,7 +221,7 @@ def make_view(pointer: Any, shape: Any = None, stride: Any = None, layout: Any =
     if stride is None:
         strides = [functools.reduce(times, map(wide, extents[:i]), 1) for i in range(len(extents))]
     elif congruent(shape, as_tuple(stride)):
-        strides = [wide(_scalar(each, "each stride of a view")) for each in flatten(stride)]
+        strides = [wide(_scalar(known(each), "each stride of a view")) for each in flatten(stride)]
     else:
         raise LanguageError(
             f"the shape {known(shape)} and the stride {known(stride)} have different modes"
@@ -232,7 +243,7 @@ def local_tile(view: Any, tiler: Any, coord: Any, proj: Any = None) -> View:
     rooms = list(view._rooms)
     try:
         if proj is not None:
-            tiler, coord = projected(proj, known(tiler), known(coord))
+            tiler, coord = projected(proj, known(tiler), coord)
         tile, rest = zipped_divide(view._modes, tiler, rooms)
     except ValueError as error:
         raise LanguageError(str(error)) from None

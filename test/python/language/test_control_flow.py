@@ -124,6 +124,37 @@ def reassigned_constant(a, b, LIMIT: tl.constexpr = 9):
 
 
 @blockdsl.jit
+def last_values(a, b):
+    i = j = k = -100
+    for i in range(a):  # noqa: B007
+        pass
+    for j in range(a, b, -2):
+        if j == 3:
+            break
+        j *= 5
+    for k in range(b):
+        if k == a:
+            continue
+        for k in range(a):  # noqa: B007
+            pass
+        k += 10
+    for fresh in range(abs(a) + 1):  # noqa: B007
+        pass
+    return ((i * 50 + j) * 50 + k) * 50 + fresh
+
+
+@blockdsl.jit
+def last_value_of_the_round_before(a, b):
+    i, total = 7, 0
+    for _ in range(b):
+        total = total * 3 + i
+        for i in range(total % 3, a):
+            if i + b == 9:
+                return -i
+    return total
+
+
+@blockdsl.jit
 def on_pairs(out, low, FUNCTION: tl.constexpr):
     i, j = tl.program_id(0), tl.program_id(1)
     tl.store(out + i * tl.num_programs(1) + j, FUNCTION(i + low, j + low))
@@ -134,6 +165,7 @@ def on_pairs(out, low, FUNCTION: tl.constexpr):
     [
         *(early_returns, ranges, breaks_and_continues, returns_from_loops, endless_loop),
         *(unrolled_jumps, conditions, swaps, reassigned_constant),
+        *(last_values, last_value_of_the_round_before),
     ],
     ids=lambda function: function.__name__,
 )

@@ -55,6 +55,12 @@ MISTAKES = [
     ("tl.zeros((2,), 'float32')", "needs a dtype"),
     ("tl.zeros((1025, 1024), tl.int8)", "1049600 elements, and the limit is 1048576"),
     ("tl.program_id(3)", "one of 0, 1, 2"),
+    ("i < p", "`p` is a pointer, and cannot be compared with a block of int32"),
+    ("if p + 1 > 0: pass", "`p + 1` is a pointer"),
+    ("p == n", "as `.item()` gives for a tensor, or read it with `tl.load`"),
+    ("p in (1, 2)", "one operand is a pointer"),
+    ("print('a\\0b', x)", "printed text cannot hold the character '\\x00'"),
+    ("print('\\udce9')", "cannot hold the character '\\udce9'"),
     ("x // 2", "`//` takes integers"),
     ("x & 1", "`&` takes integers, not a block of fp32"),
     ("i & 0xFFFFFFFF", "4294967295 does not fit in int32"),
@@ -112,7 +118,7 @@ MISTAKES = [
     ("for k in range(0.5): pass", "`range` takes integers"),
     ("for k in x: pass", "cannot iterate over a block"),
     ("for k in tl.static_range(10**9): pass", "unrolls 1000000000 times"),
-    ("for k in tl.static_range(9999): x = x * 2 + x * 3 + k", "unrolls to more than 50000"),
+    ("for k in tl.static_range(9999): x = x * 2 + x * 3 + k", "unrolls to more than 100000"),
 ]
 
 

@@ -232,3 +232,14 @@ def typing_rules(_, HALF: tl.constexpr):
 
 def test_typing_rules_and_constant_division(device):
     check(device, typing_rules, [i32(0)], [i32(-4), i32(-3), i32(-1)], [0.5])
+
+
+def test_pointers_compare_with_pointers_and_with_null(device):
+    @blockdsl.jit
+    def kernel(x, out):
+        i = tl.arange(0, 4)
+        tl.store(out + i, ((x + i < x + 2) & (x != 0)) | (x + i == 0))
+
+    out = torch.full((4,), 9, device=device)
+    kernel[(1,)](torch.zeros(4, device=device), out)
+    assert out.tolist() == [1, 1, 0, 0]

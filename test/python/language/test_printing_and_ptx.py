@@ -1,5 +1,7 @@
 """Printing, assertions and inline PTX."""
 
+import re
+
 import pytest
 import torch
 from language.harness import check, i32, integers, translate
@@ -24,6 +26,24 @@ def test_printing(device, capfd):
         "pid (0, 0, 0) idx (1) 100%: 1.000000",
         "pid (0, 0, 0) bits: 0xffffffff",
     }
+
+
+ODD_TEXT = """%s %n %d%% "quoted" 'too' \\n {0} $1 größe 値"""
+
+
+def test_text_stays_text(device, capfd):
+    @blockdsl.jit
+    def kernel(x):
+        print(ODD_TEXT, tl.load(x))
+        assert tl.load(x) == 7, ODD_TEXT
+
+    kernel[(1,)](i32([7]).to(device), debug=True)
+    if device == "cuda":
+        torch.cuda.synchronize()
+    assert capfd.readouterr().out == f"pid (0, 0, 0) {ODD_TEXT}: 7\n"
+    if device != "cuda":
+        with pytest.raises(RuntimeError, match=re.escape(ODD_TEXT)):
+            kernel[(1,)](i32([8]), debug=True)
 
 
 def test_assertions_need_debug(device):
