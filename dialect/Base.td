@@ -19,8 +19,21 @@ def Block_Dialect : Dialect {
     ranked tensor of any static, non-empty shape. Arithmetic is `arith` and `math`, and control
     flow is `scf`; this dialect holds the rest.
 
-    A kernel's integer and pointer arguments may carry `block.divisibility = N` (a power of two;
-    in bytes for a pointer) and `block.nonnegative`. The launcher must keep these promises.
+    A kernel's arguments may carry what the launcher knows of them. Pointers that neither
+    `block.equals` nor `block.overlaps` joins lead to separate arrays.
+
+    | Attribute | Meaning |
+    | --- | --- |
+    | `block.divisibility = N` | A multiple of this power of two; in bytes for a pointer |
+    | `block.nonnegative` | An integer whose top bit is clear |
+    | `block.equals = I` | A pointer with the same address as the earlier argument I |
+    | `block.overlaps = I` | A pointer whose array may share memory with that of the earlier argument I |
+    | `block.large` | A pointer whose array spans 2³¹ elements or more |
+
+    Integers wrap, but for one case: the signed sums and products that feed an address, and
+    comparisons of them, may be computed exactly. An `scf.for` runs by its trip count, even if one
+    more step would overflow. No op of `arith` has undefined behaviour: a shift by the width or more
+    moves all bits out, and a division by zero or a conversion out of range gives some value.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let hasConstantMaterializer = 1;
@@ -91,9 +104,22 @@ def Block_AtomicKind : Block_Enum<"AtomicKind", "an atomic update",
 def Block_Ordering : Block_Enum<"Ordering", "a memory ordering",
     ["Relaxed", "Acquire", "Release", "Acq_Rel"]>;
 def Block_Scope : Block_Enum<"Scope", "the threads that an atomic orders", ["CTA", "GPU", "Sys"]>;
+let genSpecializedAttr = 0 in {
+  def Block_CacheMode : Block_Enum<"CacheMode", "one of PTX's cache operators",
+      ["CA", "CG", "CS", "WB", "WT"]>;
+  def Block_Eviction : Block_Enum<"Eviction", "how soon a cache evicts what an access brings in",
+      ["First", "Last"]>;
+}
 def Block_MmaKind : Block_Enum<"MmaKind", "the instruction that computes a dot",
     ["FMA", "Warp", "Warpgroup"]>;
 def Block_RingKind : Block_Enum<"RingKind", "how tiles reach a ring", ["Inline", "Async", "TMA"]>;
+
+def Block_CacheModeAttr : EnumAttr<Block_Dialect, Block_CacheMode, "cache"> {
+  let assemblyFormat = "`<` $value `>`";
+}
+def Block_EvictionAttr : EnumAttr<Block_Dialect, Block_Eviction, "evict"> {
+  let assemblyFormat = "`<` $value `>`";
+}
 
 def Block_Element : Type<CPred<"::mlir::block::isElementType($_self)">, "number or pointer">;
 def Block_Block : Type<CPred<"::mlir::block::isBlockType($_self)">,

@@ -9,7 +9,7 @@
 namespace mlir::block {
 
 /// The version of the dialect's text that this compiler writes, and the newest that it reads.
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr int64_t kMaxBlockElements = 1 << 20;
 
 bool isElementType(Type type);

@@ -26,12 +26,16 @@ def Block_DotOp : Block_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
     accumulate in `f32`, `f64` in `f64`, and integers, read as signed, in `i32` or `i64`. The two
     operands share an element type, except that the 8-bit floats may be mixed.
 
+    Tensor cores may add the products of 8-bit floats with about 14 bits. With `max_imprecise`, they
+    add at most that many along K in this way, but at least one instruction's, before a sum in `f32`.
+
     ```mlir
     %d = block.dot %a, %b, %c ieee : tensor<3x7xf16>, tensor<7x5xf16> -> tensor<3x5xf32>
     ```
   }];
   let arguments = (ins Block_Block:$lhs, Block_Block:$rhs, Block_Block:$acc,
-                       Block_Precision:$precision);
+                       Block_Precision:$precision,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$max_imprecise);
   let results = (outs Block_Block:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs `,` $acc $precision attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
@@ -122,6 +126,21 @@ def Block_MultipleOfOp : Block_Op<"multiple_of", [Pure, AllTypesMatch<["source",
   let arguments = (ins Block_Element:$source, ConfinedAttr<I64Attr, [IntPositive]>:$factor);
   let results = (outs Block_Element:$result);
   let assemblyFormat = "$source `,` $factor attr-dict `:` type($source)";
+}
+
+def Block_AsSignedOp : Block_Op<"as_signed", [Pure, Elementwise,
+                                              AllTypesMatch<["source", "result"]>]> {
+  let summary = "Reads the bits of unsigned integers as signed ones";
+  let description = [{
+    The arithmetic that computes `source` wraps, even if the result feeds an address.
+
+    ```mlir
+    %offsets = block.as_signed %hashes : tensor<80xi32>
+    ```
+  }];
+  let arguments = (ins Block_Integers:$source);
+  let results = (outs Block_Integers:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
 }
 
 def Block_PrintOp : Block_Op<"print", [MemoryEffects<[MemWrite]>]> {

@@ -103,10 +103,12 @@ OpFoldResult PtrCastOp::fold(FoldAdaptor) {
   return first && first.getSource().getType() == getType() ? first.getSource() : OpFoldResult();
 }
 
-/// `x + dot(a, b, 0)` is `dot(a, b, x)`, where the addition may be contracted.
+/// `x + dot(a, b, 0)` is `dot(a, b, x)`, where the addition may be contracted. That of 8-bit floats
+/// may not: their instruction would keep only about 14 bits of `x`.
 LogicalResult DotOp::canonicalize(DotOp op, PatternRewriter &rewriter) {
-  if (!op->hasOneUse() ||
-      !(matchPattern(op.getAcc(), m_AnyZeroFloat()) || matchPattern(op.getAcc(), m_Zero())))
+  bool startsAtZero =
+      matchPattern(op.getAcc(), m_AnyZeroFloat()) || matchPattern(op.getAcc(), m_Zero());
+  if (!op->hasOneUse() || !startsAtZero || isFloat8(getElementTypeOrSelf(op.getLhs())))
     return failure();
   OpOperand &use = *op->use_begin();
   Operation *sum = use.getOwner();
@@ -121,7 +123,7 @@ LogicalResult DotOp::canonicalize(DotOp op, PatternRewriter &rewriter) {
     return failure();
   rewriter.setInsertionPoint(sum);
   rewriter.replaceOp(sum, DotOp::create(rewriter, op.getLoc(), op.getLhs(), op.getRhs(), addend,
-                                        op.getPrecision()));
+                                        op.getPrecision(), op.getMaxImpreciseAttr()));
   return success();
 }
 

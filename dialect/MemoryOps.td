@@ -28,10 +28,14 @@ def Block_PtrCastOp : Block_Op<"ptr_cast", [Pure, Elementwise]> {
 
 // What `block-analyze-accesses` proves about an access. Runs of `width` elements along `axis` are
 // contiguous, aligned to their size and masked as one. `root` is the number of the kernel argument
-// that the addresses derive from. A load marked `block.stray_heads` has runs whose first element may
-// lie elsewhere.
+// that the addresses derive from. A load marked `stray_heads` has runs whose first element may lie
+// elsewhere.
 defvar Block_AccessFacts = (ins OptionalAttr<I64Attr>:$axis, OptionalAttr<I64Attr>:$width,
-                                OptionalAttr<I64Attr>:$root);
+                                OptionalAttr<I64Attr>:$root, UnitAttr:$stray_heads);
+
+// How a GPU caches what a load or a store moves.
+defvar Block_CacheHints = (ins OptionalAttr<Block_CacheModeAttr>:$cache,
+                               OptionalAttr<Block_EvictionAttr>:$eviction);
 
 class Block_AccessOp<string mnemonic, dag operands, list<Trait> traits>
     : Block_Op<mnemonic, traits> {
@@ -39,7 +43,10 @@ class Block_AccessOp<string mnemonic, dag operands, list<Trait> traits>
   let hasVerifier = 1;
 }
 
-def Block_LoadOp : Block_AccessOp<"load",
+class Block_CachedAccessOp<string mnemonic, dag operands, list<Trait> traits>
+    : Block_AccessOp<mnemonic, !con(operands, Block_CacheHints), traits>;
+
+def Block_LoadOp : Block_CachedAccessOp<"load",
     (ins Block_Addresses:$address, Optional<Block_Bools>:$mask, Optional<Block_Numbers>:$other,
          UnitAttr:$is_volatile),
     [AttrSizedOperandSegments, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
@@ -48,10 +55,12 @@ def Block_LoadOp : Block_AccessOp<"load",
      OptionalTypesMatchWith<"`other` has the result's type", "result", "other", "$_self">]> {
   let summary = "Reads the element at each address";
   let description = [{
-    Where the mask is false, memory is not touched and the result is `other`, or zero.
+    Where the mask is false, memory is not touched and the result is `other`, or zero. A `volatile`
+    load reads each element once, in its place among the program's accesses.
 
     ```mlir
     %x = block.load %p mask %m other %o : tensor<80x!block.ptr<f16>> -> tensor<80xf16>
+    %y = block.load %q {cache = #block.cache<cg>, eviction = #block.evict<first>} : !block.ptr<f32> -> f32
     ```
   }];
   let results = (outs Block_Numbers:$result);
@@ -64,7 +73,7 @@ def Block_LoadOp : Block_AccessOp<"load",
 class Block_MaskFits<string value> : OptionalTypesMatchWith<
     "the mask has the value's shape", value, "mask", "::mlir::block::getMaskType($_self)">;
 
-def Block_StoreOp : Block_AccessOp<"store",
+def Block_StoreOp : Block_CachedAccessOp<"store",
     (ins Block_Addresses:$address, Block_Numbers:$value, Optional<Block_Bools>:$mask),
     [MemoryEffects<[MemWrite]>, Block_MaskFits<"value">]> {
   let summary = "Writes an element to each address whose mask is true";
@@ -78,7 +87,7 @@ def Block_StoreOp : Block_AccessOp<"store",
   }];
 }
 
-def Block_LoadTileOp : Block_AccessOp<"load_tile",
+def Block_LoadTileOp : Block_CachedAccessOp<"load_tile",
     (ins Block_Addresses:$address, Variadic<I64>:$strides, Variadic<I32>:$limits,
          Optional<Block_Bools>:$mask, Optional<Block_Numbers>:$other),
     [AttrSizedOperandSegments, MemoryEffects<[MemRead]>, Block_MaskFits<"result">,
@@ -101,7 +110,7 @@ def Block_LoadTileOp : Block_AccessOp<"load_tile",
   }];
 }
 
-def Block_StoreTileOp : Block_AccessOp<"store_tile",
+def Block_StoreTileOp : Block_CachedAccessOp<"store_tile",
     (ins Block_Addresses:$address, Block_Block:$value, Variadic<I64>:$strides,
          Variadic<I32>:$limits, Optional<Block_Bools>:$mask),
     [AttrSizedOperandSegments, MemoryEffects<[MemWrite]>, Block_MaskFits<"value">]> {

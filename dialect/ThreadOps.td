@@ -27,8 +27,12 @@ def Block_TouchOp : Block_Op<"touch", [MemoryEffects<[MemRead, MemWrite]>]> {
   let description = [{
     The memory is a shared `buffer`, else the global memory behind kernel argument `root`, else all
     global memory. Shared memory is allocated, and barriers are placed, from these ops alone.
+
+    A touch `by_tma` stays under way until it is awaited. In touches with the same `pattern`, each
+    address belongs to one thread, and to the same one.
   }];
-  let arguments = (ins Optional<I32>:$buffer, OptionalAttr<I64Attr>:$root, UnitAttr:$write);
+  let arguments = (ins Optional<I32>:$buffer, OptionalAttr<I64Attr>:$root, UnitAttr:$write,
+                       UnitAttr:$by_tma, OptionalAttr<I64Attr>:$pattern);
   let assemblyFormat = "(`write` $write^):(`read`)? ($buffer^)? (`root` $root^)? attr-dict";
   let hasVerifier = 1;
 }
@@ -39,24 +43,47 @@ def Block_Word : AnyTypeOf<[I8, I16, I32, I64]>;
 def Block_PtxLoadOp : Block_Op<"ptx.load", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "A predicated load of 1, 2 or 4 words, which are `others` if it is skipped";
   let arguments = (ins Block_Address:$address, I1:$predicate, Variadic<Block_Word>:$others,
-                       UnitAttr:$is_volatile);
+                       UnitAttr:$is_volatile, OptionalAttr<Block_CacheModeAttr>:$cache,
+                       OptionalAttr<Block_EvictionAttr>:$eviction);
   let results = (outs Variadic<Block_Word>:$words);
   let assemblyFormat = [{
     (`volatile` $is_volatile^)? $address `if` $predicate `else` $others attr-dict `:` type($address)
     `,` `(` type($others) `)` `->` type($words)
   }];
+  let builders = [OpBuilder<(ins "TypeRange":$types, "Value":$address, "Value":$predicate,
+                                 "ValueRange":$others), [{
+    build($_builder, $_state, types, address, predicate, others, false, nullptr, nullptr);
+  }]>];
   let hasVerifier = 1;
 }
 
 def Block_PtxStoreOp : Block_Op<"ptx.store", [MemoryEffects<[MemWrite]>]> {
   let summary = "A predicated store of 1, 2 or 4 words, or an atomic sum into one shared i32";
   let arguments = (ins Block_Address:$address, I1:$predicate, Variadic<Block_Word>:$words,
-                       UnitAttr:$adds);
+                       UnitAttr:$adds, OptionalAttr<Block_CacheModeAttr>:$cache,
+                       OptionalAttr<Block_EvictionAttr>:$eviction);
   let assemblyFormat = [{
     (`adds` $adds^)? $address `,` $words `if` $predicate attr-dict `:` type($address) `,`
     type($words)
   }];
+  let builders = [OpBuilder<(ins "Value":$address, "Value":$predicate, "ValueRange":$words,
+                                 CArg<"bool", "false">:$adds), [{
+    build($_builder, $_state, address, predicate, words, adds, nullptr, nullptr);
+  }]>];
   let hasVerifier = 1;
+}
+
+def Block_PtxPolicyOp : Block_Op<"ptx.policy", [Pure]> {
+  let summary = "The operand by which an asynchronous copy tells the L2 cache when to evict its data";
+  let arguments = (ins Block_EvictionAttr:$eviction);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$eviction attr-dict";
+}
+
+def Block_PtxCopyOp : Block_Op<"ptx.copy", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "A `cp.async` of `bytes`, of which it reads `size`, under an eviction policy";
+  let arguments = (ins I32:$to, I64:$from, I32:$size, I64:$policy, I64Attr:$bytes, UnitAttr:$in_l1);
+  let assemblyFormat = "$to `,` $from `,` $size `of` $bytes `policy` $policy attr-dict";
 }
 
 def Block_PtxWgmmaOp : Block_Op<"ptx.wgmma", [AttrSizedOperandSegments,

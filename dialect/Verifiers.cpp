@@ -263,10 +263,27 @@ static LogicalResult verifyTile(Op op, Value value) {
   return verifyAccess(op, value, true);
 }
 
-LogicalResult LoadOp::verify() { return verifyAccess(*this, getResult()); }
-LogicalResult StoreOp::verify() { return verifyAccess(*this, getValue()); }
-LogicalResult LoadTileOp::verify() { return verifyTile(*this, getResult()); }
-LogicalResult StoreTileOp::verify() { return verifyTile(*this, getValue()); }
+template <typename Op>
+static LogicalResult verifyCacheMode(Op op) {
+  constexpr bool isLoad = llvm::is_one_of<Op, LoadOp, LoadTileOp>::value;
+  std::optional<CacheMode> mode = op.getCache();
+  if (isLoad ? mode == CacheMode::WB || mode == CacheMode::WT : mode == CacheMode::CA)
+    return op.emitOpError() << "cannot have the cache operator " << stringifyCacheMode(*mode);
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  return failure(failed(verifyAccess(*this, getResult())) || failed(verifyCacheMode(*this)));
+}
+LogicalResult StoreOp::verify() {
+  return failure(failed(verifyAccess(*this, getValue())) || failed(verifyCacheMode(*this)));
+}
+LogicalResult LoadTileOp::verify() {
+  return failure(failed(verifyTile(*this, getResult())) || failed(verifyCacheMode(*this)));
+}
+LogicalResult StoreTileOp::verify() {
+  return failure(failed(verifyTile(*this, getValue())) || failed(verifyCacheMode(*this)));
+}
 
 void LoadOp::getEffects(Effects &effects) {
   effects.emplace_back(MemoryEffects::Read::get());

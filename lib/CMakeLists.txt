@@ -3,13 +3,16 @@ file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Transforms)
 mlir_tablegen(Transforms/Passes.h.inc -gen-pass-decls -name Block)
 add_public_tablegen_target(BlockPassesIncGen)
 
+# LLVM's options switch all warnings off.
+string(REGEX REPLACE " -w( |$)" " " CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
+
 function(blockdsl_objects name)
   cmake_parse_arguments(ARG "" "PRECOMPILE" "FOLDERS" ${ARGN})
   list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
   file(GLOB files CONFIGURE_DEPENDS ${ARG_FOLDERS})
   add_library(${name} OBJECT ${files})
   add_dependencies(${name} BlockDialectIncGen BlockPassesIncGen)
-  target_compile_options(${name} PRIVATE -fno-rtti -fno-exceptions -fvisibility=hidden
+  target_compile_options(${name} PRIVATE -fno-rtti -fno-exceptions -fvisibility=hidden -Wall
                          $<$<BOOL:${BLOCKDSL_WERROR}>:-Werror>)
   if(ARG_PRECOMPILE)
     # Parsing MLIR's headers is most of the build, and optimising these passes hard gains nothing.

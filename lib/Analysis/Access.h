@@ -13,7 +13,7 @@ struct Access {
   bool isTile() const { return !strides.empty(); }
   bool isAtomic() const { return isa<AtomicOp, AtomicCasOp>(op); }
   bool writes() const { return !isa<LoadOp, LoadTileOp>(op); }
-  bool hasStrayHeads() const { return op->hasAttr("block.stray_heads"); }
+  bool isVolatile() const { return isa<LoadOp>(op) && cast<LoadOp>(op).getIsVolatile(); }
   ArrayRef<int64_t> shape() const { return shapeOf(data); }
   int64_t bytes() const { return elementBytes(data.getType()); }
 
@@ -24,12 +24,10 @@ struct Access {
   int axis;
   int64_t width;
   std::optional<int64_t> root;
+  bool hasStrayHeads;
+  std::optional<CacheMode> cache = std::nullopt;
+  std::optional<Eviction> eviction = std::nullopt;
 };
-
-/// Whether two accesses may reach the same memory, as far as the kernel must keep them in order.
-inline bool sharesRoot(std::optional<int64_t> a, std::optional<int64_t> b) {
-  return !a || !b || a == b;
-}
 
 } // namespace mlir::block
 

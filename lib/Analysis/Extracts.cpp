@@ -1,6 +1,6 @@
 #include "lib/Analysis/Extracts.h"
 
-#include "lib/Analysis/Runs.h"
+#include "lib/Analysis/Ranges.h"
 
 namespace mlir::block {
 

@@ -71,7 +71,7 @@ int64_t estimateRegisters(Block &body) {
   int64_t total = 28;
   for (MmaOp op : body.getOps<MmaOp>()) {
     Tiling tiling = Tiling::of(op);
-    total += tiling.accumulator().count(blockdsl::Register);
+    total += tiling.accumulator().count(blockdsl::Register) * (op.getMaxImprecise() ? 2 : 1);
     if (!isShared(op.getLhs()))
       total += tiling.lhs().count(blockdsl::Register) * tiling.bytes / 4;
     if (!isShared(op.getRhs()))

@@ -1,8 +1,11 @@
 #include "lib/Analysis/Polynomial.h"
 
-#include "lib/Analysis/Runs.h"
+#include "lib/Analysis/Ranges.h"
 
 namespace mlir::block {
+
+/// An offset has a term for each axis and each loop, and a term a few factors.
+static constexpr size_t kMostTerms = 32, kHighestDegree = 8;
 
 Polynomial::Polynomial(int64_t constant) { add({constant, {}}); }
 
@@ -25,7 +28,7 @@ std::optional<Polynomial> Polynomial::ofArguments(Value scalar, int depth) {
   if (!isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
     return std::nullopt;
   auto a = ofArguments(op->getOperand(0), depth - 1), b = ofArguments(op->getOperand(1), depth - 1);
-  if (!a || !b || a->sum.size() * b->sum.size() > 16)
+  if (!a || !b || !a->isSmall() || !b->isSmall() || a->sum.size() * b->sum.size() > kMostTerms)
     return std::nullopt;
   return isa<arith::AddIOp>(op) ? *a + *b : isa<arith::SubIOp>(op) ? *a - *b : *a * *b;
 }
@@ -58,6 +61,11 @@ Polynomial Polynomial::operator*(const Polynomial &other) const {
       result.add(product);
     }
   return result;
+}
+
+bool Polynomial::isSmall() const {
+  return sum.size() <= kMostTerms &&
+         llvm::all_of(sum, [](const Term &term) { return term.factors.size() <= kHighestDegree; });
 }
 
 std::optional<int64_t> Polynomial::constant() const {

@@ -25,6 +25,8 @@ public:
   Polynomial operator*(const Polynomial &other) const;
   Polynomial operator-(const Polynomial &other) const { return *this + other * -1; }
 
+  /// Whether it is worth computing with. Repeated products would grow without bound.
+  bool isSmall() const;
   std::optional<int64_t> constant() const;
   ArrayRef<Term> terms() const { return sum; }
 

@@ -1,7 +1,7 @@
 #include "lib/Analysis/Runs.h"
 
+#include "lib/Analysis/ControlFlow.h"
 #include "llvm/Support/CheckedArithmetic.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::block {
 
@@ -11,13 +11,6 @@ static constexpr int kDeepestSearch = 400;
 static int64_t divisorOf(int64_t value) { return llvm::MinAlign(value, kLargestDivisor); }
 
 static int64_t multiply(int64_t a, int64_t b) { return std::min(a * b, kLargestDivisor); }
-
-std::optional<int64_t> constantOf(Value value) {
-  APInt constant;
-  if (!matchPattern(value, m_ConstantInt(&constant)))
-    return std::nullopt;
-  return constant.trySExtValue();
-}
 
 static Run meet(Run a, Run b) {
   return {a.step == b.step ? a.step : std::nullopt, std::min(a.divisor, b.divisor),
@@ -40,52 +33,65 @@ static int64_t pointeeBytes(Value value) {
   return pointer ? elementBytes(pointer.getPointee()) : 1;
 }
 
+/// What is left of a run whose integers may have wrapped, once they are read in another type. Only
+/// equal elements, and an aligned run of consecutive ones, cannot straddle the place where they do.
+static Run afterWrapping(Run run, int64_t length) {
+  bool isIntact = run.step == 0 || (run.step == 1 && run.divisor >= length);
+  return {isIntact ? run.step : std::nullopt, run.divisor, false, run.strayHead};
+}
+
 Run RunAnalysis::get(Value value, int axis, int64_t length) {
   if (!isTensor(value))
     length = 1;
   Key key(value, length == 1 ? 0 : axis, length);
   if (auto found = known.find(key); found != known.end())
     return found->second;
+  if (auto found = assumed.find(key); found != assumed.end())
+    return found->second;
   llvm::SaveAndRestore deeper(depth, depth + 1);
   Run run = depth < kDeepestSearch ? compute(value, std::get<1>(key), length) : Run();
   if (length == 1)
     run.step = 0;
+  if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp>(
+          value.getDefiningOp()) &&
+      !offsets.feedsAddress(value))
+    run.nonnegative = false;
+  run.nonnegative |= ranges.isNonnegative(value);
   return known[key] = run;
 }
 
-/// Assumes the best of a loop-carried value, and weakens that until an iteration preserves it.
-Run RunAnalysis::ofCarried(Value value, Value first, Value next, int axis, int64_t length) {
-  Key key(value, axis, length);
-  if (auto found = assumed.find(key); found != assumed.end())
-    return found->second;
-  for (Run run = get(first, axis, length);; known.clear()) {
+/// Assumes of a port what holds of the first value that flows into it, and weakens that until all
+/// the others preserve it. What was concluded from a wrong assumption is forgotten.
+Run RunAnalysis::ofPort(Value port, int axis, int64_t length) {
+  Key key(port, axis, length);
+  SmallVector<OpOperand *, 2> sources = flowsInto(port);
+  Run run = get(sources.front()->get(), axis, length);
+  for (size_t established = known.size(); sources.size() > 1;) {
     assumed[key] = run;
-    Run kept = meet(run, get(next, axis, length));
-    if (kept == run) {
-      assumed.erase(key);
-      return run;
-    }
-    run = kept;
+    Run kept = meet(run, get(sources.back()->get(), axis, length));
+    assumed.erase(key);
+    // Neither arm of a branch can depend on its result.
+    if (std::exchange(run, kept) == kept || port.getDefiningOp<scf::IfOp>())
+      break;
+    while (known.size() > established)
+      known.pop_back();
   }
+  return run;
 }
 
-Run RunAnalysis::ofArgument(BlockArgument argument, int axis, int64_t length) {
+Run RunAnalysis::ofArgument(BlockArgument argument) {
   Operation *owner = argument.getOwner()->getParentOp();
   if (auto kernel = dyn_cast<func::FuncOp>(owner); kernel && argument.getOwner()->isEntryBlock()) {
     unsigned number = argument.getArgNumber();
     auto promised = kernel.getArgAttrOfType<IntegerAttr>(number, "block.divisibility");
-    return {std::nullopt, promised ? divisorOf(promised.getValue().getLimitedValue()) : 1,
-            bool(kernel.getArgAttr(number, "block.nonnegative"))};
+    return {std::nullopt, promised ? divisorOf(promised.getValue().getLimitedValue()) : 1};
   }
   auto loop = dyn_cast<scf::ForOp>(owner);
   if (!loop)
     return {};
-  if (argument == loop.getInductionVar()) {
-    Run first = get(loop.getLowerBound());
-    return {0, std::min(first.divisor, get(loop.getStep()).divisor), first.nonnegative};
-  }
-  return ofCarried(argument, loop.getTiedLoopInit(argument)->get(),
-                   loop.getTiedLoopYieldedValue(argument)->get(), axis, length);
+  Run first = get(loop.getLowerBound());
+  return {0, std::min(first.divisor, get(loop.getStep()).divisor),
+          first.nonnegative && !loop.getUnsignedCmp()};
 }
 
 Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
@@ -142,6 +148,7 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
       .Case([&](arith::MinSIOp) {
         return with({}, meet(in[0], in[1]).divisor, meet(in[0], in[1]).nonnegative);
       })
+      .Case([&](arith::MinUIOp) { return with({}, meet(in[0], in[1]).divisor, false); })
       .Case([&](arith::MaxSIOp) {
         return with({}, meet(in[0], in[1]).divisor, in[0].nonnegative || in[1].nonnegative);
       })
@@ -156,24 +163,41 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
         bool falling = llvm::is_contained({P::sgt, P::sle, P::ugt, P::ule}, kind);
         return with(when((rising && within(0)) || (falling && within(1)), 0), 1, false);
       })
-      .Case<arith::ExtSIOp, arith::TruncIOp, PtrCastOp>(
-          [&](auto) { return type.isInteger(1) ? plain : in[0]; })
-      .Case([&](arith::ExtUIOp) { return in[0].nonnegative ? in[0] : with({}, 1, true); })
+      .Case([&](PtrCastOp) { return in[0]; })
+      .Case<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp, AsSignedOp>([&](auto) {
+        Value source = op->getOperand(0);
+        unsigned bits = std::min(type.getIntOrFloatBitWidth(),
+                                 getElementTypeOrSelf(source).getIntOrFloatBitWidth());
+        if (bits < 32)
+          return plain;
+        bool extendsSign = isa<arith::ExtSIOp>(op);
+        // Numbers that lie within 2**30 of zero are too close for a step to have wrapped.
+        if ((extendsSign && offsets.feedsAddress(source)) ||
+            (ranges.fitsIn(source, 31) && ranges.isNonnegative(source) &&
+             llvm::isInt<31>(in[0].step.value_or(0))))
+          return in[0];
+        Run run = afterWrapping(in[0], length);
+        run.nonnegative = extendsSign && in[0].nonnegative;
+        return run;
+      })
       .Default(plain);
 }
 
 Run RunAnalysis::compute(Value value, int axis, int64_t length) {
   if (auto constant = constantOf(value))
     return {0, divisorOf(*constant), *constant >= 0};
+  if (auto loop = value.getDefiningOp<scf::ForOp>())
+    return get(loop.getTiedLoopRegionIterArg(cast<OpResult>(value)), axis, length);
+  if (!flowsInto(value).empty())
+    return ofPort(value, axis, length);
   if (auto argument = dyn_cast<BlockArgument>(value))
-    return ofArgument(argument, axis, length);
-  auto result = cast<OpResult>(value);
+    return ofArgument(argument);
   auto loosely = [&](Value source) {
     Run run = get(source);
     run.step.reset();
     return run;
   };
-  return TypeSwitch<Operation *, Run>(result.getOwner())
+  return TypeSwitch<Operation *, Run>(value.getDefiningOp())
       .Case([&](ArangeOp) {
         return Run{1, shapeOf(value)[0] == length ? kLargestDivisor : length, true};
       })
@@ -196,13 +220,6 @@ Run RunAnalysis::compute(Value value, int axis, int64_t length) {
         bool kept = axis + 1 == op.getType().getRank() && from.back() % length == 0;
         return kept ? get(op.getSource(), from.size() - 1, length) : loosely(op.getSource());
       })
-      .Case(
-          [&](scf::ForOp loop) { return get(loop.getTiedLoopRegionIterArg(result), axis, length); })
-      .Case([&](scf::IfOp branch) {
-        unsigned number = result.getResultNumber();
-        return meet(get(branch.thenYield().getOperand(number), axis, length),
-                    get(branch.elseYield().getOperand(number), axis, length));
-      })
       .Case([&](LoadTileOp op) {
         bool repeats = constantOf(op.getStrides()[axis]) == 0 && !op.getMask() &&
                        get(op.getLimits()[axis]).divisor >= length;
@@ -212,37 +229,6 @@ Run RunAnalysis::compute(Value value, int axis, int64_t length) {
         bool elementwise = op->hasTrait<OpTrait::Elementwise>() && !isa<InlinePtxOp>(op);
         return elementwise ? ofElementwise(op, axis, length) : Run();
       });
-}
-
-std::optional<int64_t> rootOf(Value pointer) {
-  SetVector<Value> sources;
-  sources.insert(pointer);
-  std::optional<int64_t> root;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Value value = sources[i];
-    Operation *op = value.getDefiningOp();
-    auto argument = dyn_cast<BlockArgument>(value);
-    Operation *owner = op ? op : argument.getOwner()->getParentOp();
-    if (!isa<PointerType>(getElementTypeOrSelf(value)))
-      return std::nullopt;
-    if (isa<func::FuncOp>(owner) && !root) {
-      root = argument.getArgNumber();
-    } else if (auto loop = dyn_cast<scf::ForOp>(owner)) {
-      argument = op ? loop.getTiedLoopRegionIterArg(cast<OpResult>(value)) : argument;
-      sources.insert(loop.getTiedLoopInit(argument)->get());
-      sources.insert(loop.getTiedLoopYieldedValue(argument)->get());
-    } else if (auto branch = dyn_cast<scf::IfOp>(owner)) {
-      for (scf::YieldOp yield : {branch.thenYield(), branch.elseYield()})
-        sources.insert(yield.getOperand(cast<OpResult>(value).getResultNumber()));
-    } else if (op && op->getNumRegions() == 0 && isPure(op)) {
-      for (Value operand : op->getOperands())
-        if (isa<PtrCastOp>(op) || isa<PointerType>(getElementTypeOrSelf(operand)))
-          sources.insert(operand);
-    } else {
-      return std::nullopt;
-    }
-  }
-  return root;
 }
 
 } // namespace mlir::block

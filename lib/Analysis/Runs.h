@@ -3,7 +3,8 @@
 #ifndef BLOCKDSL_ANALYSIS_RUNS_H
 #define BLOCKDSL_ANALYSIS_RUNS_H
 
-#include "dialect/Block.h"
+#include "lib/Analysis/Offsets.h"
+#include "lib/Analysis/Ranges.h"
 
 namespace mlir::block {
 
@@ -25,30 +26,31 @@ struct Run {
   }
 };
 
-/// Assumes that signed arithmetic does not wrap.
+/// A step and a divisor hold modulo the integer's width, so they survive wrapping. Anything more is
+/// proved, unless the value feeds an address and so may be taken as exact.
 class RunAnalysis {
 public:
+  explicit RunAnalysis(Operation *scope) : offsets(scope) {}
+
   /// `length` is a power of two that divides the axis.
   Run get(Value value, int axis, int64_t length);
   /// What holds of a scalar, or of each element of a block.
   Run get(Value value) { return get(value, 0, 1); }
 
+  Offsets offsets;
+  RangeAnalysis ranges;
+
 private:
   using Key = std::tuple<Value, int, int64_t>;
   Run compute(Value value, int axis, int64_t length);
-  Run ofArgument(BlockArgument argument, int axis, int64_t length);
-  Run ofCarried(Value value, Value first, Value next, int axis, int64_t length);
+  Run ofArgument(BlockArgument argument);
+  Run ofPort(Value port, int axis, int64_t length);
   Run ofElementwise(Operation *op, int axis, int64_t length);
 
-  DenseMap<Key, Run> known, assumed;
+  llvm::MapVector<Key, Run> known;
+  DenseMap<Key, Run> assumed;
   int depth = 0;
 };
-
-/// The integer that a scalar is, or that every element of a block is.
-std::optional<int64_t> constantOf(Value value);
-
-/// The number of the kernel argument that a pointer derives from, if that is known.
-std::optional<int64_t> rootOf(Value pointer);
 
 } // namespace mlir::block
 

@@ -21,6 +21,7 @@
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include <mutex>
+#include <pthread.h>
 
 // NVIDIA's libdevice, which MLIR embeds.
 extern "C" const unsigned char _mlir_embedded_libdevice[];
@@ -184,34 +185,67 @@ static Expected<std::string> emitHostObject(mlir::Operation *op) {
                  CodeGenFileType::ObjectFile);
 }
 
-static Expected<void *> loadHostObject(StringRef object) {
-  // Kernels may run until the process ends, so the linker is never destroyed.
-  static std::mutex mutex;
-  static orc::LLJIT *linker;
-  static int64_t loaded;
-  std::lock_guard lock(mutex);
-  if (!linker) {
+namespace {
+
+/// The host objects in this process. Each has a library of its own, as all share their names.
+class HostLinker {
+public:
+  /// Kernels may run until the process ends, so the linker is never destroyed.
+  static HostLinker &get() {
+    static HostLinker *linker = new HostLinker;
+    return *linker;
+  }
+
+  Expected<void *> load(StringRef object) {
+    std::lock_guard lock(mutex);
+    if (Error error = jit ? Error::success() : start())
+      return error;
+    auto library = jit->createJITDylib(std::to_string(loaded++));
+    if (!library)
+      return library.takeError();
+    if (Error error = jit->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)))
+      return error;
+    auto entry = jit->lookup(*library, blockdsl::kEntryName);
+    if (!entry)
+      return entry.takeError();
+    libraries[entry->toPtr<void *>()] = &*library;
+    return entry->toPtr<void *>();
+  }
+
+  void unload(void *entry) {
+    std::lock_guard lock(mutex);
+    if (orc::JITDylib *library = libraries.lookup(entry)) {
+      libraries.erase(entry);
+      consumeError(jit->getExecutionSession().removeJITDylib(*library));
+    }
+  }
+
+private:
+  /// A forked child must not inherit the lock from a thread that it lacks.
+  HostLinker() {
+    auto unlock = [] { get().mutex.unlock(); };
+    pthread_atfork([] { get().mutex.lock(); }, unlock, unlock);
+  }
+
+  Error start() {
     auto created = orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
     if (!created)
       return created.takeError();
+    jit = std::move(*created);
     orc::SymbolMap symbols;
     for (auto &[name, address] : blockdsl::runtimeSymbols())
-      symbols[(*created)->mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(address),
-                                                    JITSymbolFlags::Exported};
-    if (Error error = (*created)->getProcessSymbolsJITDylib()->define(absoluteSymbols(symbols)))
-      return error;
-    linker = created->release();
+      symbols[jit->mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                             JITSymbolFlags::Exported};
+    return jit->getProcessSymbolsJITDylib()->define(absoluteSymbols(symbols));
   }
-  auto library = linker->createJITDylib(std::to_string(loaded++));
-  if (!library)
-    return library.takeError();
-  if (Error error = linker->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)))
-    return error;
-  auto entry = linker->lookup(*library, blockdsl::kEntryName);
-  if (!entry)
-    return entry.takeError();
-  return entry->toPtr<void *>();
-}
+
+  std::mutex mutex;
+  std::unique_ptr<orc::LLJIT> jit;
+  DenseMap<void *, orc::JITDylib *> libraries;
+  int64_t loaded = 0;
+};
+
+} // namespace
 
 MlirLogicalResult blockdslEmitPtx(MlirOperation module, MlirStringCallback out, void *userData) {
   initializeTargets();
@@ -236,9 +270,11 @@ MlirLogicalResult blockdslDescribeHost(MlirStringCallback out, void *userData) {
 
 void *blockdslLoadHostObject(MlirStringRef object, MlirStringCallback error, void *userData) {
   initializeTargets();
-  Expected<void *> entry = loadHostObject(unwrap(object));
+  Expected<void *> entry = HostLinker::get().load(unwrap(object));
   if (entry)
     return *entry;
   deliver(entry.takeError(), error, userData);
   return nullptr;
 }
+
+void blockdslUnloadHostObject(void *entry) { HostLinker::get().unload(entry); }

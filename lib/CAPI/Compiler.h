@@ -3,6 +3,7 @@
 #ifndef BLOCKDSL_CAPI_COMPILER_H
 #define BLOCKDSL_CAPI_COMPILER_H
 
+#include "mlir-c/Diagnostics.h"
 #include "mlir-c/IR.h"
 
 #ifdef __cplusplus
@@ -17,6 +18,9 @@ MLIR_CAPI_EXPORTED int blockdslOptMain(int argc, char **argv);
 /// `!block.ptr<pointee>`; null, with a diagnostic, if memory cannot hold that type.
 MLIR_CAPI_EXPORTED MlirType blockdslPointerTypeGet(MlirType pointee);
 
+/// The dictionary that lib/Transforms/Diagnostics.h describes, or null.
+MLIR_CAPI_EXPORTED MlirAttribute blockdslDiagnosticFacts(MlirDiagnostic diagnostic);
+
 /// The functions below pass their product to `out`. If they fail, they pass it the reason.
 
 /// PTX for a module that `--block-to-nvvm` has lowered.
@@ -30,9 +34,12 @@ MLIR_CAPI_EXPORTED MlirLogicalResult blockdslEmitHostObject(MlirOperation module
 /// The processor that host objects are compiled for, and its features.
 MLIR_CAPI_EXPORTED MlirLogicalResult blockdslDescribeHost(MlirStringCallback out, void *userData);
 
-/// Links a host object into this process for good, and gives its entry point or null.
+/// Links a host object into this process, and gives its entry point or null.
 MLIR_CAPI_EXPORTED void *blockdslLoadHostObject(MlirStringRef object, MlirStringCallback error,
                                                 void *userData);
+
+/// Frees the object behind an entry point, which no launch may be running.
+MLIR_CAPI_EXPORTED void blockdslUnloadHostObject(void *entry);
 
 #ifdef __cplusplus
 }

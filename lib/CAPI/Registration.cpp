@@ -2,6 +2,7 @@
 
 #include "lib/CAPI/Compiler.h"
 #include "lib/Transforms/Passes.h"
+#include "mlir/CAPI/Diagnostics.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
@@ -29,10 +30,10 @@ void blockdslRegister(MlirDialectRegistry wrapped) {
   std::call_once(passes, block::registerPassesAndPipelines);
 
   DialectRegistry &registry = *unwrap(wrapped);
-  registry.insert<arith::ArithDialect, block::BlockDialect, func::FuncDialect, gpu::GPUDialect,
-                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-                  memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-                  ub::UBDialect, vector::VectorDialect>();
+  registry
+      .insert<arith::ArithDialect, block::BlockDialect, func::FuncDialect, gpu::GPUDialect,
+              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+              NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
   func::registerInlinerExtension(registry);
   LLVM::registerInlinerInterface(registry);
   NVVM::registerInlinerInterface(registry);
@@ -56,6 +57,11 @@ int blockdslOptMain(int argc, char **argv) {
   DialectRegistry registry;
   blockdslRegister(wrap(&registry));
   return asMainReturnCode(MlirOptMain(argc, argv, "Runs blockdsl's passes\n", registry));
+}
+
+MlirAttribute blockdslDiagnosticFacts(MlirDiagnostic diagnostic) {
+  ArrayRef<DiagnosticArgument> metadata = unwrap(diagnostic).getMetadata();
+  return wrap(metadata.empty() ? Attribute() : metadata[0].getAsAttribute());
 }
 
 MlirType blockdslPointerTypeGet(MlirType wrapped) {

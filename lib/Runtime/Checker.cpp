@@ -348,11 +348,12 @@ void checkAccess(int64_t site, int64_t flags, int64_t argument, int64_t bytes, i
 } // namespace
 
 std::optional<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
-                                   int64_t stackBytes, std::vector<Storage> storages) {
+                                   int64_t stackBytes, std::vector<Storage> storages,
+                                   const IsInterrupted &isInterrupted) {
   Checker state(std::move(storages));
-  checker = &state;
-  std::string reason = launchOnCpu(entry, arguments, grid, stackBytes, 1);
-  checker = nullptr;
+  Checker *outer = std::exchange(checker, &state);
+  std::string reason = launchOnCpu(entry, arguments, grid, stackBytes, 1, isInterrupted);
+  checker = outer;
   if (!state.fault && !reason.empty())
     return Fault{"assertion", reason, -1, -1, {}, -1, 0, -1, -1, {}};
   return state.fault;

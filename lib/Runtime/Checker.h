@@ -32,7 +32,7 @@ struct Storage {
 };
 
 struct Fault {
-  /// "bounds", "overflow", "collision", "race" or "assertion".
+  /// "bounds", "overflow", "collision", "race", or "assertion" for any other reason to stop.
   std::string kind, message;
   /// The access's number among the module's `block.sites`, and its element's row-major position.
   int64_t site, element;
@@ -47,7 +47,8 @@ struct Fault {
 
 /// Runs the programs one after another, and stops before the first bad access.
 std::optional<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
-                                   int64_t stackBytes, std::vector<Storage> storages);
+                                   int64_t stackBytes, std::vector<Storage> storages,
+                                   const IsInterrupted &isInterrupted = {});
 
 } // namespace blockdsl
 #pragma GCC visibility pop

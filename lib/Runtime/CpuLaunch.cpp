@@ -1,11 +1,15 @@
 // Spreads the programs of a grid over a pool of threads.
+//
+// Each thread runs its programs on a fibre. The fibre suspends itself now and then, between
+// programs and in their loops, so that the thread can see whether the launch has been stopped.
 
 #include "lib/Runtime/Fibre.h"
+#include "lib/Runtime/PollTimer.h"
 #include "lib/Runtime/Symbols.h"
 #include "llvm/Support/ThreadPool.h"
 #include <atomic>
 #include <cstdio>
-#include <mutex>
+#include <future>
 #include <unistd.h>
 
 namespace blockdsl {
@@ -20,84 +24,114 @@ struct Launch {
   Grid grid;
   int64_t stackBytes, programs, batch;
   std::atomic<int64_t> next{0};
-  std::mutex mutex{};
+  std::atomic<bool> isStopped{false};
   std::string reason{};
 
   void stop(std::string why) {
-    std::lock_guard lock(mutex);
-    if (reason.empty())
+    if (!isStopped.exchange(true))
       reason = std::move(why);
     next = programs;
   }
 };
 
+/// One thread's part in a launch.
 struct Worker {
-  Fibre fibre;
-  Launch *launch;
-  int32_t place[6];
+  Launch &launch;
+  Fibre &fibre;
+  PollTimer timer{};
+  int32_t place[6]{};
 
-  void runPrograms() {
-    auto [x, y, z] = launch->grid;
-    place[3] = x, place[4] = y, place[5] = z;
-    for (int64_t first; (first = launch->next.fetch_add(launch->batch)) < launch->programs;)
-      for (int64_t n = first; n < std::min(first + launch->batch, launch->programs); ++n) {
-        place[0] = n % x, place[1] = n / x % y, place[2] = n / x / y;
-        launch->entry(launch->arguments, place);
-      }
+  void poll() {
+    if (timer.isDue())
+      fibre.suspend();
   }
 
-  void join(Launch &joined) {
-    launch = &joined;
-    if (fibre.start(launch->stackBytes + kSpareStack, [this] { runPrograms(); }))
-      fibre.resume();
-    else
-      launch->stop("there is no memory for the kernel's blocks");
+  void runPrograms() {
+    auto [x, y, z] = launch.grid;
+    place[3] = x, place[4] = y, place[5] = z;
+    for (int64_t first; (first = launch.next.fetch_add(launch.batch)) < launch.programs;)
+      for (int64_t n = first; n < std::min(first + launch.batch, launch.programs); ++n) {
+        place[0] = n % x, place[1] = n / x % y, place[2] = n / x / y;
+        launch.entry(launch.arguments, place);
+        poll();
+      }
   }
 };
 
-thread_local Worker worker;
+thread_local Worker *worker;
+
+void join(Launch &launch, llvm::function_ref<void()> whileSuspended) {
+  // A thread keeps its stack for the next launch, but a signal's handler may launch meanwhile.
+  static thread_local Fibre kept;
+  Fibre nested;
+  Worker own{launch, worker ? nested : kept};
+  Worker *outer = std::exchange(worker, &own);
+  if (!own.fibre.start(launch.stackBytes + kSpareStack, [&own] { own.runPrograms(); }))
+    launch.stop("there is no memory for the kernel's blocks");
+  while (!launch.isStopped && !own.fibre.finished()) {
+    own.fibre.resume();
+    if (!own.fibre.finished())
+      whileSuspended();
+  }
+  worker = outer;
+}
 
 /// A forked child has none of its parent's threads, so each process makes a pool of its own.
 llvm::ThreadPoolInterface &pool() {
-  static std::mutex mutex;
-  static llvm::DefaultThreadPool *threads;
-  static pid_t owner;
-  std::lock_guard lock(mutex);
-  if (owner != getpid()) {
-    owner = getpid();
-    threads = new llvm::DefaultThreadPool;
-  }
-  return *threads;
+  struct Pool {
+    pid_t owner = getpid();
+    llvm::DefaultThreadPool threads;
+  };
+  static std::atomic<Pool *> shared;
+  Pool *known = shared;
+  if (known && known->owner == getpid())
+    return known->threads;
+  auto fresh = std::make_unique<Pool>();
+  return shared.compare_exchange_strong(known, fresh.get()) ? fresh.release()->threads
+                                                            : known->threads;
 }
 
 } // namespace
 
-Grid currentProgram() { return {worker.place[0], worker.place[1], worker.place[2]}; }
+Grid currentProgram() { return {worker->place[0], worker->place[1], worker->place[2]}; }
 
 /// Ends the launch. The program's fibre is never resumed.
 void failProgram(const char *message) {
-  const int32_t *place = worker.place;
-  worker.launch->stop(std::string(message) + " in program (" + std::to_string(place[0]) + ", " +
+  const int32_t *place = worker->place;
+  worker->launch.stop(std::string(message) + " in program (" + std::to_string(place[0]) + ", " +
                       std::to_string(place[1]) + ", " + std::to_string(place[2]) + ")");
-  worker.fibre.suspend();
+  worker->fibre.suspend();
 }
 
 std::string launchOnCpu(Entry entry, const uint64_t *arguments, Grid grid, int64_t stackBytes,
-                        int workers) {
+                        int workers, const IsInterrupted &isInterrupted) {
   int64_t programs = int64_t(grid[0]) * grid[1] * grid[2];
   workers = std::max<int64_t>(1, std::min<int64_t>(workers, programs));
   Launch launch{entry, arguments, grid, stackBytes, programs, 1 + programs / (64 * workers)};
-  llvm::ThreadPoolTaskGroup helpers(pool());
-  for (int i = 1; i < workers; ++i)
-    helpers.async([&] { worker.join(launch); });
-  worker.join(launch);
-  helpers.wait();
+  auto askCaller = [&] {
+    if (isInterrupted && !launch.isStopped && isInterrupted())
+      launch.stop(kInterrupted);
+  };
+  // The pool's own futures cannot be awaited with a timeout.
+  std::vector<std::future<void>> helpers;
+  for (int i = 1; i < workers; ++i) {
+    auto help = std::make_shared<std::packaged_task<void()>>([&] { join(launch, [] {}); });
+    helpers.push_back(help->get_future());
+    pool().async([help] { (*help)(); });
+  }
+  join(launch, askCaller);
+  for (std::future<void> &helper : helpers)
+    while (helper.wait_for(PollTimer::kPeriod) != std::future_status::ready)
+      askCaller();
   fflush(stdout);
   return launch.reason;
 }
 
+static void pollInLoop() { worker->poll(); }
+
 void addCpuSymbols(Symbols &symbols) {
   symbols.emplace_back("blockdsl.fail", addressOf(failProgram));
+  symbols.emplace_back("blockdsl.poll", addressOf(pollInLoop));
 }
 
 } // namespace blockdsl

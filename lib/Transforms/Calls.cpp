@@ -1,5 +1,7 @@
 #include "lib/Transforms/Calls.h"
 
+#include "lib/Transforms/Diagnostics.h"
+
 namespace mlir::block {
 
 /// The module, or the GPU module, that `b` is building in.
@@ -20,7 +22,7 @@ FailureOr<Value> callExternal(Scalars &b, StringRef name, Type result, ValueRang
   }
   auto function = dyn_cast<LLVM::LLVMFuncOp>(symbol);
   if (!function || function.getFunctionType() != type)
-    return b.emitError() << "'" << name << "' is already in use with other types";
+    return emitKernelError(b.getLoc()) << "'" << name << "' is already in use with other types";
   return b.make<LLVM::CallOp>(function, arguments).getResult();
 }
 

@@ -7,7 +7,7 @@ class BlockPass<string flag, string anchor = ""> : Pass<"block-" # flag, anchor>
   let dependentDialects = [
     "arith::ArithDialect", "block::BlockDialect", "gpu::GPUDialect", "linalg::LinalgDialect",
     "LLVM::LLVMDialect", "math::MathDialect", "memref::MemRefDialect", "NVVM::NVVMDialect",
-    "scf::SCFDialect", "tensor::TensorDialect", "ub::UBDialect", "vector::VectorDialect"
+    "scf::SCFDialect", "tensor::TensorDialect", "vector::VectorDialect"
   ];
 }
 class ModulePass<string flag> : BlockPass<flag, "::mlir::ModuleOp">;
@@ -25,6 +25,18 @@ def BlockSetTarget : ModulePass<"set-target"> {
     Option<"tma", "tma", "bool", "true", "Whether the kernel may take tensor maps">,
     Option<"multicast", "multicast", "bool", "true", "Whether pairs of blocks may share their loads">
   ];
+}
+
+def BlockSummarizeAccesses : ModulePass<"summarize-accesses"> {
+  let summary = "Records which arguments the kernel may read and write through";
+}
+
+def BlockMergeArguments : BlockPass<"merge-arguments"> {
+  let summary = "Uses one argument in place of another that has the same address";
+}
+
+def BlockWidenOffsets : BlockPass<"widen-offsets"> {
+  let summary = "Computes offsets in 64 bits if an array of the launch is too large for 32";
 }
 
 def BlockCheckOffsets : BlockPass<"check-offsets"> {
@@ -192,6 +204,14 @@ def BlockLowerToLoops : ModulePass<"lower-to-loops"> {
     Products use a register-tiled vector kernel. The other loops are left for LLVM to vectorise.
   }];
   let options = [Option<"check", "check", "bool", "false", "Whether to show each access to the checker first">];
+}
+
+def BlockCountLoops : BlockPass<"count-loops"> {
+  let summary = "Runs a loop by its trip count if its variable could overflow";
+}
+
+def BlockDefineArith : BlockPass<"define-arith"> {
+  let summary = "Gives a value to the integer arithmetic that LLVM leaves undefined";
 }
 
 def BlockExpandArith : BlockPass<"expand-arith"> {

@@ -25,6 +25,9 @@ void simplify(OpPassManager &passes) {
 void toLinalg(OpPassManager &passes) {
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
+  passes.addPass(createBlockSummarizeAccesses());
+  passes.addPass(createBlockMergeArguments());
+  passes.addPass(createBlockWidenOffsets());
   simplify(passes);
   passes.addPass(createBlockCarryScalars());
   passes.addPass(createBlockWidenAccumulators());
@@ -41,6 +44,8 @@ void toLinalg(OpPassManager &passes) {
 }
 
 void toHostCode(OpPassManager &passes) {
+  passes.addPass(createBlockCountLoops());
+  passes.addPass(createBlockDefineArith());
   passes.addPass(createBlockExpandArith({/*host=*/true}));
   passes.addPass(createBlockLowerToHost());
   passes.addPass(arith::createArithExpandOpsPass());
@@ -58,6 +63,8 @@ void linalgToCpu(OpPassManager &passes) {
 
 /// Nothing is simplified first, so that every access and offset is checked as it was written.
 void toCheckedCpu(OpPassManager &passes) {
+  passes.addPass(createBlockSummarizeAccesses());
+  passes.addPass(createBlockWidenOffsets());
   passes.addPass(createBlockWidenAccumulators());
   passes.addPass(createBlockCheckOffsets());
   passes.addPass(createCSEPass());
@@ -77,6 +84,8 @@ void linalgToGpu(OpPassManager &passes) {
 }
 
 void gpuToNvvm(OpPassManager &passes) {
+  passes.addPass(createBlockCountLoops());
+  passes.addPass(createBlockDefineArith());
   passes.addPass(createBlockExpandArith());
   passes.addPass(createBlockLowerToNvvm());
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();

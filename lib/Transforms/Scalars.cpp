@@ -43,15 +43,21 @@ void Scalars::when(Value condition, function_ref<void()> body) {
 }
 
 Value Scalars::whenElse(Value condition, function_ref<Value()> body, Value otherwise) {
+  return whenElse(
+      condition, [&] { return SmallVector<Value>{body()}; }, SmallVector<Value>{otherwise})[0];
+}
+
+SmallVector<Value> Scalars::whenElse(Value condition, function_ref<SmallVector<Value>()> body,
+                                     const SmallVector<Value> &otherwise) {
   if (auto known = constantOf(condition))
     return *known ? body() : otherwise;
-  auto branch = make<scf::IfOp>(otherwise.getType(), condition, true);
+  auto branch = make<scf::IfOp>(ValueRange(otherwise).getTypes(), condition, true);
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
   make<scf::YieldOp>(body());
   setInsertionPointToStart(branch.elseBlock());
   make<scf::YieldOp>(otherwise);
-  return branch.getResult(0);
+  return branch.getResults();
 }
 
 } // namespace mlir::block

@@ -3,7 +3,7 @@
 #ifndef BLOCKDSL_TRANSFORMS_SCALARS_H
 #define BLOCKDSL_TRANSFORMS_SCALARS_H
 
-#include "lib/Analysis/Runs.h"
+#include "lib/Analysis/Ranges.h"
 
 namespace mlir::block {
 
@@ -85,6 +85,8 @@ public:
   void when(Value condition, function_ref<void()> body);
   /// The value that `body` builds where the condition holds, and `otherwise` elsewhere.
   Value whenElse(Value condition, function_ref<Value()> body, Value otherwise);
+  SmallVector<Value> whenElse(Value condition, function_ref<SmallVector<Value>()> body,
+                              const SmallVector<Value> &otherwise);
 
 private:
   Value like(Value model, Operand operand) {

@@ -128,6 +128,7 @@ void addCopyInstructions(Instructions &table) {
   };
   table["nvvm.mbarrier.try_wait"] = tryWait;
   table["nvvm.cp.async.shared.global"] = copyAsync;
+  table["block.ptx.copy"] = copyAsync;
   table["nvvm.cp.async.commit.group"] = [](Slots) { self().copies.commit(); };
   table["nvvm.cp.async.wait.group"] = [](Slots s) {
     self().view.ordered.own[Copies].time = self().copies.waitUntil(s[0]);

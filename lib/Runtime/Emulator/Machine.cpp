@@ -10,7 +10,9 @@
 namespace blockdsl {
 namespace emulator {
 
-static constexpr size_t kStackBytes = 16 << 20;
+/// Unoptimised code keeps each value in a slot of its own, and a thread of a block with few warps
+/// has the most values. So the threads of a block share this much, down to a least part for each.
+static constexpr size_t kStackBytesOfBlock = 512 << 20, kLeastStackBytes = 2 << 20;
 
 Machine &machine() {
   static thread_local Machine instance;
@@ -55,6 +57,11 @@ void waitUntil(std::function<bool()> isReady) {
     return;
   thread.isReady = std::move(isReady);
   thread.fibre.suspend();
+}
+
+void pollInLoop() {
+  if (PollTimer(machine().timer).isDue())
+    self().fibre.suspend();
 }
 
 void meet(Rendezvous &rendezvous, int count, const Task &action) {
@@ -134,6 +141,8 @@ static bool runWarp(size_t firstThread) {
         continue;
       thread.isReady = nullptr;
       thread.fibre.resume();
+      if (m.timer.isDue() && m.isInterrupted && m.isInterrupted())
+        m.failure = kInterrupted;
       again = true;
     }
   }
@@ -159,7 +168,7 @@ static void runCluster(Entry entry, const uint64_t *arguments, int threads,
       if (!thread.stores.groups.empty() || !thread.stores.open.empty())
         fail("an exit while TMA still reads shared memory");
     };
-    if (!thread.fibre.start(kStackBytes, body))
+    if (!thread.fibre.start(std::max(kStackBytesOfBlock / threads, kLeastStackBytes), body))
       m.failure = "there is no memory for the emulator's threads";
   }
   std::vector<size_t> order(count / kLanes);
@@ -180,8 +189,12 @@ static void failWith(const char *message) { fail(message); }
 } // namespace emulator
 
 std::string launchEmulated(Entry entry, const uint64_t *arguments, Grid grid, int threads,
-                           int64_t sharedBytes, int clusterSize, uint64_t seed) {
+                           int64_t sharedBytes, int clusterSize, uint64_t seed,
+                           const IsInterrupted &isInterrupted) {
   emulator::Machine &m = emulator::machine();
+  if (m.current)
+    return "the emulator is already running on this thread";
+  m.isInterrupted = isInterrupted;
   m.failure.clear();
   std::mt19937_64 random(seed);
   auto [x, y, z] = grid;
@@ -197,6 +210,11 @@ std::string launchEmulated(Entry entry, const uint64_t *arguments, Grid grid, in
     emulator::runCluster(entry, arguments, threads, random);
   }
   fflush(stdout);
+  m.current = nullptr;
+  m.isInterrupted = nullptr;
+  // A launch that ran out of address space must not keep what it got.
+  if (!m.failure.empty())
+    m.threads.clear();
   return m.failure;
 }
 
@@ -204,6 +222,7 @@ void addEmulatorSymbols(Symbols &symbols) {
   for (auto &[name, function] : emulator::instructions())
     symbols.emplace_back(emulator::kPrefix + name, addressOf(function));
   symbols.emplace_back(emulator::kPrefix + std::string("fail"), addressOf(emulator::failWith));
+  symbols.emplace_back(emulator::kPrefix + std::string("poll"), addressOf(emulator::pollInLoop));
 }
 
 } // namespace blockdsl

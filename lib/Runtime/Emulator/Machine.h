@@ -9,6 +9,7 @@
 #include "lib/Runtime/Emulator/Races.h"
 #include "lib/Runtime/Fibre.h"
 #include "lib/Runtime/Launch.h"
+#include "lib/Runtime/PollTimer.h"
 #include <deque>
 #include <map>
 #include <utility>
@@ -90,6 +91,8 @@ struct Machine {
   uint32_t agents = 0;
   Thread *current = nullptr;
   std::string failure;
+  IsInterrupted isInterrupted;
+  PollTimer timer;
 };
 
 Machine &machine();
@@ -98,6 +101,8 @@ inline Thread &self() { return *machine().current; }
 /// Ends the launch.
 [[noreturn]] void fail(const std::string &reason);
 void waitUntil(std::function<bool()> isReady);
+/// Now and then lets the machine ask whether the launch is interrupted.
+void pollInLoop();
 /// Waits for `count` threads. The last to come runs `action` first.
 void meet(Rendezvous &rendezvous, int count, const Task &action = {});
 /// A meeting that also orders the threads' accesses.

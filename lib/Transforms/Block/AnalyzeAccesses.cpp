@@ -1,4 +1,5 @@
 #include "lib/Analysis/Access.h"
+#include "lib/Analysis/Arguments.h"
 #include "lib/Analysis/Runs.h"
 #include "lib/Transforms/Passes.h"
 
@@ -43,18 +44,14 @@ int nearestAxis(RunAnalysis &runs, const Access &access) {
 
 struct AnalyzeAccesses : impl::BlockAnalyzeAccessesBase<AnalyzeAccesses> {
   void runOnOperation() override {
-    RunAnalysis runs;
+    RunAnalysis runs(getOperation());
     Builder builder(&getContext());
-    SetVector<int64_t> written;
     getOperation().walk([&](Operation *op) {
       auto access = Access::of(op);
       if (!access)
         return;
-      if (auto root = rootOf(access->address)) {
+      if (auto root = Roots::of(access->address).only())
         op->setAttr("root", builder.getI64IntegerAttr(*root));
-        if (access->writes())
-          written.insert(*root);
-      }
       if (access->shape().empty())
         return;
       int axis = nearestAxis(runs, *access);
@@ -62,11 +59,10 @@ struct AnalyzeAccesses : impl::BlockAnalyzeAccessesBase<AnalyzeAccesses> {
       while (width > 1 && !isWide(runs, *access, axis, width))
         width /= 2;
       if (width > 1 && runs.get(access->address, axis, width).strayHead)
-        op->setAttr("block.stray_heads", builder.getUnitAttr());
+        op->setAttr("stray_heads", builder.getUnitAttr());
       op->setAttr("axis", builder.getI64IntegerAttr(axis));
       op->setAttr("width", builder.getI64IntegerAttr(width));
     });
-    getOperation()->setAttr("block.written", builder.getDenseI64ArrayAttr(written.getArrayRef()));
   }
 };
 

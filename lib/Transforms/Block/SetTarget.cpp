@@ -10,7 +10,8 @@ namespace {
 /// Whether an op belongs to the language that kernels are written in.
 LogicalResult checkSourceOp(Operation *op) {
   bool internal = isa<ConvertOp, MmaOp, MmaWaitOp, RingOp, PushOp, PopOp, ReleaseOp, SpecializeOp,
-                      SharedAllocOp, TouchOp, PtxLoadOp, PtxStoreOp, PtxWgmmaOp, PtxPinOp>(op);
+                      SharedAllocOp, TouchOp, PtxLoadOp, PtxStoreOp, PtxPolicyOp, PtxCopyOp,
+                      PtxWgmmaOp, PtxPinOp>(op);
   bool structural = isa<func::FuncOp, func::CallOp, func::ReturnOp, scf::ForOp, scf::IfOp,
                         scf::WhileOp, scf::YieldOp, scf::ConditionOp>(op);
   if (internal ||

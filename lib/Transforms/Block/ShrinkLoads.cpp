@@ -1,4 +1,5 @@
 #include "lib/Analysis/Fragments.h"
+#include "lib/Analysis/Runs.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
 
@@ -11,7 +12,7 @@ namespace {
 /// Computes every `step`th element of blocks of indices along one axis, and no others.
 class Sampler {
 public:
-  Sampler(Scalars &b, int64_t step) : b(b), step(step) {}
+  Sampler(Scalars &b, int64_t step, Offsets &offsets) : b(b), step(step), offsets(offsets) {}
 
   /// Null if the block is not just index arithmetic.
   Value sample(Value block, int axis, int depth = 0) {
@@ -37,7 +38,7 @@ private:
       axis -= axis > int(expand.getAxis());
     else if (auto permute = dyn_cast<PermuteOp>(op))
       axis = permute.getOrder()[axis];
-    else if (!isa<SplatOp, BroadcastOp, AddPtrOp>(op) &&
+    else if (!isa<SplatOp, BroadcastOp, AddPtrOp, AsSignedOp>(op) &&
              !isa<arith::ArithDialect>(op->getDialect()))
       return nullptr;
     auto operands =
@@ -47,17 +48,18 @@ private:
     Operation *copy = b.clone(*op);
     copy->setOperands(operands);
     copy->getResult(0).setType(type);
+    offsets.addFrom(copy);
     return copy->getResult(0);
   }
 
   Scalars &b;
   int64_t step;
+  Offsets &offsets;
   DenseMap<std::pair<Value, int>, Value> samples;
 };
 
 /// Gives the smaller load that takes this one's place, or else this one.
-LoadOp shrink(LoadOp load, int axis) {
-  RunAnalysis runs;
+LoadOp shrink(LoadOp load, int axis, RunAnalysis &runs) {
   Shape shape(shapeOf(load));
   int64_t step = 1;
   auto repeats = [&](Value operand) {
@@ -70,7 +72,7 @@ LoadOp shrink(LoadOp load, int axis) {
   if (step == 1)
     return load;
   Scalars b(load);
-  Sampler sampler(b, step);
+  Sampler sampler(b, step, runs.offsets);
   auto operands =
       llvm::map_to_vector(load->getOperands(), [&](Value v) { return sampler.sample(v, axis); });
   if (llvm::is_contained(operands, nullptr))
@@ -91,16 +93,21 @@ LoadOp shrink(LoadOp load, int axis) {
     block = b.make<BroadcastOp>(type, block);
   }
   load.replaceAllUsesWith(block);
-  load.erase();
   return smaller;
 }
 
 struct ShrinkLoads : impl::BlockShrinkLoadsBase<ShrinkLoads> {
   void runOnOperation() override {
-    getOperation()->walk([](LoadOp load) {
+    RunAnalysis runs(getOperation());
+    // The analysis knows values by their addresses, so nothing is erased while it is in use.
+    SmallVector<LoadOp> replaced;
+    getOperation()->walk([&](LoadOp load) {
       for (int axis = 0; !load.getIsVolatile() && axis < int(shapeOf(load).size()); ++axis)
-        load = shrink(load, axis);
+        if (LoadOp smaller = shrink(load, axis, runs); smaller != load)
+          replaced.push_back(std::exchange(load, smaller));
     });
+    for (LoadOp load : replaced)
+      load.erase();
   }
 };
 

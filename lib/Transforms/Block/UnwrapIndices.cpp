@@ -1,3 +1,4 @@
+#include "lib/Analysis/Offsets.h"
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Block/Uniform.h"
 #include "lib/Transforms/Passes.h"
@@ -62,13 +63,16 @@ SetVector<Operation *> addressArithmetic(scf::ForOp loop) {
 }
 
 void unwrap(scf::ForOp loop) {
+  Offsets offsets(loop);
   SetVector<Operation *> arithmetic = addressArithmetic(loop);
+  for (Operation *op : arithmetic)
+    offsets.addFrom(op);
   Scalars b(loop);
   Value inside = b.boolean(true);
   auto wide = [&](Value uniform) { return b.resize(scalarOf(b, uniform), b.getI64Type()); };
   DenseMap<Operation *, Value> unwrapped;
   for (Operation *op : arithmetic)
-    if (auto wrap = matchWrap(op)) {
+    if (auto wrap = matchWrap(op); wrap && offsets.feedsAddress(op->getResult(0))) {
       Value first = b.i64(0);
       for (Value start : wrap->starts)
         first = b.add(first, wide(start));

@@ -1,4 +1,5 @@
-#include "lib/Analysis/Runs.h"
+#include "lib/Analysis/Ranges.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
@@ -57,10 +58,15 @@ void warn(StoreTileOp store, const Shape &delta, int64_t stride, int axis) {
     first.push_back(std::max<int64_t>(-steps, 0));
     second.push_back(std::max<int64_t>(steps, 0));
   }
-  emitWarning(store.getLoc()) << "overlapping store: elements [" << first << "] and [" << second
-                              << "] go to the same address, so one of them is lost. Give axis "
-                              << axis << " a stride of at least " << stride
-                              << ", or mask the elements that should not be stored";
+  Builder b(store);
+  NamedAttribute facts[] = {{"argument", b.getI64IntegerAttr(store.getRoot().value_or(-1))},
+                            {"axis", b.getI64IntegerAttr(axis)},
+                            {"stride", b.getI64IntegerAttr(*constantOf(store.getStrides()[axis]))},
+                            {"needed", b.getI64IntegerAttr(stride)}};
+  withFacts(emitWarning(store.getLoc()), "overlapping_store", facts)
+      << "overlapping store: elements [" << first << "] and [" << second
+      << "] go to the same address, so one of them is lost. Give axis " << axis
+      << " a stride of at least " << stride << ", or mask the elements that should not be stored";
 }
 
 void check(StoreTileOp store) {

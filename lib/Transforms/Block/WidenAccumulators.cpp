@@ -7,12 +7,20 @@ namespace mlir::block {
 
 namespace {
 
+/// A dot's own conversions of its accumulator are marked. One that the kernel wrote must round.
+template <typename Conversion>
+bool mayBeSkipped(Conversion op) {
+  return bitEnumContainsAll(op.getFastmath().value_or(arith::FastMathFlags::none),
+                            arith::FastMathFlags::contract);
+}
+
 void widen(scf::ForOp loop, BlockArgument carried) {
   OpOperand &first = *loop.getTiedLoopInit(carried), &next = *loop.getTiedLoopYieldedValue(carried);
   auto narrowing = next.get().getDefiningOp<arith::TruncFOp>();
   auto dot = narrowing ? narrowing.getIn().getDefiningOp<DotOp>() : nullptr;
   auto widening = dot ? dot.getAcc().getDefiningOp<arith::ExtFOp>() : nullptr;
-  if (!widening || widening.getIn() != carried || !carried.hasOneUse() || !widening->hasOneUse())
+  if (!widening || widening.getIn() != carried || !carried.hasOneUse() || !widening->hasOneUse() ||
+      !mayBeSkipped(widening) || !mayBeSkipped(narrowing))
     return;
   Type narrow = carried.getType(), wide = dot.getType();
   Scalars b(loop);

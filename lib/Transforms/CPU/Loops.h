@@ -23,6 +23,7 @@ private:
   LogicalResult lowerBlock(Block &block);
   LogicalResult lower(Operation *op);
   LogicalResult lowerControl(Operation *op);
+  void pollInLoop(Block &body);
   void lowerMap(linalg::GenericOp op);
   void lowerCombining(Operation *op, const Reduction &reduction, bool scans, bool reverse);
   void lowerHistogram(HistogramOp op);
@@ -57,6 +58,8 @@ private:
 
   IRMapping mapping;
   Block *entry = nullptr;
+  /// A variable that counts down the work until the next poll.
+  Value workUntilPoll;
   DenseMap<Type, SmallVector<Value>> spare;
 };
 

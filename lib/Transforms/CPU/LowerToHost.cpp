@@ -1,5 +1,6 @@
 #include "lib/Runtime/Launch.h"
 #include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
@@ -54,7 +55,7 @@ LogicalResult lower(Operation *op, Value grid, StringRef failure) {
       result = callExternal(b, failure, nullptr, buildString(b, text));
     });
   } else if (isa<InlinePtxOp>(op)) {
-    return emitError(op->getLoc(), "inline PTX runs only on a GPU");
+    return emitKernelError(op->getLoc()) << "inline PTX runs only on a GPU";
   } else {
     return success();
   }

@@ -2,6 +2,7 @@
 
 #include "lib/Transforms/CPU/Loops.h"
 #include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
@@ -204,6 +205,28 @@ void LoopBuilder::lowerEachElement(Operation *op) {
   });
 }
 
+/// Lets the runtime interrupt one of the kernel's own loops. The call costs as much as a few dozen
+/// elements, so it comes only once the iterations have handled many more.
+void LoopBuilder::pollInLoop(Block &body) {
+  constexpr int64_t kElementsBetweenPolls = 1 << 14;
+  if (!workUntilPoll) {
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(entry);
+    workUntilPoll = make<LLVM::AllocaOp>(getType<LLVM::LLVMPointerType>(), getI32Type(), i32(1), 4);
+    make<LLVM::StoreOp>(i32(kElementsBetweenPolls), workUntilPoll);
+  }
+  int64_t work = 1;
+  for (Operation &op : body)
+    for (Value value : llvm::concat<Value>(op.getOperands(), op.getResults()))
+      work = std::max(work, llvm::product_of(shapeOf(value)));
+  Value left = sub(make<LLVM::LoadOp>(getI32Type(), workUntilPoll), work);
+  make<LLVM::StoreOp>(left, workUntilPoll);
+  when(less(left, 0), [&] {
+    (void)callExternal(*this, "blockdsl.poll", nullptr, {});
+    make<LLVM::StoreOp>(i32(kElementsBetweenPolls), workUntilPoll);
+  });
+}
+
 /// Blocks that pass through control flow live in buffers that the op owns; scalars stay operands.
 LogicalResult LoopBuilder::lowerControl(Operation *op) {
   auto scalars = [&](ValueRange values) {
@@ -246,6 +269,8 @@ LogicalResult LoopBuilder::lowerControl(Operation *op) {
     Operation *end = from.front().getTerminator();
     bool leaves = isa<scf::ConditionOp>(end);
     mapping.map(llvm::make_filter_range(from.getArguments(), isTensor), leaves ? carried : results);
+    if (isa<LoopLikeOpInterface>(op) && !leaves)
+      pollInLoop(from.front());
     if (failed(lowerBlock(from.front())))
       return failure();
     assign(buffers(end->getOperands()), leaves ? results : carried);
@@ -283,7 +308,7 @@ LogicalResult LoopBuilder::lower(Operation *op) {
   } else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op)) {
     copy(mapping.lookup(op->getOperand(0)), define(op->getResult(0)));
   } else if (isa<InlinePtxOp>(op)) {
-    return mlir::emitError(op->getLoc(), "inline PTX runs only on a GPU");
+    return emitKernelError(op->getLoc()) << "inline PTX runs only on a GPU";
   } else if (isa<tensor::EmptyOp>(op)) {
     auto isOutput = [](OpOperand &use) {
       auto user = dyn_cast<linalg::GenericOp>(use.getOwner());

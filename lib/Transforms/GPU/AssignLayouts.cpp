@@ -1,7 +1,6 @@
 #include "lib/Transforms/GPU/LayoutPlan.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
-#include "mlir/IR/Iterators.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKASSIGNLAYOUTS

@@ -1,3 +1,4 @@
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Fragments.h"
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"
@@ -10,6 +11,54 @@ namespace {
 
 /// In a dot's result, a row's columns go to four lanes, two at a time.
 constexpr int64_t kLanesInRow = 4, kColumnsInLane = 2;
+
+/// Looks through the generics that compute vectors element by element, to the op that makes one.
+Value scalarBehind(Value value) {
+  while (true) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    auto user = argument ? dyn_cast<linalg::GenericOp>(ownerOf(value)) : nullptr;
+    auto producer = value.getDefiningOp<linalg::GenericOp>();
+    if (user && user.getMatchingIndexingMap(user.getMatchingOpOperand(argument)).isIdentity())
+      value = user.getMatchingOpOperand(argument)->get();
+    else if (producer && isMap(producer) && !producer.hasIndexSemantics())
+      value = producer.getBody()->back().getOperand(cast<OpResult>(value).getResultNumber());
+    else
+      return value;
+  }
+}
+
+/// Whether `peak` is at least `old`, or `old` is minus infinity or NaN.
+bool isRunningMaximum(Value peak, Value old) {
+  Operation *op = scalarBehind(peak).getDefiningOp();
+  auto isOld = [&](Value operand) { return scalarBehind(operand) == scalarBehind(old); };
+  if (isa_and_nonnull<arith::MaxNumFOp, arith::MaximumFOp>(op))
+    return llvm::any_of(op->getOperands(), isOld);
+  // Kernels replace a maximum of minus infinity, which `old` then is too, by a number.
+  auto choice = dyn_cast_or_null<arith::SelectOp>(op);
+  auto test = choice ? scalarBehind(choice.getCondition()).getDefiningOp<arith::CmpFOp>() : nullptr;
+  if (!test || !matchPattern(scalarBehind(test.getRhs()), m_NegInfFloat()))
+    return false;
+  using P = arith::CmpFPredicate;
+  Value usual = test.getPredicate() == P::OEQ ? choice.getFalseValue() : choice.getTrueValue();
+  return llvm::is_contained({P::OEQ, P::OGT, P::UNE}, test.getPredicate()) &&
+         scalarBehind(usual) == scalarBehind(test.getLhs()) && isRunningMaximum(usual, old);
+}
+
+/// Whether a factor is `exp(old - peak)`, and so at most 1. A product can be spread over partial
+/// sums only if it is finite: zero times infinity would make one of them NaN.
+bool isDecay(Value factor) {
+  Operation *power = scalarBehind(factor).getDefiningOp();
+  if (!isa_and_nonnull<math::ExpOp, math::Exp2Op>(power))
+    return false;
+  Value exponent = scalarBehind(power->getOperand(0));
+  APFloat scale(0.0);
+  if (auto product = exponent.getDefiningOp<arith::MulFOp>();
+      product && matchPattern(scalarBehind(product.getRhs()), m_ConstantFloat(&scale)) &&
+      !scale.isNegative())
+    exponent = scalarBehind(product.getLhs());
+  auto difference = exponent.getDefiningOp<arith::SubFOp>();
+  return difference && isRunningMaximum(difference.getRhs(), difference.getLhs());
+}
 
 /// A loop-carried `total = total * factor + sum(rows)`, with or without the factor.
 struct RunningSum {
@@ -32,6 +81,8 @@ std::optional<RunningSum> RunningSum::match(scf::ForOp loop, BlockArgument total
     return std::nullopt;
   Operation *user = *old.user_begin();
   Value scaled = isa<arith::MulFOp>(user) ? user->getResult(0) : old;
+  if (scaled != old && !isDecay(user->getOperand(user->getOperand(0) == old ? 1 : 0)))
+    return std::nullopt;
   auto added = dyn_cast<BlockArgument>(add.getLhs() == scaled ? add.getRhs() : add.getLhs());
   if (!llvm::is_contained(add->getOperands(), scaled) || !added ||
       added.getOwner() != update.getBody() || !added.hasOneUse())

@@ -1,8 +1,8 @@
 #include "lib/Transforms/GPU/LayoutPlan.h"
 
 #include "lib/Analysis/Extracts.h"
-#include "lib/Analysis/Reordering.h"
 #include "lib/Analysis/Target.h"
+#include "lib/Analysis/Tma.h"
 
 namespace mlir::block {
 

@@ -1,6 +1,5 @@
-#include "lib/Analysis/Fragments.h"
-
 #include "lib/Analysis/Target.h"
+#include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Scalars.h"
 
@@ -30,6 +29,13 @@ Operation *releaseOf(Value operand) {
   return nullptr;
 }
 
+/// Whether an operand's tile can be kept into the next iteration. The producer fills the rings in
+/// the loop's order, so it must have a second slot, or it never reaches the tiles that come first.
+/// Nothing in the loop can conflict with a load that a producer makes, so its pop may move too.
+bool canHoldTile(Value operand) {
+  return ringOf(operand) && ringOf(operand).getDepth() > 1 && releaseOf(operand);
+}
+
 bool isOnlyYielded(MmaOp op) {
   return op->hasOneUse() && *op->user_begin() == op->getBlock()->getTerminator();
 }
@@ -56,7 +62,7 @@ public:
         continue;
       if (!isShared(operand))
         saved.insert(operand);
-      else if (ringOf(operand) && operand.hasOneUse() && releaseOf(operand))
+      else if (canHoldTile(operand) && operand.hasOneUse())
         delayed.insert_range(ArrayRef{operand.getDefiningOp(), releaseOf(operand)});
       else
         return false;
@@ -77,8 +83,8 @@ public:
     b.make<scf::YieldOp>(loop.getInitArgs());
     b.setInsertionPointToStart(branch.thenBlock());
     SmallVector<Value> state = iterate(loop.getLowerBound(), loop.getInitArgs(), false);
-    auto rest = b.make<scf::ForOp>(b.add(loop.getLowerBound(), loop.getStep()),
-                                   loop.getUpperBound(), loop.getStep(), state);
+    auto rest =
+        b.make<scf::ForOp>(secondIteration(b, loop), loop.getUpperBound(), loop.getStep(), state);
     b.setInsertionPointToStart(rest.getBody());
     b.make<scf::YieldOp>(iterate(rest.getInductionVar(), rest.getRegionIterArgs(), true));
     b.setInsertionPointToEnd(branch.thenBlock());
@@ -135,11 +141,10 @@ private:
 /// Whether the loop's dots only accumulate, from tiles that can be held for one more iteration.
 bool onlyAccumulates(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   auto staysIntact = [&](Value operand) {
-    return loop.isDefinedOutsideOfLoop(operand) ||
-           (ringOf(operand) && ringOf(operand).getDepth() > 1 && releaseOf(operand));
+    return loop.isDefinedOutsideOfLoop(operand) || canHoldTile(operand);
   };
   return !dots.empty() && !loop.getUnsignedCmp() && llvm::all_of(dots, [&](MmaOp op) {
-    return isOnlyYielded(op) && op.getAcc().hasOneUse() &&
+    return isOnlyYielded(op) && !op.getMaxImprecise() && op.getAcc().hasOneUse() &&
            op.getAcc() == loop.getRegionIterArg(op->use_begin()->getOperandNumber()) &&
            staysIntact(op.getLhs()) && staysIntact(op.getRhs());
   });
@@ -166,7 +171,8 @@ void sinkScalars(scf::ForOp loop) {
 /// The ops behind the loop that can run beside its last dots.
 SmallVector<Operation *> independentOps(scf::ForOp loop) {
   auto isIndependent = [&](Operation *op) {
-    return (isMemoryEffectFree(op) || isa<LoadOp, LoadTileOp>(op)) &&
+    Footprint footprint = Footprint::of(op);
+    return (isMemoryEffectFree(op) || Access::of(op)) && !footprint.writes && !footprint.orders &&
            !isa<ConvertOp, RegionBranchOpInterface>(op) && !op->hasTrait<OpTrait::IsTerminator>() &&
            llvm::none_of(loop->getUsers(), [&](Operation *user) { return op->isAncestor(user); });
   };
@@ -203,7 +209,7 @@ void peel(Scalars &b, scf::ForOp loop) {
     b.clone(op, mapping);
   loop.getInitArgsMutable().assign(llvm::map_to_vector(
       loop.getYieldedValues(), [&](Value value) { return mapping.lookupOrDefault(value); }));
-  loop.setLowerBound(b.add(loop.getLowerBound(), loop.getStep()));
+  loop.setLowerBound(secondIteration(b, loop));
   loop->remove();
   b.insert(loop);
 }
@@ -279,7 +285,10 @@ void overlapWithin(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(block)) {
     auto dot = dyn_cast<MmaOp>(op);
     dot = dot && dot.getKind() == MmaKind::Warpgroup ? dot : nullptr;
-    bool settlesAll = op.hasTrait<OpTrait::IsTerminator>() || isa<RegionBranchOpInterface>(op);
+    // A dot that adds its own partial sums waits for them, and so for all before them.
+    bool awaitsItself = dot && dot.getMaxImprecise();
+    bool settlesAll =
+        op.hasTrait<OpTrait::IsTerminator>() || isa<RegionBranchOpInterface>(op) || awaitsItself;
     size_t due = settlesAll ? flying.size() : 0;
     Flight *reader = nullptr;
     for (auto [number, flight] : llvm::enumerate(flying)) {
@@ -299,7 +308,7 @@ void overlapWithin(Block &block) {
         release->moveBefore(&op);
     }
     flying.erase(flying.begin(), flying.begin() + due);
-    if (dot) {
+    if (dot && !awaitsItself) {
       dot.setAsync(true);
       flying.push_back({dot, {}});
     }

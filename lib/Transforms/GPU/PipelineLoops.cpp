@@ -68,7 +68,7 @@ struct PipelineLoops : impl::BlockPipelineLoopsBase<PipelineLoops> {
             !loop.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted() ||
             loop.walk([](RingOp) { return WalkResult::interrupt(); }).wasInterrupted())
           return;
-        SmallVector<Feed> feeds = findFeeds(loop, Reordering(loop));
+        SmallVector<Feed> feeds = findFeeds(loop, Dependences(loop));
         if (feeds.empty())
           return;
         addVectors(feeds, loop, /*onlyByTma=*/false);

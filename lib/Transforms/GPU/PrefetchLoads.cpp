@@ -28,11 +28,11 @@ bool comesInParts(const Access &load) {
 }
 
 /// Whether the load can be made from the loop's variables alone, so that it waits for no other.
-bool standsAlone(const Access &load, scf::ForOp loop, const Reordering &reordering) {
+bool standsAlone(const Access &load, scf::ForOp loop, const Dependences &dependences) {
   Slice slice(loop);
   slice.add(load.op);
   return !slice.contains(load.data) && llvm::all_of(slice.operations(), [&](Operation *op) {
-    return isRepeatable(op, reordering) && (op == load.op || !Access::of(op)) &&
+    return isRepeatable(op, dependences) && (op == load.op || !Access::of(op)) &&
            !isa<RegionBranchOpInterface>(op);
   });
 }
@@ -44,7 +44,7 @@ SmallVector<Access> chooseLoads(scf::ForOp loop) {
   if (!isInnermost || loop.getOps<MmaOp>().empty() || loop.getUnsignedCmp() ||
       Target::of(loop).stages < 2)
     return {};
-  Reordering reordering(loop);
+  Dependences dependences(loop);
   SmallVector<Access> loads;
   int64_t spare = kSpareRegisters;
   int64_t most = std::min(kMostRegisters, 65536 / Target::of(loop).threads()) -
@@ -52,7 +52,7 @@ SmallVector<Access> chooseLoads(scf::ForOp loop) {
   for (Operation &op : *loop.getBody()) {
     auto load = Access::of(&op);
     if (!load || load->writes() || (isTensor(load->data) && !layoutAttrOf(load->data)) ||
-        !standsAlone(*load, loop, reordering))
+        !standsAlone(*load, loop, dependences))
       continue;
     int64_t count = isTensor(load->data) ? layoutOf(load->data).count(blockdsl::Register) : 1;
     int64_t words = comesInParts(*load) ? count : llvm::divideCeilSigned(count * load->bytes(), 4);

@@ -18,30 +18,38 @@ static bool feedsDot(Value block) {
       /*loosely=*/isMatrix(block));
 }
 
-bool isRepeatable(Operation *op, const Reordering &reordering) {
+bool isRepeatable(Operation *op, const Dependences &dependences) {
   if (auto access = Access::of(op))
-    return !access->writes() && reordering.mayRunEarly(*access);
+    return !access->writes() && !access->isVolatile() && dependences.mayRunEarly(op);
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return extractedBlocks(generic).empty();
-  return isa<scf::ForOp, scf::IfOp>(op) || (isMemoryEffectFree(op) && op->getNumRegions() == 0 &&
-                                            llvm::none_of(op->getOperands(), isTensor));
+  return isa<scf::ForOp, scf::IfOp>(op) ||
+         (isMemoryEffectFree(op) && Footprint::of(op).isEmpty() && op->getNumRegions() == 0 &&
+          llvm::none_of(op->getOperands(), isTensor));
 }
 
-static StringRef whyNotEarly(const Access &load, Operation *scope, const Reordering &reordering) {
+static StringRef whyNotEarly(const Access &load, Operation *scope, const Dependences &dependences) {
   int64_t rank = load.shape().size();
   if (rank > 3 || load.axis < rank - 2 || load.width * load.bytes() < 4)
     return "it is not known to be contiguous and aligned for 4 bytes along a matrix axis";
   if (load.other && !isZeros(load.other))
     return "`other` is not zero";
-  if (!reordering.mayRunEarly(load))
+  if (load.cache == CacheMode::CG && load.width * load.bytes() < 16)
+    return "only a copy of 16 bytes can pass by the L1 cache";
+  if (load.isVolatile() || !dependences.mayRunEarly(load.op))
     return "a store, an atomic or a barrier may have to come first";
   Slice slice(scope);
   slice.add(load.op);
   for (Operation *op : slice.operations())
-    if (!isRepeatable(op, reordering) ||
+    if (!isRepeatable(op, dependences) ||
         (op != load.op && Access::of(op) && feedsDot(op->getResult(0)) &&
          shapeOf(op->getResult(0)).size() > 1))
       return "its addresses or its loop depend on what the kernel computes";
+  // The warps that use the tile wait for it, but not for other warps' loads on the way there.
+  bool byOtherWarps = isa<func::FuncOp>(scope);
+  for (Operation *op : slice.operations())
+    if (byOtherWarps && op != load.op && !dependences.mayRunLate(op))
+      return "its addresses or its loop depend on a load that a later store may overwrite";
   return "";
 }
 
@@ -105,16 +113,16 @@ void addVectors(SmallVectorImpl<Feed> &feeds, Operation *scope, bool onlyByTma) 
     if (feed.depth > 1)
       depths[feed.load.op->getBlock()] = feed.depth;
   }
-  Reordering reordering(scope);
+  Dependences dependences(scope);
   SmallVector<std::pair<Access, int64_t>> vectors;
   for (auto [block, depth] : depths)
     for (Operation &op : *block) {
       auto load = Access::of(&op);
       if (!load || load->writes() || !isTensor(load->data) || isMatrix(load->data) ||
           load->shape().size() > 2 || load->shape()[load->axis] < kShortestVector ||
-          addresses.operations().contains(&op) || load->hasStrayHeads() ||
+          addresses.operations().contains(&op) || load->hasStrayHeads ||
           (onlyByTma && !whyNotTma(*load, -1).empty()) ||
-          !whyNotEarly(*load, scope, reordering).empty())
+          !whyNotEarly(*load, scope, dependences).empty())
         continue;
       Slice slice(scope);
       slice.add(&op);
@@ -129,7 +137,7 @@ void addVectors(SmallVectorImpl<Feed> &feeds, Operation *scope, bool onlyByTma) 
   }
 }
 
-SmallVector<Feed> findFeeds(Operation *scope, const Reordering &reordering) {
+SmallVector<Feed> findFeeds(Operation *scope, const Dependences &dependences) {
   SmallVector<Feed> feeds;
   int64_t stages = Target::of(scope).stages;
   scope->walk([&](Operation *op) {
@@ -137,7 +145,7 @@ SmallVector<Feed> findFeeds(Operation *scope, const Reordering &reordering) {
     if (!load || load->writes() || load->shape().size() < 2 || !feedsDot(load->data) ||
         (isa<scf::ForOp>(scope) && op->getParentOp() != scope))
       return;
-    if (StringRef reason = whyNotEarly(*load, scope, reordering); !reason.empty()) {
+    if (StringRef reason = whyNotEarly(*load, scope, dependences); !reason.empty()) {
       emitRemark(op->getLoc()) << "this load is not made ahead of its dot: " << reason;
       return;
     }
@@ -198,6 +206,15 @@ Value hasIteration(Scalars &b, scf::ForOp loop, Value from, int64_t ahead) {
     return runs;
   Value longestStep = b.udiv(b.sub(b.sub(end, from), 1), ahead);
   return b.both(runs, b.compare(Scalars::Predicate::ule, loop.getStep(), longestStep));
+}
+
+Value secondIteration(Scalars &b, scf::ForOp loop) {
+  Value first = loop.getLowerBound(), second = b.add(first, loop.getStep());
+  RangeAnalysis ranges;
+  bool overflows = false;
+  (void)ranges.get(first).smax().sadd_ov(ranges.get(loop.getStep()).smax(), overflows);
+  return overflows ? b.select(hasIteration(b, loop, first, 1), second, loop.getUpperBound())
+                   : second;
 }
 
 scf::ForOp rebuildWider(scf::ForOp loop) {

@@ -3,8 +3,9 @@
 #ifndef BLOCKDSL_TRANSFORMS_GPU_RINGS_H
 #define BLOCKDSL_TRANSFORMS_GPU_RINGS_H
 
+#include "lib/Analysis/Dependence.h"
 #include "lib/Analysis/Fragments.h"
-#include "lib/Analysis/Reordering.h"
+#include "lib/Analysis/Tma.h"
 #include "lib/Transforms/GPU/Slice.h"
 
 namespace mlir::block {
@@ -24,10 +25,11 @@ struct Feed {
 };
 
 /// Whether the op can run a second time, or earlier, and needs no shared memory of its own.
-bool isRepeatable(Operation *op, const Reordering &reordering);
+bool isRepeatable(Operation *op, const Dependences &dependences);
 
-/// The feeds within `scope` whose addresses can be computed apart from the rest of it.
-SmallVector<Feed> findFeeds(Operation *scope, const Reordering &reordering);
+/// The feeds within `scope` whose addresses can be computed apart from the rest of it: within a
+/// loop by the same warps, and within the kernel by others.
+SmallVector<Feed> findFeeds(Operation *scope, const Dependences &dependences);
 
 /// Adds the vectors, such as scales, that the loops of these feeds load. Each becomes a matrix.
 void addVectors(SmallVectorImpl<Feed> &feeds, Operation *scope, bool onlyByTma);
@@ -40,6 +42,9 @@ PushOp routeThrough(Value ring, const Feed &feed, bool byTma = false);
 
 /// Whether the loop has an iteration that many steps after `from`.
 Value hasIteration(Scalars &b, scf::ForOp loop, Value from, int64_t ahead);
+
+/// The loop's variable in its second iteration, or its end if it has only one.
+Value secondIteration(Scalars &b, scf::ForOp loop);
 
 /// Replaces a loop that has been given more values to carry than it has results, and drops the ops
 /// in it that are no longer used.

@@ -62,12 +62,21 @@ public:
     Value rhs = prepare(product.rhs, false, product.transposeRhs,
                         isUnpacked && tiling.warps[rank - 2] == 1);
     Value result = b.make<MmaOp>(kind, lhs, rhs, product.acc, tiling.warps, product.transposeLhs,
-                                 product.transposeRhs, false);
+                                 product.transposeRhs, false, imprecisionLimit(kind));
     op.getResult(0).replaceAllUsesWith(swaps ? transpose(result) : result);
     op.erase();
   }
 
 private:
+  /// Only `wgmma` on 8-bit floats is imprecise. It takes whole steps along K.
+  IntegerAttr imprecisionLimit(MmaKind kind) {
+    auto limit = op->getAttrOfType<IntegerAttr>("block.max_imprecise");
+    if (!limit || kind != MmaKind::Warpgroup || !isFloat8(type))
+      return nullptr;
+    return b.getI64IntegerAttr(
+        std::clamp<int64_t>(llvm::alignDown(limit.getInt(), kStepBytes), kStepBytes, product.k));
+  }
+
   bool isByte() const {
     return type.isInteger(8) && getElementTypeOrSelf(product.acc).isInteger(32);
   }

@@ -67,28 +67,17 @@ std::optional<int64_t> fit(MutableArrayRef<RingPlan> plans, int64_t room) {
 }
 
 /// Lets the stores of what dots computed go through TMA, with that many staging buffers a warp.
-/// Stores that share an argument with such a one are marked, and keep their order by waiting.
-void allowTmaStores(func::FuncOp kernel, const Reordering &reordering, int64_t buffers) {
+void allowTmaStores(func::FuncOp kernel, const Dependences &dependences, int64_t buffers) {
   kernel.walk([&](MmaOp dot) {
     reaches(
         dot,
         [&](OpOperand &use) {
           auto store = dyn_cast<StoreTileOp>(use.getOwner());
-          if (store && buffers > 0 && reordering.mayFinishLate(*Access::of(store)))
+          if (store && buffers > 0 && dependences.mayFinishLate(store))
             store->setAttr("block.tma_buffers", Builder(store).getI64IntegerAttr(buffers));
           return false;
         },
         /*loosely=*/true);
-  });
-  DenseSet<int64_t> late;
-  kernel.walk([&](StoreTileOp store) {
-    if (store->hasAttr("block.tma_buffers") && store.getRoot())
-      late.insert(*store.getRoot());
-  });
-  kernel.walk([&](StoreTileOp store) {
-    if (store.getRoot() && late.contains(*store.getRoot()) &&
-        reordering.hasRivals(*Access::of(store)))
-      store->setAttr("block.among_tma_stores", Builder(store).getUnitAttr());
   });
 }
 
@@ -194,19 +183,24 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
     Target target = Target::of(kernel);
     if (!target.isHopper() || target.warps > 16)
       return;
-    Reordering reordering(kernel);
-    SmallVector<Feed> feeds = findFeeds(kernel, reordering);
+    auto stopAtObserver = [](InlinePtxOp op) {
+      return observesThreads(op) ? WalkResult::interrupt() : WalkResult::advance();
+    };
+    if (kernel.walk(stopAtObserver).wasInterrupted())
+      return;
+    Dependences dependences(kernel);
+    SmallVector<Feed> feeds = findFeeds(kernel, dependences);
     if (llvm::none_of(feeds, gainsFromProducer))
       return;
     addVectors(feeds, kernel, llvm::all_of(feeds, [](const Feed &feed) {
                  return whyNotTma(feed.load, feed.rowAxis()).empty();
                }));
-    reordering = Reordering(kernel);
+    dependences = Dependences(kernel);
     SmallVector<RingPlan> plans = planRings(feeds);
     auto left = fit(plans, roomForRings(kernel, feeds));
     if (!left)
       return;
-    allowTmaStores(kernel, reordering,
+    allowTmaStores(kernel, dependences,
                    std::min<int64_t>(*left / (target.warps * kStoreChunkBytes), 2));
 
     bool persistent = persistence && mayPersist(kernel);

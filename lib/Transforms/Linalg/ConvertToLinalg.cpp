@@ -1,3 +1,4 @@
+#include "lib/Analysis/Dependence.h"
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"
 
@@ -15,7 +16,7 @@ public:
   /// What replaces the op's results; nothing if the op stays.
   SmallVector<Value> convert() {
     if (op->hasTrait<OpTrait::Elementwise>() && isTensor(op->getResult(0)) &&
-        isMemoryEffectFree(op))
+        isMemoryEffectFree(op) && Footprint::of(op).isEmpty())
       return elementwise();
     Value result =
         TypeSwitch<Operation *, Value>(op)
@@ -156,6 +157,8 @@ private:
         Product::maps(b.getContext(), shapeOf(type).size(), false, false));
     if (dot.getPrecision() == Precision::TF32 && getElementTypeOrSelf(dot.getLhs()).isF32())
       contract->setAttr("block.tf32", b.getUnitAttr());
+    if (dot.getMaxImprecise())
+      contract->setAttr("block.max_imprecise", dot.getMaxImpreciseAttr());
     return contract.getResult(0);
   }
 

@@ -1,6 +1,5 @@
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"
-#include "mlir/IR/Iterators.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKFUSE

@@ -85,11 +85,36 @@ private:
   SmallVector<std::string> constraints;
 };
 
-/// The state space, vector size and type of a load or a store.
-std::string qualifiers(Value address, ValueRange words) {
-  return llvm::formatv("{0}{1}.b{2}", address.getType().isInteger(32) ? "shared" : "global",
-                       words.size() > 1 ? ".v" + std::to_string(words.size()) : "",
+/// The state space, cache hints, vector size and type of a load or a store.
+std::string qualifiers(Value address, ValueRange words, StringRef hints) {
+  return llvm::formatv("{0}{1}{2}.b{3}", address.getType().isInteger(32) ? "shared" : "global",
+                       hints, words.size() > 1 ? ".v" + std::to_string(words.size()) : "",
                        words[0].getType().getIntOrFloatBitWidth());
+}
+
+Value buildPolicy(Scalars &b, Eviction eviction) {
+  std::string text = llvm::formatv("createpolicy.fractional.L2::evict_{0}.b64 $0, 1.0;",
+                                   stringifyEviction(eviction));
+  return buildAssembly(b, b.getI64Type(), text, "=l", {}, /*hasEffects=*/false)[0];
+}
+
+struct CacheHints {
+  std::string qualifiers, operand;
+};
+
+/// An eviction policy goes to both caches, but an instruction takes only one hint for the L1.
+template <typename Op>
+CacheHints cacheHints(Scalars &b, Statement &statement, Op op) {
+  CacheHints hints;
+  if (auto mode = op.getCache())
+    hints.qualifiers = "." + stringifyCacheMode(*mode).str();
+  if (auto eviction = op.getEviction()) {
+    if (!op.getCache())
+      hints.qualifiers = ".L1::evict_" + stringifyEviction(*eviction).str();
+    hints.qualifiers += ".L2::cache_hint";
+    hints.operand = ", " + statement.inputs(buildPolicy(b, *eviction));
+  }
+  return hints;
 }
 
 /// Splits off a constant that the instruction can add by itself.
@@ -112,14 +137,21 @@ StringRef ptxName(Type type) {
 
 } // namespace
 
+SmallVector<Value> assemble(Scalars &b, PtxPolicyOp op) {
+  return {buildPolicy(b, op.getEviction())};
+}
+
 SmallVector<Value> assemble(Scalars &b, PtxLoadOp op) {
   Statement statement(b);
   bool always = constantOf(op.getPredicate()).value_or(0) != 0;
   std::string words = statement.outputs(op.getOthers(), !always);
   std::string guard = always ? "" : "@" + statement.inputs(op.getPredicate()) + " ";
+  std::string address = addressOperand(statement, op.getAddress());
+  // A volatile load passes by the caches, and takes no hints.
+  CacheHints hints = op.getIsVolatile() ? CacheHints() : cacheHints(b, statement, op);
   return statement.build(guard + (op.getIsVolatile() ? "ld.volatile." : "ld.") +
-                         qualifiers(op.getAddress(), op.getOthers()) + " {" + words + "}, " +
-                         addressOperand(statement, op.getAddress()) + ";");
+                         qualifiers(op.getAddress(), op.getOthers(), hints.qualifiers) + " {" +
+                         words + "}, " + address + hints.operand + ";");
 }
 
 SmallVector<Value> assemble(Scalars &b, PtxStoreOp op) {
@@ -131,8 +163,18 @@ SmallVector<Value> assemble(Scalars &b, PtxStoreOp op) {
   if (op.getAdds())
     return statement.build(guard + "red.relaxed.cta.shared.add.u32 " + address + ", " + words +
                            ";");
-  return statement.build(guard + "st." + qualifiers(op.getAddress(), op.getWords()) + " " +
-                         address + ", {" + words + "};");
+  CacheHints hints = cacheHints(b, statement, op);
+  return statement.build(guard + "st." +
+                         qualifiers(op.getAddress(), op.getWords(), hints.qualifiers) + " " +
+                         address + ", {" + words + "}" + hints.operand + ";");
+}
+
+SmallVector<Value> assemble(Scalars &b, PtxCopyOp op) {
+  Statement statement(b);
+  statement.inputs(op->getOperands());
+  return statement.build(
+      llvm::formatv("cp.async.{0}.shared.global.L2::cache_hint [$0], [$1], {1}, $2, $3;",
+                    op.getInL1() ? "ca" : "cg", op.getBytes()));
 }
 
 SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op) {
@@ -192,7 +234,7 @@ std::optional<SmallVector<Value>> assemble(Scalars &b, LLVM::AtomicRMWOp op, boo
       llvm::seq(count), [&](int64_t i) -> Value { return b.make<vector::ExtractOp>(all, i); });
   Statement statement(b);
   auto braced = [&](const std::string &list) { return count > 1 ? "{" + list + "}" : list; };
-  bool returns = !op->use_empty() || op.getBinOp() == Update::xchg;
+  bool returns = !op->use_empty() || op.getVolatile_() || op.getBinOp() == Update::xchg;
   std::string result = returns ? braced(statement.outputs(words, false)) + ", " : "";
   std::string address =
       statement.inputs(b.make<LLVM::PtrToIntOp>(b.getI64Type(), op.getPtr()).getResult());

@@ -54,6 +54,7 @@ Numbers attributesOf(Operation *op) {
         return Numbers{op.getKind() == NVVM::ProxyKind::async_shared};
       })
       .Case([](NVVM::CpAsyncOp op) { return Numbers{op.getSize()}; })
+      .Case([](PtxCopyOp op) { return Numbers{int64_t(op.getBytes())}; })
       .Case([](NVVM::CpAsyncWaitGroupOp op) { return Numbers{op.getN()}; })
       .Case<NVVM::CpAsyncBulkWaitGroupOp, NVVM::WgmmaWaitGroupSyncOp>(
           [](auto op) { return Numbers{int64_t(op.getGroup())}; })
@@ -150,6 +151,10 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
     if (!kernel)
       return signalPassFailure();
     kernel.walk(splitAtomic);
+    kernel.walk([](LoopLikeOpInterface loop) {
+      Scalars b(&loop->getRegions().back().front().front());
+      (void)callExternal(b, blockdsl::emulator::kPrefix + std::string("poll"), nullptr, {});
+    });
     Caller caller(kernel);
     WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
       if (isa<PtxPinOp, NVVM::NanosleepOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceMbarrierInitOp,
@@ -157,7 +162,10 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
               NVVM::ClusterArriveRelaxedOp, LLVM::FenceOp, LLVM::AddrSpaceCastOp>(op)) {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();
-      } else if (isa<PtxLoadOp, PtxStoreOp, PtxWgmmaOp, SharedAllocOp>(op) ||
+      } else if (auto policy = dyn_cast<PtxPolicyOp>(op)) {
+        policy.replaceAllUsesWith(Scalars(op).i64(0));
+        op->erase();
+      } else if (isa<PtxLoadOp, PtxStoreOp, PtxCopyOp, PtxWgmmaOp, SharedAllocOp>(op) ||
                  isa_and_nonnull<gpu::GPUDialect, NVVM::NVVMDialect>(op->getDialect())) {
         return caller.replace(op);
       }

@@ -78,7 +78,7 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
                                                  op->getOperands())
                        ->getResults());
   return TypeSwitch<Operation *, std::optional<Results>>(op)
-      .Case<PtxLoadOp, PtxStoreOp, PtxWgmmaOp, PtxPinOp, InlinePtxOp>(
+      .Case<PtxLoadOp, PtxStoreOp, PtxPolicyOp, PtxCopyOp, PtxWgmmaOp, PtxPinOp, InlinePtxOp>(
           [&](auto op) { return Results(assemble(b, op)); })
       .Case([&](LLVM::AtomicRMWOp op) -> std::optional<Results> {
         auto results = assemble(b, op, Target::of(op).isHopper());
@@ -101,8 +101,11 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
       })
       .Case([&](arith::MaxNumFOp) { return native<LLVM::MaxNumOp>(b, op); })
       .Case([&](arith::MinNumFOp) { return native<LLVM::MinNumOp>(b, op); })
-      .Case<math::FmaOp, math::AbsFOp, math::FloorOp, math::CeilOp>([&](auto) {
-        StringRef name = isa<math::FmaOp>(op)     ? "llvm.fma"
+      .Case<math::FmaOp, math::AbsFOp, math::FloorOp, math::CeilOp, math::SqrtOp>([&](auto) {
+        // libdevice's square root is approximate. Upstream's conversion for GPUs refuses LLVM's
+        // ops for these functions, so they go by name.
+        StringRef name = isa<math::SqrtOp>(op)    ? "llvm.sqrt"
+                         : isa<math::FmaOp>(op)   ? "llvm.fma"
                          : isa<math::AbsFOp>(op)  ? "llvm.fabs"
                          : isa<math::FloorOp>(op) ? "llvm.floor"
                                                   : "llvm.ceil";

@@ -33,7 +33,7 @@ void Distributor::forEachVector(const Access &access, int64_t width,
     if (!access.isTile()) {
       vector.address = element(access.address, vector.numbers[0]);
       vector.enabled = isInside(layout, vector.offset, spread.shape);
-      if (access.hasStrayHeads() && width > 1)
+      if (access.hasStrayHeads && width > 1)
         vector.head = std::exchange(
             vector.address, sub(element(access.address, vector.numbers[1]), access.bytes()));
     }
@@ -50,53 +50,114 @@ void Distributor::forEachVector(const Access &access, int64_t width,
   });
 }
 
-void Distributor::touchGlobal(std::optional<int64_t> root, bool write) {
-  if (!inProducer)
-    make<TouchOp>(Value(), root ? getI64IntegerAttr(*root) : nullptr, write);
+void Distributor::touchGlobal(Operation *op, IntegerAttr pattern, bool byTma) {
+  Footprint footprint = Footprint::of(op);
+  if (inProducer || footprint.isEmpty())
+    return;
+  // One thread's fence covers the others' accesses only with a barrier between them.
+  bool isOneArray = footprint.array && !footprint.orders;
+  make<TouchOp>(Value(), isOneArray ? getI64IntegerAttr(*footprint.array) : nullptr,
+                footprint.writes || footprint.orders, byTma, pattern);
+}
+
+/// Whether a tile's strides visibly send no two elements to one address.
+static bool isInjective(const Access &tile) {
+  SmallVector<std::pair<int64_t, int64_t>> axes;
+  for (auto [stride, extent] : llvm::zip(tile.strides, tile.shape())) {
+    auto step = constantOf(stride);
+    if (extent > 1 && !(step && llvm::isInt<40>(*step)))
+      return false;
+    if (extent > 1)
+      axes.emplace_back(std::abs(*step), extent);
+  }
+  llvm::sort(axes);
+  int64_t reach = 0;
+  for (auto [step, extent] : axes) {
+    if (step <= reach)
+      return false;
+    reach += step * (extent - 1);
+  }
+  return true;
+}
+
+/// Null unless each address of the access belongs to one thread.
+IntegerAttr Distributor::patternOf(const Access &access) {
+  if (!access.isTile() || !isInjective(access) ||
+      !constantOf(isFirstReplica(layoutOf(access.data))))
+    return nullptr;
+  SmallVector<Value> place{access.address};
+  llvm::append_range(place, access.strides);
+  std::pair pattern(withElement(access.data.getType(), getIntegerType(8 * access.bytes())), place);
+  size_t number = llvm::find(patterns, pattern) - patterns.begin();
+  if (number == patterns.size())
+    patterns.push_back(pattern);
+  return getI64IntegerAttr(number);
+}
+
+Registers Distributor::shareWithReplicas(const Registers &values, Value block,
+                                         const Twine &purpose) {
+  Spread spread = spreadOf(block);
+  if (constantOf(isFirstReplica(spread.layout)))
+    return values;
+  SharedTile tile = SharedTile::rowMajor(spread.shape.empty() ? Shape{1} : spread.shape,
+                                         getElementTypeOrSelf(block));
+  tile = stage(*this, tile, spread.layout, values, purpose);
+  touch(tile.buffer, false);
+  return loadShared(*this, tile, spread.layout);
+}
+
+Value Distributor::policyOf(const Access &access) {
+  // Streaming asks the caches to evict first.
+  auto eviction = access.cache == CacheMode::CS ? Eviction::First : access.eviction;
+  return eviction ? value<PtxPolicyOp>(*eviction) : nullptr;
 }
 
 void Distributor::lowerAccess(const Access &access) {
   Operation *op = access.op;
   if (access.isAtomic())
     return lowerAtomic(access);
-  bool isAmongTma = op->hasAttr("block.among_tma_stores");
-  if (isAmongTma)
-    finishTmaStores();
   if (llvm::any_of(op->getUsers(), llvm::IsaPred<PushOp>) ||
       (access.writes() && storeByTma(access)))
     return;
-  touchGlobal(access.root, access.writes());
+  touchGlobal(op, patternOf(access));
   ThreadLayout layout = spreadOf(access.data).layout;
   int64_t width = widthOf(access);
   if (isTensor(access.data))
     emitRemark() << "this " << (access.writes() ? "store" : "load") << " moves "
                  << width * access.bytes() << " bytes at a time in each thread";
   Registers loaded(layout.count(Register));
-  forEachVector(access, width, [&](const Vector &vector) {
+  forEachVector(access, width, [&](Vector vector) {
+    // Replicas must agree on a volatile value, or they would part at a branch that tests it.
+    if (access.writes() || access.isVolatile())
+      vector.enabled = both(vector.enabled, isFirstReplica(layout));
     if (!access.writes()) {
       for (auto [number, value] : llvm::zip(vector.numbers, loadVector(access, vector)))
         loaded[number] = value;
     } else if (constantOf(vector.enabled) != 0) {
-      make<PtxStoreOp>(vector.address, both(vector.enabled, isFirstReplica(layout)),
-                       pack(llvm::map_to_vector(
-                           vector.numbers, [&](int64_t i) { return element(access.data, i); })));
+      auto store = make<PtxStoreOp>(vector.address, vector.enabled,
+                                    pack(llvm::map_to_vector(vector.numbers, [&](int64_t i) {
+                                      return element(access.data, i);
+                                    })));
+      store.setCache(access.cache);
+      store.setEviction(access.eviction);
     }
   });
+  if (access.isVolatile())
+    loaded = shareWithReplicas(loaded, access.data, "the result of a volatile load");
   if (!access.writes())
     define(access.data, loaded);
-  if (isAmongTma)
-    make<NVVM::FenceProxyOp>(NVVM::ProxyKind::async_global, nullptr);
 }
 
 Registers Distributor::loadVector(const Access &load, const Vector &vector) {
   Type type = getElementTypeOrSelf(load.data);
-  auto plain = dyn_cast<LoadOp>(load.op);
-  auto read = [&](Value address, Value enabled, Registers others) {
-    if (constantOf(enabled) != 0)
-      others = make<PtxLoadOp>(ValueRange(others).getTypes(), address, enabled, others,
-                               plain && plain.getIsVolatile())
-                   .getResults();
-    return unpack(others, type);
+  auto read = [&](Value address, Value enabled, const Registers &others) {
+    if (constantOf(enabled) == 0)
+      return unpack(others, type);
+    auto op = make<PtxLoadOp>(ValueRange(others).getTypes(), address, enabled, others);
+    op.setIsVolatile(load.isVolatile());
+    op.setCache(load.cache);
+    op.setEviction(load.eviction);
+    return unpack(op.getResults(), type);
   };
   SmallVector<Type> types = wordTypes(type, vector.numbers.size());
   Registers elements =
@@ -130,11 +191,15 @@ void Distributor::copyAsync(const Access &load, const SharedTile &tile) {
     }
   };
   forEachOwn([&](const Vector &vector, Value to) {
-    // What is not read is filled with zeros.
-    make<NVVM::CpAsyncOp>(sharedPointer(to), buildPointer(*this, vector.address, 1), bytes,
-                          bytes == 16 ? NVVM::LoadCacheModifierKind::CG
-                                      : NVVM::LoadCacheModifierKind::CA,
-                          select(vector.enabled, i32(bytes), 0));
+    // What is not read is filled with zeros. Only a copy of 16 bytes can pass by the L1 cache.
+    Value size = select(vector.enabled, i32(bytes), 0);
+    bool inL1 = bytes < 16 || load.cache == CacheMode::CA;
+    if (Value policy = policyOf(load))
+      make<PtxCopyOp>(to, vector.address, size, policy, bytes, inL1);
+    else
+      make<NVVM::CpAsyncOp>(
+          sharedPointer(to), buildPointer(*this, vector.address, 1), bytes,
+          inL1 ? NVVM::LoadCacheModifierKind::CA : NVVM::LoadCacheModifierKind::CG, size);
   });
   when(strays, [&] {
     make<NVVM::CpAsyncCommitGroupOp>();
@@ -148,6 +213,7 @@ void Distributor::copyAsync(const Access &load, const SharedTile &tile) {
       distance =
           either(resize(halves[0], getI64Type(), false), shl(resize(halves[1], getI64Type()), 32));
       auto head = make<PtxLoadOp>(word, add(vector.address, distance), vector.enabled, zero(word));
+      head.setCache(load.cache);
       make<PtxStoreOp>(to, boolean(true), head.getResults());
     });
     make<NVVM::MembarOp>(NVVM::MemScopeKind::CTA);

@@ -1,5 +1,6 @@
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
@@ -60,7 +61,7 @@ void explain(MutableArrayRef<Buffer> buffers, int64_t total, int64_t limit) {
   Buffer &top = *llvm::max_element(buffers, [](const Buffer &a, const Buffer &b) {
     return a.offset + a.bytes < b.offset + b.bytes;
   });
-  InFlightDiagnostic error = emitError(top.op.getLoc());
+  InFlightDiagnostic error = emitOutOfResources(top.op.getLoc(), "shared memory", total, limit);
   error << "out of resources: the kernel needs " << total
         << " bytes of shared memory, and the target has " << limit << ". It holds:";
   for (Buffer &buffer : buffers)

@@ -20,8 +20,11 @@ void Distributor::lowerAtomic(const Access &access) {
   using Order = LLVM::AtomicOrdering;
   Operation *op = access.op;
   Ordering ordering = op->getAttrOfType<OrderingAttr>("ordering").getValue();
-  // One thread's fence covers the others' accesses only with a barrier between them.
-  touchGlobal(ordering == Ordering::Relaxed ? access.root : std::nullopt, true);
+  touchGlobal(op);
+  // An acquire holds back the accesses that follow it, even if its result is unused. Only an
+  // instruction that reads can acquire.
+  bool acquires = (ordering == Ordering::Acquire || ordering == Ordering::Acq_Rel) &&
+                  (!op->use_empty() || !dependences.mayRunLate(op));
   Spread spread = spreadOf(access.data);
   Value first = isFirstReplica(spread.layout);
   auto fence = [&](Ordering kind, Order order) {
@@ -41,7 +44,10 @@ void Distributor::lowerAtomic(const Access &access) {
       return width > 1 ? value<vector::FromElementsOp>(type, own) : own[0];
     };
     auto update = [&] {
-      return buildAtomic(*this, op, buildPointer(*this, vector.address, 1), operand, true);
+      Value old = buildAtomic(*this, op, buildPointer(*this, vector.address, 1), operand, true);
+      if (auto rmw = old.getDefiningOp<LLVM::AtomicRMWOp>(); rmw && acquires)
+        rmw.setVolatile_(true);
+      return old;
     };
     if (op->use_empty())
       return when(both(vector.enabled, first), [&] { update(); });
@@ -49,18 +55,10 @@ void Distributor::lowerAtomic(const Access &access) {
     for (auto [i, number] : llvm::enumerate(vector.numbers))
       old[number] = width > 1 ? make<vector::ExtractOp>(all, i) : all;
   });
-  // A program that does not look at the old value cannot know whom it would have acquired from.
-  if (op->use_empty())
-    return;
-  fence(Ordering::Acquire, Order::acquire);
-
-  if (!constantOf(first)) {
-    SharedTile tile = SharedTile::rowMajor(spread.shape.empty() ? Shape{1} : spread.shape, element);
-    tile = stage(*this, tile, spread.layout, old, "the result of an atomic");
-    touch(tile.buffer, false);
-    old = loadShared(*this, tile, spread.layout);
-  }
-  define(op->getResult(0), old);
+  if (acquires)
+    fence(Ordering::Acquire, Order::acquire);
+  if (!op->use_empty())
+    define(op->getResult(0), shareWithReplicas(old, access.data, "the result of an atomic"));
 }
 
 void Distributor::lowerHistogram(HistogramOp op) {

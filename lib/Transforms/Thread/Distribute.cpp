@@ -4,8 +4,6 @@
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/Thread/Distributor.h"
-#include "mlir/IR/Iterators.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKDISTRIBUTE
@@ -125,6 +123,8 @@ void Distributor::lowerConvert(ConvertOp op) {
 
 void Distributor::lowerEachElement(Operation *op) {
   auto [layout, shape] = op->getNumOperands() ? spreadOf(op->getOperand(0)) : spreadOf(lane);
+  if (isa<InlinePtxOp>(op))
+    touchGlobal(op);
   SmallVector<Registers> results(op->getNumResults());
   int64_t number = 0;
   forEachRegister(layout, shape.size(), [&, &layout = layout, &shape = shape](Shape offset) {
@@ -132,13 +132,22 @@ void Distributor::lowerEachElement(Operation *op) {
     for (Value operand : op->getOperands())
       elements.map(operand, element(operand, number));
     ++number;
+    Value inside = isInside(layout, offset, shape);
     if (results.empty())
-      return when(both(isFirstReplica(layout), isInside(layout, offset, shape)),
-                  [&] { clone(*op, elements); });
-    for (auto [result, value] : llvm::zip(results, clone(*op, elements)->getResults())) {
-      value.setType(getElementTypeOrSelf(value));
+      return when(both(isFirstReplica(layout), inside), [&] { clone(*op, elements); });
+    // PTX must not act on the garbage of padding, unless the other threads wait for it there.
+    if (isCollective(cast<InlinePtxOp>(op)))
+      inside = boolean(true);
+    auto run = [&] {
+      Registers values = clone(*op, elements)->getResults();
+      for (Value value : values)
+        value.setType(getElementTypeOrSelf(value));
+      return values;
+    };
+    auto zeros = llvm::map_to_vector(op->getResults(),
+                                     [&](Value v) { return zero(getElementTypeOrSelf(v)); });
+    for (auto [result, value] : llvm::zip(results, whenElse(inside, run, zeros)))
       result.push_back(value);
-    }
   });
   for (auto [result, elements] : llvm::zip(op->getResults(), results))
     define(result, elements);

@@ -3,7 +3,7 @@
 #ifndef BLOCKDSL_TRANSFORMS_THREAD_DISTRIBUTOR_H
 #define BLOCKDSL_TRANSFORMS_THREAD_DISTRIBUTOR_H
 
-#include "lib/Analysis/Access.h"
+#include "lib/Analysis/Dependence.h"
 #include "lib/Transforms/Thread/Exchange.h"
 
 namespace mlir::block {
@@ -11,7 +11,8 @@ namespace mlir::block {
 /// Copies a kernel into a new body that one thread runs.
 class Distributor : public ThreadBuilder {
 public:
-  explicit Distributor(func::FuncOp kernel) : ThreadBuilder(kernel), kernel(kernel) {}
+  explicit Distributor(func::FuncOp kernel)
+      : ThreadBuilder(kernel), kernel(kernel), dependences(kernel) {}
   LogicalResult run();
 
 private:
@@ -46,7 +47,13 @@ private:
   int64_t widthOf(const Access &access);
   void lowerAccess(const Access &access);
 
-  void touchGlobal(std::optional<int64_t> root, bool write);
+  /// Announces what an op of the old kernel does to global memory.
+  void touchGlobal(Operation *op, IntegerAttr pattern = nullptr, bool byTma = false);
+  IntegerAttr patternOf(const Access &access);
+  /// Gives all replicas the values that only the first of them has.
+  Registers shareWithReplicas(const Registers &values, Value block, const Twine &purpose);
+  /// The operand that tells a copy its eviction policy, or null.
+  Value policyOf(const Access &access);
   void copyAsync(const Access &load, const SharedTile &tile);
   Registers loadVector(const Access &load, const Vector &vector);
 
@@ -59,6 +66,7 @@ private:
   void lowerFma(MmaOp op, const Tiling &tiling, Registers &acc);
   void lowerWarpMma(MmaOp op, const Tiling &tiling, Registers &acc);
   void lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &acc);
+  void issueWgmma(MmaOp op, const Tiling &tiling, Registers &acc, int64_t firstK, int64_t lastK);
   void lowerMmaWait(MmaWaitOp op);
   SharedTile operandTile(Value operand, bool transposed);
   Registers pin(const Registers &values);
@@ -95,10 +103,11 @@ private:
   /// Where `shared` is true, the cluster's other block does half of the work.
   void loadByTma(const Access &load, const SharedTile &tile, Value barrier, Value shared);
   bool storeByTma(const Access &store);
-  /// Waits until every warp's TMA stores have reached memory.
-  void finishTmaStores();
 
   func::FuncOp kernel;
+  Dependences dependences;
+  /// The distinct ways in which tiles are laid on threads: a type, an address and its strides.
+  SmallVector<std::pair<Type, SmallVector<Value>>> patterns;
   IRMapping scalars;
   DenseMap<Value, Registers> registers;
   DenseMap<Value, SharedTile> tiles, extractable;

@@ -161,7 +161,31 @@ Registers Distributor::pin(const Registers &values) {
   return make<PtxPinOp>(ValueRange(values).getTypes(), values).getResults();
 }
 
+/// The most columns of one `wgmma`. Its accumulators must all be in registers at once, beside its
+/// operands and a few others, and ptxas gives up if they cannot be.
+static int64_t widestWgmma(int64_t threads) {
+  constexpr int64_t kOtherRegisters = 32;
+  int64_t columns = 256;
+  while (columns > 64 && columns / 2 + kOtherRegisters > 65536 / threads / 8 * 8)
+    columns /= 2;
+  return columns;
+}
+
 void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &acc) {
+  auto limit = op.getMaxImprecise();
+  if (!limit)
+    return issueWgmma(op, tiling, acc, 0, tiling.k);
+  for (int64_t k = 0; k < tiling.k; k += *limit) {
+    Registers partial(acc.size(), zero(acc[0].getType()));
+    issueWgmma(op, tiling, partial, k, std::min<int64_t>(k + *limit, tiling.k));
+    for (auto [sum, more] : llvm::zip(acc, partial))
+      sum = value<arith::AddFOp>(sum, more);
+  }
+}
+
+/// Multiplies the part of K from `firstK` up to `lastK`.
+void Distributor::issueWgmma(MmaOp op, const Tiling &tiling, Registers &acc, int64_t firstK,
+                             int64_t lastK) {
   int m = tiling.rowAxis(), n = tiling.columnAxis();
   ThreadLayout layout = tiling.accumulator();
   // A descriptor is its tile's address, the strides between panels and between eight rows, and the
@@ -192,10 +216,11 @@ void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &a
   // All the descriptors of a tile that outlives the loop would be hoisted, and take up registers.
   if (lhsShared && op.getLhs().getParentBlock() != op->getBlock())
     lhs.base = pin({lhs.base})[0];
-  constexpr int64_t kWidest = 256;
-  SmallVector<Shape> corners = cornersOf(tiling, kWidest);
+  int64_t threads = kernel->getParentOp()->getAttrOfType<IntegerAttr>("block.threads").getInt();
+  int64_t widest = widestWgmma(threads);
+  SmallVector<Shape> corners = cornersOf(tiling, widest);
   SmallVector<Registers> left;
-  for (int64_t k = 0; k < tiling.k; k += tiling.step())
+  for (int64_t k = firstK; k < lastK; k += tiling.step())
     for (const Shape &corner : corners) {
       left.push_back(
           lhsShared ? Registers{describe(lhs, n, place(corner, corner[m], k))}
@@ -207,13 +232,13 @@ void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &a
   make<NVVM::WgmmaFenceAlignedOp>();
   for (auto [issued, a] : llvm::enumerate(left)) {
     const Shape &corner = corners[issued % corners.size()];
-    int64_t k = issued / corners.size() * tiling.step();
+    int64_t k = firstK + issued / corners.size() * tiling.step();
     SmallVector<int64_t> numbers = accumulatorNumbers(
-        tiling, corner, std::min(kWidest, tiling.shape[n] / tiling.warps[n] - corner[n]));
+        tiling, corner, std::min(widest, tiling.shape[n] / tiling.warps[n] - corner[n]));
     Registers sums = llvm::map_to_vector(numbers, [&](int64_t i) { return acc[i]; });
     auto product = make<PtxWgmmaOp>(
         ValueRange(sums).getTypes(), sums, a, describe(rhs, m, place(corner, k, corner[n])),
-        boolean(k > 0 || !overwrites), getElementTypeOrSelf(op.getLhs()), rhs.element,
+        boolean(k > firstK || !overwrites), getElementTypeOrSelf(op.getLhs()), rhs.element,
         lhsShared && lhs.axis == m, rhs.axis == n);
     for (auto [number, sum] : llvm::zip(numbers, product.getResults()))
       acc[number] = sum;

@@ -1,7 +1,6 @@
 // Rings, their mbarriers, and the warps at their two ends.
 
 #include "lib/Transforms/Thread/Distributor.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::block {
 
@@ -132,7 +131,7 @@ void Distributor::lowerPush(PushOp op) {
   Cursor place = advance(op, ring, ring.push);
   SharedTile tile = slotOf(ring, place.slot);
   if (ring.op.getKind() == RingKind::Inline) {
-    touchGlobal(load.root, false);
+    touchGlobal(load.op);
     return copyAsync(load, tile);
   }
   // A new mbarrier counts as having just finished a phase of parity 1. Only warps that fill the
@@ -176,8 +175,12 @@ void Distributor::lowerPop(PopOp op) {
   SharedTile &tile = tiles[op] = slotOf(ring, place.slot);
   if (ring.op.getKind() != RingKind::Inline)
     waitFor(barrierOf(ring, place.slot, true), place.parity);
-  if (ring.op.getKind() != RingKind::TMA && !op.getByTma() &&
-      llvm::any_of(op->getUsers(), isReadByWgmma))
+  // What `cp.async` wrote needs a fence before `wgmma` reads it, or before TMA overwrites it.
+  bool byThreads = ring.op.getKind() != RingKind::TMA && !op.getByTma();
+  bool mixesWithTma = llvm::any_of(ring.op->getUsers(), [](Operation *user) {
+    return isa<PushOp>(user) && cast<PushOp>(user).getByTma();
+  });
+  if (byThreads && (mixesWithTma || llvm::any_of(op->getUsers(), isReadByWgmma)))
     fenceProxy();
   // The loop's own barrier covers an inline ring, which only has to stay allocated.
   touch(tile.buffer, false);

@@ -6,7 +6,7 @@
 // moved back to match. So a map depends only on an argument and the row stride, and limits may be
 // any run-time value.
 
-#include "lib/Analysis/Reordering.h"
+#include "lib/Analysis/Tma.h"
 #include "lib/Transforms/Thread/Distributor.h"
 
 namespace mlir::block {
@@ -91,7 +91,7 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
       if (blocks)
         to = make<LLVM::AddrSpaceCastOp>(LLVM::LLVMPointerType::get(getContext(), 7), to);
       make<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
-          to, map, boxCoordinates(load, rowAxis, at), barrier, ValueRange(), blocks, Value(),
+          to, map, boxCoordinates(load, rowAxis, at), barrier, ValueRange(), blocks, policyOf(load),
           NVVM::TMALoadMode::TILE, !blocks, nullptr, Value());
     }
   };
@@ -104,11 +104,6 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
   copy(half, mul(place, half[halved]), integer(getI16Type(), 0b11));
   setInsertionPointToStart(branch.elseBlock());
   copy(tile.shape, i32(0), nullptr);
-}
-
-void Distributor::finishTmaStores() {
-  make<NVVM::CpAsyncBulkWaitGroupOp>(0, nullptr);
-  make<gpu::BarrierOp>();
 }
 
 /// Each warp stages and stores its own rows, a chunk at a time, so no warp waits for another.
@@ -148,14 +143,9 @@ bool Distributor::storeByTma(const Access &store) {
   tile.mask = tile.panelBytes() - 16;
   ThreadLayout own(layout.clipped(chunk)[Register], lanes, {});
   Value map = tensorMap(store, rowAxis, tile.panel, chunk[rowAxis]);
-  // If a program repeats this store, the earlier one must have reached memory.
-  auto loop = store.op->getParentOfType<LoopLikeOpInterface>();
-  bool repeats = loop && !loop->hasAttr("block.programs");
-  if (repeats && !store.op->hasAttr("block.among_tma_stores"))
-    finishTmaStores();
-  else
-    make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
-  touchGlobal(store.root, true);
+  touchGlobal(store.op, nullptr, /*byTma=*/true);
+  // An earlier store may still be reading the buffers.
+  make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
   int64_t issued = 0;
   when(isFirstReplica(layout), [&] {
     forEachRegister(layout, rank, [&](Shape corner) {
@@ -174,8 +164,9 @@ bool Distributor::storeByTma(const Access &store) {
         at.push_back(add(offsetOf(layout, Warp, axis), offset));
       SmallVector<Value> coordinates = boxCoordinates(store, rowAxis, at);
       inOneLane([&] {
-        make<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(
-            map, sharedPointer(tile.base), coordinates, Value(), NVVM::TMAStoreMode::TILE, Value());
+        make<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(map, sharedPointer(tile.base), coordinates,
+                                                         policyOf(store), NVVM::TMAStoreMode::TILE,
+                                                         Value());
         make<NVVM::CpAsyncBulkCommitGroupOp>();
       });
     });

@@ -173,7 +173,7 @@ Value ThreadBuilder::allocateShared(int64_t bytes, int64_t alignment, const Twin
 
 void ThreadBuilder::touch(Value buffer, bool write) {
   if (buffer)
-    make<TouchOp>(buffer, nullptr, write);
+    make<TouchOp>(buffer, nullptr, write, false, nullptr);
 }
 
 } // namespace mlir::block

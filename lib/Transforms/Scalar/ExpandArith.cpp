@@ -114,38 +114,32 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
     return isStorageOnly(type) ? b.narrow(result, cast<FloatType>(type)) : result;
   }
 
-  /// Masked elements may divide by zero, or the least integer by -1, and processors trap on both.
-  Value guardDivision(Casts &b, Operation *op) {
-    Value dividend = op->getOperand(0), divisor = op->getOperand(1);
-    if (constantOf(divisor) > 0 || divisor.getType().isIndex())
-      return nullptr;
-    Value traps = b.equal(divisor, 0);
-    if (!isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op)) {
-      int64_t least = llvm::minIntN(divisor.getType().getIntOrFloatBitWidth());
-      traps = b.either(traps, b.both(b.equal(divisor, -1), b.equal(dividend, least)));
-    }
-    op->setOperand(1, b.select(traps, b.integer(divisor.getType(), 1), divisor));
-    return nullptr;
-  }
-
   Value expand(Casts &b, Operation *op) {
     auto narrow = [&](Type type) { return isStorageOnly(type); };
     if (isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp>(op))
       return nullptr;
+    // Going through f32 would turn an 8-bit infinity into the largest number.
+    if (Type type = op->getResultTypes()[0]; isa<arith::NegFOp>(op) && narrow(type))
+      return b.bitcast(
+          b.exclusive(b.bits(op->getOperand(0)), llvm::minIntN(type.getIntOrFloatBitWidth())),
+          type);
     if (llvm::any_of(op->getOperandTypes(), narrow) || narrow(op->getResultTypes()[0]))
       return promote(b, op);
-    if (host && isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
-                    arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op))
-      return guardDivision(b, op);
     if (!isa<math::ExpOp, math::Exp2Op>(op) || !op->getResultTypes()[0].isF32() ||
         !bitEnumContainsAll(
             cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(), Flags::afn))
       return nullptr;
+    bool isCpu = Target::of(op).capability == 0;
     Value x = op->getOperand(0);
-    if (isa<math::ExpOp>(op))
-      x = b.value<arith::MulFOp>(x, b.f32(M_LOG2E), Flags::contract);
+    if (isa<math::Exp2Op>(op))
+      return isCpu ? b.exp2(x) : nullptr;
+    x = b.value<arith::MulFOp>(x, b.f32(M_LOG2E), Flags::contract);
     // The emulator's code is not vectorised, and a call is quicker to compile.
-    return host && Target::of(op).capability == 0 ? b.exp2(x) : b.make<math::Exp2Op>(x, Flags::afn);
+    if (host)
+      return isCpu ? b.exp2(x) : b.make<math::Exp2Op>(x);
+    // As in Triton, `exp` keeps subnormal results, where `exp2` flushes them.
+    return b.make<LLVM::CallIntrinsicOp>(x.getType(), b.getStringAttr("llvm.nvvm.ex2.approx"), x)
+        .getResult(0);
   }
 
   void runOnOperation() override {

@@ -1,0 +1,54 @@
+#include "lib/Analysis/ControlFlow.h"
+
+namespace mlir::block {
+
+Operation *ownerOf(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op ? op : value.getParentBlock()->getParentOp();
+}
+
+SmallVector<OpOperand *, 2> flowsInto(Value port) {
+  Operation *owner = ownerOf(port);
+  auto result = dyn_cast<OpResult>(port);
+  auto argument = dyn_cast<BlockArgument>(port);
+  if (auto branch = dyn_cast<scf::IfOp>(owner))
+    return {&branch.thenYield()->getOpOperand(result.getResultNumber()),
+            &branch.elseYield()->getOpOperand(result.getResultNumber())};
+  if (auto loop = dyn_cast<scf::ForOp>(owner); loop && port != loop.getInductionVar()) {
+    BlockArgument carried = result ? loop.getTiedLoopRegionIterArg(result) : argument;
+    return {loop.getTiedLoopInit(carried), loop.getTiedLoopYieldedValue(carried)};
+  }
+  auto loop = dyn_cast<scf::WhileOp>(owner);
+  if (!loop)
+    return {};
+  unsigned number = result ? result.getResultNumber() : argument.getArgNumber();
+  if (argument && argument.getOwner() == loop.getBeforeBody())
+    return {&loop->getOpOperand(number), &loop.getYieldOp()->getOpOperand(number)};
+  return {&loop.getConditionOp().getArgsMutable()[number]};
+}
+
+SmallVector<Value, 2> flowsOutOf(OpOperand &operand) {
+  Operation *user = operand.getOwner();
+  Operation *owner = isa<scf::YieldOp, scf::ConditionOp>(user) ? user->getParentOp() : user;
+  // The operands that flow come last, behind any bounds or condition.
+  size_t fromEnd = user->getNumOperands() - operand.getOperandNumber();
+  SmallVector<Value, 2> ports;
+  auto add = [&](ValueRange candidates) {
+    if (fromEnd <= candidates.size())
+      ports.push_back(candidates[candidates.size() - fromEnd]);
+  };
+  if (auto loop = dyn_cast<scf::ForOp>(owner)) {
+    add(loop.getRegionIterArgs());
+    add(loop.getResults());
+  } else if (auto loop = dyn_cast<scf::WhileOp>(owner); loop && isa<scf::ConditionOp>(user)) {
+    add(loop.getAfterArguments());
+    add(loop.getResults());
+  } else if (loop) {
+    add(loop.getBeforeArguments());
+  } else if (owner != user) {
+    add(owner->getResults());
+  }
+  return ports;
+}
+
+} // namespace mlir::block

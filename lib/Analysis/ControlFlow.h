@@ -1,0 +1,38 @@
+// One view of how values pass through `scf.for`, `scf.while` and `scf.if`.
+//
+// Such an op has *ports*: its results and its regions' arguments. Its own operands and those of its
+// terminators flow into them. In
+//
+//     %last = scf.for ... iter_args(%sum = %zero) { ...; scf.yield %next }
+//
+// both `%zero` and `%next` flow into `%sum`, and both into `%last`.
+
+#ifndef BLOCKDSL_ANALYSIS_CONTROL_FLOW_H
+#define BLOCKDSL_ANALYSIS_CONTROL_FLOW_H
+
+#include "dialect/Block.h"
+
+namespace mlir::block {
+
+/// The op that has a value as a result, or as an argument of a region.
+Operation *ownerOf(Value value);
+
+/// The operands that flow into a port, the one from outside a loop first. Nothing for any other
+/// value, or for an induction variable.
+SmallVector<OpOperand *, 2> flowsInto(Value port);
+
+/// The ports that an operand flows into: an argument of a region first, and then a result.
+SmallVector<Value, 2> flowsOutOf(OpOperand &operand);
+
+/// Whether `op` holds an op of one of these kinds, or is one.
+template <typename... Ops>
+bool containsOp(Operation *op) {
+  auto stop = [](Operation *inner) {
+    return isa<Ops...>(inner) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->walk(stop).wasInterrupted();
+}
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_ANALYSIS_CONTROL_FLOW_H

@@ -1,0 +1,47 @@
+// An `scf.for` runs by its trip count. Upstream's lowering adds the step and then compares, which
+// never ends if that sum overflows. So where it could, the loop counts its iterations instead:
+//
+//     for i in range(lower, upper, step)    =>    for n in range(trips): i = lower + n * step
+
+#include "lib/Transforms/Passes.h"
+#include "lib/Transforms/Scalars.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKCOUNTLOOPS
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+void countIterations(scf::ForOp loop) {
+  Scalars b(loop);
+  Value lower = loop.getLowerBound(), upper = loop.getUpperBound(), step = loop.getStep();
+  Value runs = b.compare(loop.getUnsignedCmp() ? Scalars::Predicate::ult : Scalars::Predicate::slt,
+                         lower, upper);
+  // The distance, and so the count, may need the top bit.
+  Value trips = b.add(b.udiv(b.sub(b.sub(upper, lower), 1), step), 1);
+  loop.setUpperBound(b.select(runs, trips, 0));
+  loop.setLowerBound(b.integer(lower.getType(), 0));
+  loop.setStep(b.integer(lower.getType(), 1));
+  loop.setUnsignedCmp(true);
+
+  b.setInsertionPointToStart(loop.getBody());
+  auto distance = b.make<arith::MulIOp>(loop.getInductionVar(), step);
+  loop.getInductionVar().replaceAllUsesExcept(b.add(distance, lower), distance);
+}
+
+struct CountLoops : impl::BlockCountLoopsBase<CountLoops> {
+  void runOnOperation() override {
+    RangeAnalysis ranges;
+    SmallVector<scf::ForOp> loops;
+    getOperation()->walk([&](scf::ForOp loop) {
+      // Loops over a block's elements, and over a launch's programs, stay far from any limit.
+      bool isOurs = loop.getStep().getType().isIndex() || loop->hasAttr("block.programs");
+      if (!isOurs && !ranges.canStepPastEnd(loop))
+        loops.push_back(loop);
+    });
+    llvm::for_each(loops, countIterations);
+  }
+};
+
+} // namespace
+} // namespace mlir::block
