@@ -78,7 +78,7 @@ class Products(Hazards):
 
     def axis(self, origin, extent, size):
         at = f"({origin} + tl.arange(0, {extent}))"
-        if self.sometimes(0.06):
+        if self.chance(0.045):
             return Axis(f"({at} % {self.number(size)})", None, size, extent)
         if self.rarely():
             return Axis(f"({at} + tl.load({self.input('int32')} + {at}))", None, size, extent)
@@ -266,7 +266,7 @@ class Products(Hazards):
         query = self.let(f"tl.load({matrix.start} + {matrix.offsets([rows, inner])}{masking})")
         keys, values = self.stream(inner, 1, start, depth), self.stream(columns, 0, start, depth)
         zeros = f"tl.full(({m},), 0, tl.{self.total})"
-        mass = self.sometimes(0.3) and self.define(zeros, (m,), self.total)
+        mass = self.chance(0.35) and self.define(zeros, (m,), self.total)
         peak = self.sometimes(0.2) and self.let(zeros)
 
         def body():

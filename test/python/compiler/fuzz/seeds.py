@@ -14,7 +14,9 @@ from compiler.fuzz.products import Products
 from compiler.fuzz.programs import Launch, Program
 
 FEATURES = ["overlap", "counts", "wrapping", "special"]
-# Seeds take these in turn: whether the kernel has loops of dots, and its theme.
+# Seeds take these in turn: whether the kernel has loops of dots, and its theme. That is a feature,
+# or else: "ordinary" has none and "mixed" all, "successive" has several loops of dots, and with
+# "constant" a compile-time number changes between two launches.
 THEMES = [
     (True, "ordinary"),
     (False, "overlap"),
@@ -36,10 +38,13 @@ THEMES = [
     (False, "special"),
     (True, "successive"),
     (False, "ordinary"),
+    (False, "overlap"),
+    (False, "wrapping"),
+    (False, "special"),
 ]
-LARGE_SHARE = 0.04
+LARGE_SHARE = 0.03
 # The most characters in a small kernel without dots, for each loop of dots, and in a large kernel.
-MAX_PLAIN_SOURCE, MAX_LOOP_SOURCE, MAX_LARGE_SOURCE = 750, 1300, 3500
+MAX_PLAIN_SOURCE, MAX_LOOP_SOURCE, MAX_LARGE_SOURCE = 650, 1250, 3000
 # How often there is a second launch, by theme.
 RELAUNCHES = {"constant": 1, "overlap": 0.25, "special": 0.3, "mixed": 0.15}
 # A tile's rows and the warps, where they suit wgmma. Eight or more warps can multicast.
