@@ -9,13 +9,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+from .._mlir.dialects import scf
 from ..language import _ir
 from ..language._ir import LanguageError
-from ..language._tensor import Literal, Sign, as_constant, describe, known, tensor
+from ..language._tensor import Literal, Sign, append, as_constant, describe, known, tensor
 from ..language._types import float32, float64
 from ..language._values import as_scalar, condition, zero
 from . import structure
-from .regions import Draft, emit_yield
+from .regions import Draft, emit_yield, ir_types
 from .state import UNREAD, Exit, State, Undefined, describe_value
 
 _MISMATCH: Any = object()
@@ -148,7 +149,8 @@ class Branch:
         for number in (0, 1):
             with self.arm(number):
                 self._yield_from(number)
-        results = self._draft.finish("scf.if", [self._test], self._types)
+        op = append(scf.IfOp, self._test, ir_types(self._types))
+        results = self._draft.finish(op, self._types)
         for number, (result, pair) in enumerate(zip(results, self._yields, strict=True)):
             exact = results[self._exact_copies[number]] if number in self._exact_copies else None
             _inherit(result, [source for source in pair if source is not UNREAD], exact)

@@ -14,15 +14,15 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._mlir import ir
+from .._mlir.dialects import scf
 from ..language import _ir
 from ..language._arithmetic import where
-from ..language._tensor import tensor
+from ..language._tensor import append, tensor
 from ..language._values import to_tensor, zero
 from . import structure
 from .branches import Branch
 from .ranges import Counter
-from .regions import Draft, add_argument, emit_yield, handles
+from .regions import Draft, add_argument, emit_yield, ir_types
 from .state import UNREAD, Exit, State, Undefined, describe_value
 
 
@@ -246,15 +246,12 @@ class Loop:
 
     def _finish_for(self, counter: Counter) -> State:
         self._yield_carried()
-        attributes: dict[str, ir.Attribute] = {}
+        initials = [each.initial for each in self._carried]
+        op = append(scf.ForOp, counter.lower, counter.upper, counter.step, initials)
         if counter.num_stages is not None:
-            attributes["block.num_stages"] = _ir.i64_attribute(counter.num_stages)
-        operands = [counter.lower, counter.upper, counter.step]
-        operands += [each.initial for each in self._carried]
-        types = [each.type for each in self._carried]
-        return State(
-            self._variables_given(self._draft.finish("scf.for", operands, types, attributes))
-        )
+            op.attributes["block.num_stages"] = _ir.i64_attribute(counter.num_stages)
+        results = self._draft.finish(op, [each.type for each in self._carried])
+        return State(self._variables_given(results))
 
     def _carry_exit(self) -> int | None:
         """Carries the exit code and the result out of the body. Gives the code's position."""
@@ -285,9 +282,10 @@ class Loop:
                 with branch.arm(0):
                     going_on = proceed()
                 going_on = branch.join_values(going_on, False)
-            _ir.create("scf.condition", handles([going_on, *values]))
+            append(scf.ConditionOp, going_on, values)
         head.blocks.append(self._block)
-        results = head.finish("scf.while", [each.initial for each in self._carried], types)
+        op = append(scf.WhileOp, ir_types(types), [each.initial for each in self._carried])
+        results = head.finish(op, types)
         self._draft.discard()
         state = State(self._variables_given(results))
         if code_position is not None and Exit.RETURN in self._end.exits:

@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._mlir import ir
+from .._mlir.dialects import scf
 from ..language import _ir
-from ..language._tensor import tensor
+from ..language._tensor import append, tensor
 from .structure import LeafType
 
 
@@ -19,25 +20,18 @@ class Draft:
 
     def __init__(self, count: int) -> None:
         builder = _ir.builder()
-        self._op = ir.Operation.create(
-            "scf.execute_region", regions=count, loc=builder.location, ip=builder.insertion_point
-        )
-        self.blocks = [_ir.append_block(region, []) for region in self._op.regions]
+        self._op = scf.ExecuteRegionOp([], loc=builder.location, ip=builder.insertion_point)
+        self.blocks = [self._op.region.blocks.append() for _ in range(count)]
 
     def discard(self) -> None:
         self._op.erase()
 
-    def finish(
-        self,
-        name: str,
-        operands: Sequence[tensor],
-        results: Sequence[LeafType],
-        attributes: dict[str, ir.Attribute] | None = None,
-    ) -> list[tensor]:
-        """Creates the op `name`, with one of the blocks in each region."""
-        types = [_ir.ir_type(*type) for type in results]
-        op = _ir.create(name, handles(operands), types, attributes, len(self.blocks))
+    def finish(self, op: ir.OpView, results: Sequence[LeafType]) -> list[tensor]:
+        """Makes one of the blocks the body of each region of `op`, and gives the op's results."""
+        _ir.builder().spend(_ir.STEPS_OF_A_BODY * len(self.blocks))
         for block, region in zip(self.blocks, op.regions, strict=True):
+            for empty in list(region.blocks):  # The op's class made it.
+                empty.append_to(self._op.region)
             block.append_to(region)
         self.discard()
         return [tensor(value, *type) for value, type in zip(op.results, results, strict=True)]
@@ -47,9 +41,9 @@ def add_argument(block: ir.Block, type: LeafType) -> tensor:
     return tensor(block.add_argument(_ir.ir_type(*type), _ir.builder().location), *type)
 
 
-def handles(values: Sequence[tensor]) -> list[ir.Value]:
-    return [value.handle for value in values]
+def ir_types(types: Sequence[LeafType]) -> list[ir.Type]:
+    return [_ir.ir_type(*type) for type in types]
 
 
-def emit_yield(values: Sequence[tensor]) -> None:
-    _ir.create("scf.yield", handles(values))
+def emit_yield(values: list[tensor]) -> None:
+    append(scf.YieldOp, values)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._mlir import ir
+from .._mlir.dialects import block
 from . import _ir, _types
 from ._arithmetic import clamp
 from ._ir import LanguageError
 from ._shapes import coordinates
-from ._tensor import Shape, describe, emit, known, tensor
+from ._tensor import Shape, append, describe, emit, known, tensor
 from ._types import int32, int64
 from ._values import as_scalar, cast, stretch
 
@@ -46,21 +46,18 @@ class Tile:
 
     def load(self, other: Any) -> tensor:
         element = pointee(self.address, "a tile load")
-        padding = []
+        padding = None
         if not _is_positive_zero(known(other)):
-            padding = [stored(as_scalar(cast(other, element), "`other`"), element, (), "`other`")]
-        masks, rank, dtype = self._masks(), len(self.shape), _ir.stored_dtype(element)
-        operands = [self.address, *self._geometry(), *masks, *padding]
-        sizes = ir.DenseI32ArrayAttr.get([1, rank, rank, len(masks), len(padding)])
-        tile = emit("block.load_tile", operands, dtype, self.shape, operandSegmentSizes=sizes)
+            padding = stored(as_scalar(cast(other, element), "`other`"), element, (), "`other`")
+        mask, dtype = self._full_mask(), _ir.stored_dtype(element)
+        operands = self.address, *self._geometry()
+        tile = emit(block.LoadTileOp, dtype, self.shape, *operands, mask=mask, other=padding)
         return cast(tile, element)
 
     def store(self, value: Any) -> None:
-        block = stored(value, pointee(self.address, "a tile store"), self.shape, "the stored value")
-        masks, rank = self._masks(), len(self.shape)
-        operands = [self.address, block, *self._geometry(), *masks]
-        sizes = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 1, rank, rank, len(masks)])}
-        _ir.create("block.store_tile", [operand.handle for operand in operands], (), sizes)
+        tile = stored(value, pointee(self.address, "a tile store"), self.shape, "the stored value")
+        mask = self._full_mask()
+        append(block.StoreTileOp, self.address, tile, *self._geometry(), mask=mask)
 
     def pointers(self) -> tuple[tensor, tensor]:
         """The same access as a block of pointers and a mask."""
@@ -70,12 +67,13 @@ class Tile:
             pointers, mask = pointers + cast(position, int64) * stride, (position < limit) & mask
         return pointers, stretch(cast(mask, _types.int1), self.shape)
 
-    def _masks(self) -> list[tensor]:
-        return [] if self.mask is None else [stretch(self.mask, self.shape)]
+    def _full_mask(self) -> tensor | None:
+        return None if self.mask is None else stretch(self.mask, self.shape)
 
-    def _geometry(self) -> list[tensor]:
-        limits = [
-            cast(limit if getattr(limit, "dtype", 0) == int32 else clamp(limit, 0, extent), int32)
-            for limit, extent in zip(self.limits, self.shape, strict=True)
-        ]
-        return [cast(stride, int64) for stride in self.strides] + limits
+    def _geometry(self) -> tuple[list[tensor], list[tensor]]:
+        """The strides in int64, and the limits in int32."""
+        limits = []
+        for limit, extent in zip(self.limits, self.shape, strict=True):
+            is_narrow = isinstance(limit, tensor) and limit.dtype == int32
+            limits.append(cast(limit if is_narrow else clamp(limit, 0, extent), int32))
+        return [cast(stride, int64) for stride in self.strides], limits

@@ -7,13 +7,16 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._mlir import ir
+from .._mlir.dialects import arith, block
+from .._mlir.dialects import math as math_ops
 from . import _ir, _rules
-from ._ir import LanguageError
-from ._tensor import Sign, as_constant, describe, emit, method, static, tensor
-from ._types import dtype, float32, get_int_dtype, int1, uint32, uint64
+from ._folds import fold
+from ._ir import LanguageError, OpClass
+from ._tensor import Sign, as_constant, describe, emit_inferred, method, static, tensor
+from ._types import dtype, float32, int1, uint32, uint64
 from ._values import (
     bits_of,
     cast,
@@ -41,47 +44,53 @@ class PropagateNan(enum.Enum):
     ALL = 0xFFFF
 
 
-def _divide_toward_zero(a: int, b: int) -> int:
-    return a // b if (a < 0) == (b < 0) else -(-a // b)
+class ByKind(NamedTuple):
+    """An op, or a predicate, for each kind of number."""
+
+    signed: Any
+    unsigned: Any
+    floating: Any = None
+
+    def of(self, type: dtype) -> Any:
+        if type.is_floating():
+            return self.floating
+        return self.signed if type.is_int_signed() else self.unsigned
 
 
-# Integer ops on known scalars give known scalars. The last letters of a name tell the signedness.
-_FOLDS: dict[str, Callable[[int, int], int | None]] = {
-    "addi": operator.add,
-    "subi": operator.sub,
-    "muli": operator.mul,
-    "andi": operator.and_,
-    "ori": operator.or_,
-    "xori": operator.xor,
-    **dict.fromkeys(("divsi", "divui"), lambda a, b: _divide_toward_zero(a, b) if b else None),
-    **dict.fromkeys(
-        ("remsi", "remui"), lambda a, b: a - b * _divide_toward_zero(a, b) if b else None
-    ),
-    **dict.fromkeys(("maxsi", "maxui"), max),
-    **dict.fromkeys(("minsi", "minui"), min),
+_RING_OPS = {
+    "+": ByKind(arith.AddIOp, arith.AddIOp, arith.AddFOp),
+    "-": ByKind(arith.SubIOp, arith.SubIOp, arith.SubFOp),
+    "*": ByKind(arith.MulIOp, arith.MulIOp, arith.MulFOp),
 }
+_QUOTIENT = ByKind(arith.DivSIOp, arith.DivUIOp)
+_REMAINDER = ByKind(arith.RemSIOp, arith.RemUIOp, arith.RemFOp)
+_EXTREMA = {
+    ("maximum", PropagateNan.NONE): ByKind(arith.MaxSIOp, arith.MaxUIOp, arith.MaxNumFOp),
+    ("maximum", PropagateNan.ALL): ByKind(arith.MaxSIOp, arith.MaxUIOp, arith.MaximumFOp),
+    ("minimum", PropagateNan.NONE): ByKind(arith.MinSIOp, arith.MinUIOp, arith.MinNumFOp),
+    ("minimum", PropagateNan.ALL): ByKind(arith.MinSIOp, arith.MinUIOp, arith.MinimumFOp),
+}
+
+_Integer, _Float = arith.CmpIPredicate, arith.CmpFPredicate
+# By the name of Python's operator. Only `!=` holds for NaN.
+_PREDICATES = {
+    "eq": ByKind(_Integer.eq, _Integer.eq, _Float.OEQ),
+    "ne": ByKind(_Integer.ne, _Integer.ne, _Float.UNE),
+    "lt": ByKind(_Integer.slt, _Integer.ult, _Float.OLT),
+    "le": ByKind(_Integer.sle, _Integer.ule, _Float.OLE),
+    "gt": ByKind(_Integer.sgt, _Integer.ugt, _Float.OGT),
+    "ge": ByKind(_Integer.sge, _Integer.uge, _Float.OGE),
+}
+
 # The most that each op can keep of what is known of its operands' signs.
 _KEPT_SIGNS = {
-    **dict.fromkeys(("addi", "muli", "divsi", "remsi"), Sign.NONNEGATIVE_IF_EXACT),
-    **dict.fromkeys(("maxsi", "minsi"), Sign.NONNEGATIVE),
+    arith.AddIOp: Sign.NONNEGATIVE_IF_EXACT,
+    arith.MulIOp: Sign.NONNEGATIVE_IF_EXACT,
+    arith.DivSIOp: Sign.NONNEGATIVE_IF_EXACT,
+    arith.RemSIOp: Sign.NONNEGATIVE_IF_EXACT,
+    arith.MaxSIOp: Sign.NONNEGATIVE,
+    arith.MinSIOp: Sign.NONNEGATIVE,
 }
-
-# Comparison: the predicates of `arith.cmpi`, signed and unsigned, and of `arith.cmpf`.
-_PREDICATES = {
-    "eq": (0, 0, 1),
-    "ne": (1, 1, 13),
-    "lt": (2, 6, 4),
-    "le": (3, 7, 5),
-    "gt": (4, 8, 2),
-    "ge": (5, 9, 3),
-}
-
-
-def fastmath(flag: str) -> dict[str, ir.Attribute]:
-    parsed = _ir.builder().fastmath
-    if flag not in parsed:
-        parsed[flag] = ir.Attribute.parse(f"#arith.fastmath<{flag}>")
-    return {"fastmath": parsed[flag]}
 
 
 def _operands(a: Any, b: Any, type: dtype) -> list[tensor]:
@@ -96,45 +105,32 @@ def _require_numbers(symbol: str, *operands: Any) -> None:
             number(operand, symbol)
 
 
-def _fold(name: str, a: int, b: int, type: dtype) -> int | None:
-    """The result of an integer op, before it wraps. None leaves it to the op."""
-    if name in _FOLDS:
-        return _FOLDS[name](a, b)
-    bits = type.int_bitwidth
-    count = b if 0 <= b < bits else bits  # Any other count shifts every bit out.
-    if name == "shli":
-        return a << count
-    if name == "shrsi" and bits > 1:
-        return wrap(a, get_int_dtype(bits, signed=True)) >> count
-    return a % (1 << bits) >> count if name == "shrui" else None
-
-
-def _apply(name: str, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -> tensor:
-    """The op `arith.<name>` on two operands converted to `type`."""
+def _apply_wide(op: OpClass, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -> tensor:
+    """`op` on two operands converted to `type`. For 8-bit floats, the result is fp32."""
     a, b = coerce(a, type), coerce(b, type)
     if type.is_int() and a._known is not None and b._known is not None:
-        folded = _fold(name, a._known, b._known, type)
+        folded = fold(op, a._known, b._known, type)
         if folded is not None:
-            return constant(wrap(folded, type), type)
+            return constant(folded, type)
     a, b = _operands(a, b, type)
-    result = emit(f"arith.{name}", [a, b], a.dtype, a.shape, **attributes)
-    if name in _KEPT_SIGNS and type.int_bitwidth >= 32:
-        result._sign = min(_KEPT_SIGNS[name], a._sign, b._sign)
-    return restored(result, type) if name.startswith(("max", "min")) else coerce(result, type)
+    result = emit_inferred(op, a.dtype, a.shape, a, b, **attributes)
+    if op in _KEPT_SIGNS and type.int_bitwidth >= 32:
+        result._sign = min(_KEPT_SIGNS[op], a._sign, b._sign)
+    return result
 
 
-def _by_sign(stem: str, type: dtype) -> str:
-    return stem + ("si" if type.is_int_signed() else "ui")
+def _apply(op: OpClass, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -> tensor:
+    return coerce(_apply_wide(op, a, b, type, **attributes), type)
 
 
-def ring_operation(stem: str, symbol: str, a: Any, b: Any, fuse: bool = True) -> tensor:
+def ring_operation(symbol: str, a: Any, b: Any, fuse: bool = True) -> tensor:
     """An addition, subtraction or multiplication of numbers."""
     _require_numbers(f"`{symbol}`", a, b)
     type = _rules.arithmetic_dtype(a, b)
-    if type.is_int():
-        return _apply(stem + "i", a, b, type)
-    flags = fastmath("contract") if fuse and _ir.builder().options.enable_fp_fusion else {}
-    return _apply(stem + "f", a, b, type, **flags)
+    op = _RING_OPS[symbol].of(type)
+    if fuse and type.is_floating() and _ir.builder().options.enable_fp_fusion:
+        return _apply(op, a, b, type, fastmath=_ir.fastmath(arith.FastMathFlags.contract))
+    return _apply(op, a, b, type)
 
 
 def _is_pointer(value: Any) -> bool:
@@ -149,22 +145,22 @@ def _offset(value: Any) -> tensor:
 def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x + y`. A pointer moves by whole elements."""
     if not (_is_pointer(x) or _is_pointer(y)):
-        return following_literals(functools.partial(ring_operation, "add", "+"), x, y)
+        return following_literals(functools.partial(ring_operation, "+"), x, y)
     pointer, offset = (x, y) if _is_pointer(x) else (y, x)
     pointer, offset = stretch_all(pointer, _offset(offset))
-    return emit("block.addptr", [pointer, offset], pointer.dtype, pointer.shape)
+    return emit_inferred(block.AddPtrOp, pointer.dtype, pointer.shape, pointer, offset)
 
 
 def sub(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x - y`."""
     if _is_pointer(x):
         return add(x, -_offset(y))
-    return following_literals(functools.partial(ring_operation, "sub", "-"), x, y)
+    return following_literals(functools.partial(ring_operation, "-"), x, y)
 
 
 def mul(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
     """`x * y`."""
-    return following_literals(functools.partial(ring_operation, "mul", "*"), x, y)
+    return following_literals(functools.partial(ring_operation, "*"), x, y)
 
 
 def divide(x: Any, y: Any, exact: bool = False) -> tensor:
@@ -174,7 +170,9 @@ def divide(x: Any, y: Any, exact: bool = False) -> tensor:
 def _divide(x: Any, y: Any, exact: bool) -> tensor:
     _require_numbers("`/`", x, y)
     type = _rules.division_dtype(x, y, "/")
-    return _apply("divf", x, y, type, **({} if exact or type != float32 else fastmath("arcp")))
+    if exact or type != float32:
+        return _apply(arith.DivFOp, x, y, type)
+    return _apply(arith.DivFOp, x, y, type, fastmath=_ir.fastmath(arith.FastMathFlags.arcp))
 
 
 def _floor_divide(x: Any, y: Any) -> tensor:
@@ -184,15 +182,13 @@ def _floor_divide(x: Any, y: Any) -> tensor:
         raise LanguageError(
             f"`//` takes integers, not {describe(x)} and {describe(y)}; use `tl.floor(x / y)`"
         )
-    return _apply(_by_sign("div", type), x, _divisor(y), type)
+    return _apply(_QUOTIENT.of(type), x, _divisor(y), type)
 
 
 def _remainder(x: Any, y: Any) -> tensor:
     _require_numbers("`%`", x, y)
     type = _rules.division_dtype(x, y, "%")
-    if type.is_floating():
-        return _apply("remf", x, y, type)
-    return _apply(_by_sign("rem", type), x, _divisor(y), type)
+    return _apply(_REMAINDER.of(type), x, y if type.is_floating() else _divisor(y), type)
 
 
 def _divisor(value: Any) -> Any:
@@ -201,16 +197,16 @@ def _divisor(value: Any) -> Any:
     return value
 
 
-def _bitwise(name: str, symbol: str, x: Any, y: Any) -> tensor:
+def _bitwise(op: OpClass, symbol: str, x: Any, y: Any) -> tensor:
     for operand in (x, y):
         if not isinstance(operand, int):
             integer(operand, f"`{symbol}`")
-    return _apply(name, x, y, _rules.arithmetic_dtype(x, y))
+    return _apply(op, x, y, _rules.arithmetic_dtype(x, y))
 
 
 def _shift_right(x: Any, y: Any) -> tensor:
-    signed = _rules.dtype_of(x if isinstance(x, tensor) else y).is_int_signed()
-    return _bitwise("shrsi" if signed else "shrui", ">>", x, y)
+    shifted = _rules.dtype_of(x if isinstance(x, tensor) else y)
+    return _bitwise(arith.ShRSIOp if shifted.is_int_signed() else arith.ShRUIOp, ">>", x, y)
 
 
 def _power(x: Any, y: Any) -> tensor:
@@ -223,7 +219,7 @@ def _power(x: Any, y: Any) -> tensor:
     if type.is_int():
         return cast(_integer_power(base, to_tensor(y)), type)
     operands = stretch_all(base, coerce(y, wide))
-    return cast(emit("math.powf", operands, wide, operands[0].shape), type)
+    return cast(emit_inferred(math_ops.PowFOp, wide, operands[0].shape, *operands), type)
 
 
 def _constant_power(base: tensor, exponent: int) -> tensor:
@@ -263,10 +259,8 @@ def _compare(name: str, x: Any, y: Any) -> tensor:
     x, y = _operands(x, y, type)
     if x._known is not None and y._known is not None:
         return constant(getattr(operator, name)(x._known, y._known), int1)
-    column = 2 if type.is_floating() else 0 if type.is_int_signed() else 1
-    predicate = _ir.i64_attribute(_PREDICATES[name][column])
-    op = "arith.cmpf" if type.is_floating() else "arith.cmpi"
-    return emit(op, [x, y], int1, x.shape, predicate=predicate)
+    op = arith.CmpFOp if type.is_floating() else arith.CmpIOp
+    return emit_inferred(op, int1, x.shape, _PREDICATES[name].of(type), x, y)
 
 
 def _negate(x: tensor) -> tensor:
@@ -275,7 +269,7 @@ def _negate(x: tensor) -> tensor:
     if x._known is not None:
         return constant(-x._known, x.dtype)
     if not x.dtype.is_fp8():
-        return emit("arith.negf", [x], x.dtype, x.shape)
+        return emit_inferred(arith.NegFOp, x.dtype, x.shape, x)
     bits = bits_of(x)
     return cast(bits ^ bits.dtype.get_int_min_value(), x.dtype, bitcast=True)
 
@@ -296,10 +290,10 @@ def _install_operators() -> None:
         "floordiv": _floor_divide,
         "mod": _remainder,
         "pow": _power,
-        "and": functools.partial(_bitwise, "andi", "&"),
-        "or": functools.partial(_bitwise, "ori", "|"),
-        "xor": functools.partial(_bitwise, "xori", "^"),
-        "lshift": functools.partial(_bitwise, "shli", "<<"),
+        "and": functools.partial(_bitwise, arith.AndIOp, "&"),
+        "or": functools.partial(_bitwise, arith.OrIOp, "|"),
+        "xor": functools.partial(_bitwise, arith.XOrIOp, "^"),
+        "lshift": functools.partial(_bitwise, arith.ShLIOp, "<<"),
         "rshift": _shift_right,
     }
     for name, operation in binary.items():
@@ -339,27 +333,26 @@ def _select(condition: Any, x: Any, y: Any) -> tensor:
     test, x, y = stretch_all(cast(condition, int1), coerce(x, type), coerce(y, type))
     if test._known is not None:
         return x if test._known else y
-    return emit("arith.select", [test, x, y], type, x.shape)
+    return emit_inferred(arith.SelectOp, type, x.shape, test, x, y)
 
 
-def _extremum(stem: str, propagate_nan: Any, x: Any, y: Any) -> tensor:
-    _require_numbers(f"`{stem}imum`", x, y)
+def _extremum(name: str, propagate_nan: Any, x: Any, y: Any) -> tensor:
+    _require_numbers(f"`{name}`", x, y)
     if not isinstance(static(propagate_nan, "`propagate_nan`"), PropagateNan):
         raise LanguageError("`propagate_nan` must be tl.PropagateNan.NONE or tl.PropagateNan.ALL")
     type = _rules.extremum_dtype(x, y)
-    suffix = "imumf" if propagate_nan is PropagateNan.ALL else "numf"
-    name = stem + suffix if type.is_floating() else _by_sign(stem, type)
-    return _apply(name, to_literal(x), to_literal(y), type)
+    op = _EXTREMA[name, propagate_nan].of(type)
+    return restored(_apply_wide(op, to_literal(x), to_literal(y), type), type)
 
 
 def maximum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
     """The larger operand. By default a NaN loses to any number."""
-    return following_literals(functools.partial(_extremum, "max", propagate_nan), x, y)
+    return following_literals(functools.partial(_extremum, "maximum", propagate_nan), x, y)
 
 
 def minimum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
     """The smaller operand. By default a NaN loses to any number."""
-    return following_literals(functools.partial(_extremum, "min", propagate_nan), x, y)
+    return following_literals(functools.partial(_extremum, "minimum", propagate_nan), x, y)
 
 
 def clamp(x: Any, min: Any, max: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
@@ -379,9 +372,9 @@ def _magnitude(x: tensor) -> tensor:
     if x._known is not None:
         return -x if math.copysign(1, x._known) < 0 else x
     if x.dtype.is_int():
-        return emit("math.absi", [x], x.dtype, x.shape)
+        return emit_inferred(math_ops.AbsIOp, x.dtype, x.shape, x)
     if x.dtype.primitive_bitwidth >= 32:
-        return emit("math.absf", [x], x.dtype, x.shape)
+        return emit_inferred(math_ops.AbsFOp, x.dtype, x.shape, x)
     bits = bits_of(x)
     return cast(bits & bits.dtype.get_int_max_value(), x.dtype, bitcast=True)
 

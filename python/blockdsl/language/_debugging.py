@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._mlir.dialects import block
 from . import _ir, _types
 from ._ir import LanguageError, StaticAssertionError
 from ._program import program_id
 from ._shapes import coordinates
-from ._tensor import describe, known, static, tensor
+from ._tensor import append, describe, known, static, tensor
 from ._values import bits_of, cast, condition, stretch_all, to_tensor
 
 
@@ -46,9 +47,8 @@ def _print_line(text: str, value: tensor | None, hex: bool) -> None:
         conversion, operand = _conversion(value, hex)
         format += conversion
         operands.append(operand)
-    handles = [operand.handle for operand in stretch_all(*operands)]
     line = _ir.text_attribute(format + "\n", "printed text")
-    _ir.create("block.print", handles, (), {"format": line})
+    append(block.PrintOp, line, stretch_all(*operands))
 
 
 def device_print(prefix: Any, *args: Any, hex: bool = False) -> None:
@@ -77,5 +77,5 @@ def device_assert(cond: Any, msg: str = "", mask: Any = None) -> None:
     holds = condition(cond if isinstance(cond, tensor) else bool(cond))
     if mask is not None:
         holds |= ~condition(mask)
-    message = {"message": _ir.text_attribute(msg or "assertion failed", "an assertion's message")}
-    _ir.create("block.assert", [holds.handle], (), message)
+    message = _ir.text_attribute(msg or "assertion failed", "an assertion's message")
+    append(block.AssertOp, holds, message)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._mlir.dialects import block
 from . import _ir, _rules, _types
 from ._arithmetic import install_operator, where
 from ._ir import LanguageError
 from ._shapes import interleave, reshape, trans
-from ._tensor import describe, emit, static, static_choice, static_dtype, tensor
+from ._tensor import describe, emit_inferred, static, static_choice, static_dtype, tensor
 from ._types import bfloat16, float16, float32, float64, int8, int32, int64, uint8
 from ._values import bits_of, cast, insert_axis, number, stretch, zero
 
@@ -106,9 +107,9 @@ def _as_matrices(value: tensor, batch: tuple[int, ...]) -> tensor:
 
 
 def _emit_dot(a: tensor, b: tensor, total: tensor, precision: str) -> tensor:
-    rounding = "tf32" if precision.startswith("tf32") and a.dtype == float32 else "ieee"
-    attribute = _ir.enum_attribute(_PRECISIONS, rounding)
-    return emit("block.dot", [a, b, total], total.dtype, total.shape, precision=attribute)
+    rounds = precision.startswith("tf32") and a.dtype == float32
+    rounding = block.Precision.TF32 if rounds else block.Precision.IEEE
+    return emit_inferred(block.DotOp, total.dtype, total.shape, a, b, total, rounding)
 
 
 def _multiply(a: tensor, b: tensor, total: tensor, precision: str) -> tensor:

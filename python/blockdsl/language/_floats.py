@@ -7,9 +7,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from . import _rules
-from ._arithmetic import fastmath
-from ._tensor import emit, tensor
+from .._mlir.dialects import arith
+from . import _ir, _rules
+from ._ir import OpClass
+from ._tensor import emit_inferred, tensor
 from ._types import float32
 from ._values import cast, coerce, following_literals, number, stretch_all
 
@@ -45,13 +46,13 @@ def float_function(name: str, doc: str, function: Function, arity: int = 1) -> F
 
 
 def math_function(
-    name: str, doc: str, arity: int = 1, op: str = "", approximate: bool = False
+    name: str, op: OpClass, doc: str, arity: int = 1, approximate: bool = False
 ) -> Function:
     """A function that is one op of the `math` dialect."""
 
     def build(*operands: tensor) -> tensor:
         dtype, shape = operands[0].dtype, operands[0].shape
-        flags = fastmath("afn") if approximate and dtype == float32 else {}
-        return emit(f"math.{op or name}", operands, dtype, shape, **flags)
+        flags = _ir.fastmath(arith.FastMathFlags.afn) if approximate and dtype == float32 else None
+        return emit_inferred(op, dtype, shape, *operands, fastmath=flags)
 
     return float_function(name, doc, build, arity)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._mlir import ir
+from .._mlir.dialects import block
 from . import _ir, _types
 from ._ir import LanguageError
 from ._shapes import cat, ravel, reshape, stack
-from ._tensor import as_tuple, static, static_dtype, static_int, tensor
+from ._tensor import append, as_tuple, static, static_dtype, static_int, tensor
 from ._types import get_int_dtype
 from ._values import bits_of, cast, stretch_all, to_tensor, zero
 
@@ -108,15 +108,11 @@ def _emit(
     for number in re.findall(r"\$\{?(\d+)", asm.replace("$$", "")):
         if int(number) >= len(operands):
             raise LanguageError(f"the PTX uses ${number}, but has only {len(operands)} operands")
-    attributes = {
-        "text": _ir.text_attribute(asm, "inline PTX"),
-        "constraints": _ir.text_attribute(",".join(entries), "a constraint"),
-    }
-    if pure:
-        attributes["pure"] = ir.UnitAttr.get()
-    else:
+    if not pure:
         _ir.require_side_effects_allowed("impure PTX")
+    text = _ir.text_attribute(asm, "inline PTX")
+    listed = _ir.text_attribute(",".join(entries), "a constraint")
     shape = inputs[0].shape if inputs else ()
     types = [_ir.ir_type(dtype, shape) for dtype in dtypes]
-    op = _ir.create("block.inline_ptx", [value.handle for value in inputs], types, attributes)
+    op = append(block.InlinePtxOp, types, text, listed, inputs, pure=pure)
     return [tensor(*pair, shape) for pair in zip(op.results, dtypes, strict=True)]

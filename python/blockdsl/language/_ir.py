@@ -6,17 +6,21 @@ import abc
 import contextlib
 import contextvars
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
+from .._mlir.dialects import arith, scf
 from . import _types
 
 # Each step costs about the same, and this many can be counted out within three seconds.
 MAX_UNROLLED_SIZE = 100_000
-_STEPS_OF_A_BODY = 4
+STEPS_OF_A_BODY = 4
+
+# One of the classes that MLIR generates for the ops of a dialect.
+OpClass = Callable[..., ir.OpView]
 
 
 class LanguageError(Exception):
@@ -54,7 +58,7 @@ class Builder(abc.ABC):
         self.reveals_known_values = False
         self.withheld_a_value = False
         self.types: dict[tuple[str, tuple[int, ...]], ir.Type] = {}
-        self.fastmath: dict[str, ir.Attribute] = {}
+        self.fastmath: dict[arith.FastMathFlags, ir.Attribute] = {}
 
     @property
     @abc.abstractmethod
@@ -114,7 +118,7 @@ def create(
 ) -> ir.Operation:
     """Appends an op. Its operands must have been checked: nothing is verified here."""
     state = builder()
-    state.spend(1 + _STEPS_OF_A_BODY * regions)
+    state.spend(1 + STEPS_OF_A_BODY * regions)
     return ir.Operation.create(
         name, results, operands, attributes, None, regions, state.location, state.insertion_point
     )
@@ -129,10 +133,13 @@ def variable_names(location: ir.Location) -> list[str]:
     return names
 
 
+_CONTROL_FLOW = scf.IfOp, scf.ForOp, scf.WhileOp
+
+
 def name_variable(value: ir.Value, name: str) -> None:
     """Records, in the location of the op that computes `value`, that `name` holds it."""
     op = value.owner
-    if isinstance(op, ir.Block) or (op.name.startswith("scf.") and len(op.results) > 1):
+    if isinstance(op, ir.Block) or (isinstance(op, _CONTROL_FLOW) and len(op.results) > 1):
         return
     location = op.location
     if name not in variable_names(location):
@@ -161,9 +168,12 @@ def i64_attribute(value: int) -> ir.Attribute:
     return ir.IntegerAttr.get(ir_type_of_width(64), value)
 
 
-def enum_attribute(cases: Sequence[str], case: str) -> ir.Attribute:
-    """An enum of the block dialect, whose cases are numbered from zero."""
-    return ir.IntegerAttr.get(ir_type_of_width(32), cases.index(case))
+def fastmath(flags: arith.FastMathFlags) -> ir.Attribute:
+    """The attribute for `flags`. Given the enum, an op's class would parse it anew for each op."""
+    made = builder().fastmath
+    if flags not in made:
+        made[flags] = ir.AttrBuilder.get("Arith_FastMathAttr")(flags, context=None)
+    return made[flags]
 
 
 def ir_type_of_width(bits: int) -> ir.Type:

@@ -5,27 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._mlir import ir
+from .._mlir.dialects import block
 from . import _ir, _rules, _types
 from ._access import pointee, stored
 from ._ir import LanguageError
-from ._tensor import Shape, emit, method, static, static_choice, tensor
+from ._tensor import Shape, append, emit, emit_inferred, method, static, static_choice, tensor
 from ._tiles import block_pointer
 from ._values import cast, condition, integer, stretch
 
-_ATOMIC_KINDS = ("add", "and", "or", "xor", "max", "min", "umax", "umin", "xchg")
-_ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")
-_SCOPES = ("cta", "gpu", "sys")
+_ATOMIC_KINDS = {str(kind): kind for kind in block.AtomicKind} | {"xchg": block.AtomicKind.Exchange}
+_ORDERINGS = {str(ordering): ordering for ordering in block.Ordering}
+_SCOPES = {str(scope): scope for scope in block.Scope}
 _LOAD_CACHE_MODIFIERS = ("", ".ca", ".cg", ".cv", ".cs", None)
 _STORE_CACHE_MODIFIERS = ("", ".wb", ".cg", ".cs", ".wt", None)
 _EVICTION_POLICIES = ("", "evict_first", "evict_last", "evict_normal", None)
 
 
-def _mask(mask: Any, shape: Shape) -> list[tensor]:
+def _mask(mask: Any, shape: Shape) -> tensor | None:
     """The optional mask operand of an access."""
     if mask is None or mask is True:
-        return []
-    return [stretch(condition(integer(mask, "a mask")), shape, "a mask")]
+        return None
+    return stretch(condition(integer(mask, "a mask")), shape, "a mask")
 
 
 def _refuse_tile_options(boundary_check: Any, padding_option: Any = "") -> None:
@@ -64,13 +64,13 @@ def load(
     element = pointee(pointer, "`load`")
     shapes = [getattr(operand, "shape", ()) for operand in (pointer, mask, other)]
     shape = _rules.broadcast_shape(*shapes)
-    masks = _mask(mask, shape)
-    others = [stored(other, element, shape, "`other`")] if masks and other is not None else []
-    attributes = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, len(masks), len(others)])}
-    if static(volatile, "`volatile`") or cache_modifier == ".cv":
-        attributes["is_volatile"] = ir.UnitAttr.get()
-    operands = [stretch(pointer, shape), *masks, *others]
-    loaded = emit("block.load", operands, _ir.stored_dtype(element), shape, **attributes)
+    mask = _mask(mask, shape)
+    other = None if mask is None or other is None else stored(other, element, shape, "`other`")
+    is_volatile = static(volatile, "`volatile`") or cache_modifier == ".cv"
+    address, dtype = stretch(pointer, shape), _ir.stored_dtype(element)
+    loaded = emit(
+        block.LoadOp, dtype, shape, address, mask=mask, other=other, is_volatile=is_volatile
+    )
     return cast(loaded, element)
 
 
@@ -98,18 +98,14 @@ def store(
         return
     _refuse_tile_options(boundary_check)
     element, shape = pointee(pointer, "`store`"), _written_shape(pointer, value, mask)
-    block = stored(value, element, shape, "the stored value")
-    operands = [stretch(pointer, shape), block, *_mask(mask, shape)]
-    _ir.create("block.store", [operand.handle for operand in operands])
+    value = stored(value, element, shape, "the stored value")
+    append(block.StoreOp, stretch(pointer, shape), value, mask=_mask(mask, shape))
 
 
-def _ordering(sem: Any, scope: Any) -> dict[str, ir.Attribute]:
-    sem = static_choice("acq_rel" if sem is None else sem, _ORDERINGS, "`sem`")
-    scope = static_choice("gpu" if scope is None else scope, _SCOPES, "`scope`")
-    return {
-        "ordering": _ir.enum_attribute(_ORDERINGS, sem),
-        "scope": _ir.enum_attribute(_SCOPES, scope),
-    }
+def _ordering(sem: Any, scope: Any) -> tuple[block.Ordering, block.Scope]:
+    sem = static_choice("acq_rel" if sem is None else sem, list(_ORDERINGS), "`sem`")
+    scope = static_choice("gpu" if scope is None else scope, list(_SCOPES), "`scope`")
+    return _ORDERINGS[sem], _SCOPES[scope]
 
 
 def _atomic_element(pointer: Any, kind: str) -> _types.dtype:
@@ -129,9 +125,8 @@ def _atomic(kind: str, summary: str) -> Callable[..., tensor]:
         element, shape = _atomic_element(pointer, kind), _written_shape(pointer, val, mask)
         name = "u" + kind if kind in ("max", "min") and element.is_int_unsigned() else kind
         value = stored(val, element, shape, "the value of an atomic")
-        operands = [stretch(pointer, shape), value, *_mask(mask, shape)]
-        attributes = _ordering(sem, scope) | {"kind": _ir.enum_attribute(_ATOMIC_KINDS, name)}
-        return emit("block.atomic", operands, element, shape, **attributes)
+        arguments = _ATOMIC_KINDS[name], stretch(pointer, shape), value, *_ordering(sem, scope)
+        return emit_inferred(block.AtomicOp, element, shape, *arguments, mask=_mask(mask, shape))
 
     function.__name__ = function.__qualname__ = f"atomic_{kind}"
     function.__doc__ = f"Atomically {summary}, and returns what memory held before."
@@ -153,10 +148,10 @@ def atomic_cas(pointer: Any, cmp: Any, val: Any, sem: Any = None, scope: Any = N
     element, shape = _atomic_element(pointer, "cas"), _written_shape(pointer, cmp, val)
     values = [stored(value, element, shape, "the value of an atomic") for value in (cmp, val)]
     operands = [stretch(pointer, shape), *values]
-    return emit("block.atomic_cas", operands, element, shape, **_ordering(sem, scope))
+    return emit_inferred(block.AtomicCasOp, element, shape, *operands, *_ordering(sem, scope))
 
 
 def debug_barrier() -> None:
     """Orders this program's earlier memory accesses before its later ones."""
     _ir.require_side_effects_allowed("`debug_barrier`")
-    _ir.create("block.barrier")
+    append(block.BarrierOp)

@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import _ir
+from .._mlir.dialects import block
 from ._arithmetic import minimum
-from ._ir import LanguageError
-from ._tensor import Sign, emit, static_choice, static_int, static_ints, tensor
+from ._ir import LanguageError, OpClass
+from ._tensor import Sign, emit_inferred, static_choice, static_int, static_ints, tensor
 from ._types import int32
 from ._values import to_tensor
 
 
-def _grid(name: str, axis: Any) -> tensor:
+def _grid(op: OpClass, name: str, axis: Any) -> tensor:
     axis = static_choice(static_int(axis, f"the axis of `{name}`"), (0, 1, 2), "a grid's axis")
-    result = emit(f"block.{name}", (), int32, (), axis=_ir.i64_attribute(axis))
+    result = emit_inferred(op, int32, (), axis)
     result._sign = Sign.NONNEGATIVE
     return result
 
 
 def program_id(axis: Any) -> tensor:
     """This program's coordinate along axis 0, 1 or 2 of the grid."""
-    return _grid("program_id", axis)
+    return _grid(block.ProgramIdOp, "program_id", axis)
 
 
 def num_programs(axis: Any) -> tensor:
     """The extent of the grid along axis 0, 1 or 2."""
-    return _grid("num_programs", axis)
+    return _grid(block.NumProgramsOp, "num_programs", axis)
 
 
 def swizzle2d(i: Any, j: Any, size_i: Any, size_j: Any, size_g: Any) -> tuple[tensor, tensor]:
@@ -79,8 +79,7 @@ def multiple_of(input: Any, values: Any) -> Any:
         return input
     if input.dtype.is_floating() or len(factors) != 1:
         raise LanguageError("`multiple_of` takes an integer or a pointer, and one factor an axis")
-    factor = _ir.i64_attribute(factors[0])
-    result = emit("block.multiple_of", [input], input.dtype, (), factor=factor)
+    result = emit_inferred(block.MultipleOfOp, input.dtype, (), input, factors[0])
     result._sign = input._sign
     return result
 

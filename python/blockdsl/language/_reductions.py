@@ -6,39 +6,34 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .._mlir import ir
+from .._mlir.dialects import block
 from . import _ir, _rules, _types
 from ._arithmetic import maximum, minimum, where
-from ._ir import LanguageError
+from ._ir import LanguageError, OpClass
 from ._shapes import coordinates, ravel, reshape
-from ._tensor import as_tuple, describe, method, static, static_axis, static_dtype, tensor
+from ._tensor import append, as_tuple, describe, method, static, static_axis, static_dtype, tensor
 from ._types import bfloat16, float32
 from ._values import as_scalar, cast, insert_axis, integer, number, restored, stretch_all
 from .math import exp, fdiv
 
 
 def _combine(
-    name: str, sources: list[tensor], axis: int, combine: Any, **attributes: ir.Attribute
+    kind: OpClass, sources: list[tensor], axis: int, combine: Any, **options: bool
 ) -> list[tensor]:
     """A `block.reduce` or `block.scan` whose region is a call of `combine`."""
     shape = sources[0].shape
-    if name == "block.reduce":
+    if kind is block.ReduceOp:
         shape = shape[:axis] + shape[axis + 1 :]
     dtypes = [source.dtype for source in sources]
-    op = _ir.create(
-        name,
-        [source.handle for source in sources],
-        [_ir.ir_type(dtype, shape) for dtype in dtypes],
-        attributes | {"axis": _ir.i64_attribute(axis)},
-        regions=1,
-    )
+    op = append(kind, [_ir.ir_type(dtype, shape) for dtype in dtypes], sources, axis, **options)
     body = _ir.append_block(op.regions[0], [_ir.ir_type(dtype) for dtype in dtypes * 2])
     builder = _ir.builder()
+    builder.spend(_ir.STEPS_OF_A_BODY)
     outer, builder.in_combiner = builder.in_combiner, True
     with builder.inside(body):
         operands = [tensor(*pair) for pair in zip(body.arguments, dtypes * 2, strict=True)]
         results = as_tuple(combine(*operands))
-        _ir.create("block.yield", [result.handle for result in _checked(results, dtypes)])
+        append(block.YieldOp, _checked(results, dtypes))
     builder.in_combiner = outer
     return [tensor(*pair, shape) for pair in zip(op.results, dtypes, strict=True)]
 
@@ -75,7 +70,7 @@ def _reduce(input: Any, axis: Any, combine: Any, keep_dims: Any, what: str) -> A
     else:
         axes = sorted({static_axis(each, rank, what) for each in as_tuple(axis)})
     for done, each in enumerate(axes):
-        values = _combine("block.reduce", values, each - done, combine)
+        values = _combine(block.ReduceOp, values, each - done, combine)
     for each in axes if static(keep_dims, "`keep_dims`") else ():
         values = [insert_axis(value, each) for value in values]
     return tuple(values) if isinstance(input, tuple) else values[0]
@@ -84,8 +79,7 @@ def _reduce(input: Any, axis: Any, combine: Any, keep_dims: Any, what: str) -> A
 def _scan(input: Any, axis: Any, combine: Any, reverse: Any, what: str) -> Any:
     values = _sources(input, what)
     axis = static_axis(axis, len(values[0].shape), what)
-    attributes = {"reverse": ir.UnitAttr.get()} if static(reverse, "`reverse`") else {}
-    values = _combine("block.scan", values, axis, combine, **attributes)
+    values = _combine(block.ScanOp, values, axis, combine, reverse=static(reverse, "`reverse`"))
     return tuple(values) if isinstance(input, tuple) else values[0]
 
 

@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .._mlir import ir
-from . import _ir, _rules
+from .._mlir.dialects import block
+from . import _rules
 from ._arithmetic import clamp
 from ._ir import LanguageError
 from ._tensor import (
@@ -45,7 +45,7 @@ def arange(start: Any, end: Any) -> tensor:
         raise LanguageError(f"`arange({start}, {end})` is empty: the end must exceed the start")
     if not (_rules.fits(start, int32) and _rules.fits(end - 1, int32)):
         raise LanguageError(f"`arange({start}, {end})` does not fit in int32; add an int64 offset")
-    indices = emit("block.arange", (), int32, (end - start,))
+    indices = emit(block.ArangeOp, int32, (end - start,))
     return indices + start if start else indices
 
 
@@ -116,7 +116,7 @@ def reshape(input: Any, *extents: Any, shape: Any = None, can_reorder: bool = Fa
         )
     if shape == input.shape or not shape or not input.shape:
         return stretch(input, shape)
-    return emit("block.reshape", [input], input.dtype, shape)
+    return emit(block.ReshapeOp, input.dtype, shape, input)
 
 
 @method
@@ -182,7 +182,7 @@ def permute(input: Any, *axes: Any, dims: Any = None) -> tensor:
     if order == tuple(range(len(order))):
         return input
     shape = tuple(input.shape[axis] for axis in order)
-    return emit("block.permute", [input], input.dtype, shape, order=ir.DenseI64ArrayAttr.get(order))
+    return emit(block.PermuteOp, input.dtype, shape, input, order)
 
 
 @method
@@ -198,14 +198,9 @@ def take_ranges(value: tensor, ranges: dict[int, range]) -> tensor:
     chosen = [ranges.get(axis, range(extent)) for axis, extent in enumerate(value.shape)]
     if chosen == [range(extent) for extent in value.shape]:
         return value
-    return emit(
-        "block.slice",
-        [value],
-        value.dtype,
-        tuple(map(len, chosen)),
-        starts=ir.DenseI64ArrayAttr.get([r.start for r in chosen]),
-        steps=ir.DenseI64ArrayAttr.get([r.step if len(r) > 1 else 1 for r in chosen]),
-    )
+    starts = [positions.start for positions in chosen]
+    steps = [positions.step if len(positions) > 1 else 1 for positions in chosen]
+    return emit(block.SliceOp, value.dtype, tuple(map(len, chosen)), value, starts, steps)
 
 
 @method
@@ -226,9 +221,9 @@ def _blocks_and_axis(
         arguments = arguments[0]
     if not arguments or len(axes) > 1:
         raise LanguageError(f"{what} takes one or more blocks, and at most one axis")
-    blocks = [to_literal(block) for block in arguments]
-    dtype = functools.reduce(_rules.promote, (block.dtype for block in blocks))
-    return [cast(block, dtype) for block in blocks], axes[0] if axes else 0
+    blocks = [to_literal(argument) for argument in arguments]
+    dtype = functools.reduce(_rules.promote, (part.dtype for part in blocks))
+    return [cast(part, dtype) for part in blocks], axes[0] if axes else 0
 
 
 @method
@@ -251,7 +246,7 @@ def cat(*blocks: Any, can_reorder: bool = False, dim: Any = None, axis: Any = No
     if len(parts) == 1:
         return parts[0]
     shape[axis] = sum(part.shape[axis] for part in parts)
-    return emit("block.concat", parts, parts[0].dtype, tuple(shape), axis=_ir.i64_attribute(axis))
+    return emit(block.ConcatOp, parts[0].dtype, tuple(shape), parts, axis)
 
 
 def stack(*blocks: Any, dim: Any = None, axis: Any = None) -> tensor:
@@ -300,4 +295,4 @@ def gather(src: Any, index: Any, axis: Any) -> tensor:
     if not _rules.fits(index.dtype.get_int_max_value(), int32):
         index = clamp(index, 0, src.shape[axis] - 1)
     index = stretch(cast(index, int32), shape, "the index of `gather`")
-    return emit("block.gather", [src, index], src.dtype, shape, axis=_ir.i64_attribute(axis))
+    return emit(block.GatherOp, src.dtype, shape, src, index, axis)

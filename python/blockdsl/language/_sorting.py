@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._mlir.dialects import block
 from . import _rules, _types
 from ._arithmetic import maximum, minimum, where
 from ._ir import LanguageError
@@ -79,4 +80,4 @@ def histogram(input: Any, num_bins: Any, mask: Any = None) -> tensor:
     if mask is not None:
         counted &= stretch(condition(mask), values.shape, "a mask")
     bins = stretch(where(counted, cast(values, int32), -1), values.shape or (1,))
-    return emit("block.histogram", [bins], int32, (count,))
+    return emit(block.HistogramOp, int32, (count,), bins)

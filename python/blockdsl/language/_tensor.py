@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from .._mlir import ir
 from . import _ir, _types
-from ._ir import LanguageError
+from ._ir import LanguageError, OpClass
 
 MAX_BLOCK_ELEMENTS = 2**20
 
@@ -139,18 +139,39 @@ def method(function: _Function) -> _Function:
     return function
 
 
+def _handles(argument: object) -> object:
+    if type(argument) is list:
+        return [_handles(item) for item in argument]
+    return argument.handle if isinstance(argument, tensor) else argument
+
+
+def append(op: OpClass, *arguments: object, **named: object) -> ir.OpView:
+    """Appends an op. A tensor among the arguments, or in a list there, stands for its value.
+
+    The operands must have been checked: nothing is verified here.
+    """
+    builder = _ir.builder()
+    builder.spend()
+    for name, argument in named.items():
+        named[name] = _handles(argument)
+    return op(*map(_handles, arguments), **named, loc=builder.location, ip=builder.insertion_point)
+
+
 def emit(
-    name: str,
-    operands: Sequence[tensor],
-    dtype: _types.dtype,
-    shape: Shape,
-    **attributes: ir.Attribute,
+    op: OpClass, dtype: _types.dtype, shape: Shape, *arguments: object, **named: object
 ) -> tensor:
-    """Appends an op with one result."""
+    """Appends an op whose class takes the type of its one result first."""
     check_shape(shape)
-    handles = [operand.handle for operand in operands]
-    op = _ir.create(name, handles, [_ir.ir_type(dtype, shape)], attributes)
-    return tensor(op.result, dtype, shape)
+    return tensor(append(op, _ir.ir_type(dtype, shape), *arguments, **named).result, dtype, shape)
+
+
+def emit_inferred(
+    op: OpClass, dtype: _types.dtype, shape: Shape, *arguments: object, **named: object
+) -> tensor:
+    """Appends an op whose one result has a type that follows from its operands."""
+    check_shape(shape)
+    results = [_ir.ir_type(dtype, shape)]
+    return tensor(append(op, *arguments, **named, results=results).result, dtype, shape)
 
 
 def check_shape(shape: Shape) -> None:

@@ -8,14 +8,16 @@ from collections.abc import Callable
 from typing import Any
 
 from .._mlir import ir
+from .._mlir.dialects import arith, block
 from . import _ir, _rules, _types
-from ._ir import LanguageError
+from ._ir import LanguageError, OpClass
 from ._tensor import (
     Literal,
     Shape,
     Sign,
     describe,
     emit,
+    emit_inferred,
     method,
     static,
     static_choice,
@@ -48,7 +50,7 @@ def constant(value: Any, dtype: _types.dtype) -> tensor:
         value = float(value)
         if dtype.is_fp8() and not (dtype.is_fp8e5() and math.isinf(value)):
             value = _saturated(value, dtype)
-        result = emit("arith.constant", (), dtype, (), value=ir.FloatAttr.get(type, value))
+        result = emit(arith.ConstantOp, dtype, (), ir.FloatAttr.get(type, value))
         if dtype.primitive_bitwidth >= 32:
             result._known = ctypes.c_float(value).value if dtype == float32 else value
         return result
@@ -63,7 +65,7 @@ def constant(value: Any, dtype: _types.dtype) -> tensor:
             f"the constant {value} does not fit in {dtype}; convert the other operand, "
             "or the constant with `tl.cast`"
         )
-    result = emit("arith.constant", (), dtype, (), value=attribute)
+    result = emit(arith.ConstantOp, dtype, (), attribute)
     result._known = value
     result._sign = Sign.NONNEGATIVE if value >= 0 else Sign.UNKNOWN
     return result
@@ -147,7 +149,7 @@ def as_scalar(value: tensor, what: str) -> tensor:
     """A scalar, or the element of a block that has only one."""
     if value.numel != 1:
         raise LanguageError(f"{what} must be a scalar, not {describe(value)}")
-    return emit("block.item", [value], value.dtype, ()) if value.shape else value
+    return emit_inferred(block.ItemOp, value.dtype, (), value) if value.shape else value
 
 
 def zero(dtype: _types.dtype, shape: Shape = ()) -> tensor:
@@ -159,7 +161,7 @@ def insert_axis(value: tensor, axis: int) -> tensor:
     shape = (*value.shape[:axis], 1, *value.shape[axis:])
     if not value.shape:
         return stretch(value, shape)
-    return emit("block.expand_dims", [value], value.dtype, shape, axis=_ir.i64_attribute(axis))
+    return emit(block.ExpandDimsOp, value.dtype, shape, value, axis)
 
 
 def stretch(value: tensor, shape: Shape, what: str = "a block") -> tensor:
@@ -169,7 +171,7 @@ def stretch(value: tensor, shape: Shape, what: str = "a block") -> tensor:
     if value.numel == 1 and len(value.shape) > len(shape):
         return stretch(as_scalar(value, what), shape)
     if not value.shape:
-        return emit("block.splat", [value], value.dtype, shape)
+        return emit(block.SplatOp, value.dtype, shape, value)
     pairs = zip(reversed(value.shape), reversed(shape), strict=False)
     if len(value.shape) > len(shape) or any(have not in (1, want) for have, want in pairs):
         raise LanguageError(
@@ -178,7 +180,7 @@ def stretch(value: tensor, shape: Shape, what: str = "a block") -> tensor:
         )
     while len(value.shape) < len(shape):
         value = insert_axis(value, 0)
-    return value if value.shape == shape else emit("block.broadcast", [value], value.dtype, shape)
+    return value if value.shape == shape else emit(block.BroadcastOp, value.dtype, shape, value)
 
 
 def stretch_all(*values: tensor) -> list[tensor]:
@@ -229,8 +231,8 @@ def cast(
 tensor.to = cast  # type: ignore[attr-defined]
 
 
-def _convert(name: str, value: tensor, target: _types.dtype) -> tensor:
-    return emit(name, [value], target, value.shape)
+def _convert(op: OpClass, value: tensor, target: _types.dtype) -> tensor:
+    return emit(op, target, value.shape, value)
 
 
 def _bitcast(value: tensor, target: _types.dtype) -> tensor:
@@ -244,7 +246,7 @@ def _bitcast(value: tensor, target: _types.dtype) -> tensor:
         return _cast_pointer(value, target)
     if source == target or (source.is_int() and target.is_int()):
         return cast(value, target)
-    return _convert("arith.bitcast", value, target)
+    return _convert(arith.BitcastOp, value, target)
 
 
 def _cast_pointer(value: tensor, target: _types.dtype) -> tensor:
@@ -254,29 +256,29 @@ def _cast_pointer(value: tensor, target: _types.dtype) -> tensor:
             "integers and other pointers; the type that `p` points to is `p.dtype.element_ty`"
         )
     if not target.is_ptr():
-        return cast(_convert("block.ptr_cast", value, int64), target)
+        return cast(_convert(block.PtrCastOp, value, int64), target)
     if not value.dtype.is_ptr():
         value = cast(value, int64)
     if _ir.ir_type(value.dtype) == _ir.ir_type(target):
         return retag(value, target)
-    return _convert("block.ptr_cast", value, target)
+    return _convert(block.PtrCastOp, value, target)
 
 
 def _cast_with_integer(value: tensor, target: _types.dtype) -> tensor:
     source = value.dtype
     if source.is_floating():
         value = cast(value, _rules.at_least_32_bits(source))
-        return _convert("arith.fptosi" if target.is_int_signed() else "arith.fptoui", value, target)
+        return _convert(arith.FPToSIOp if target.is_int_signed() else arith.FPToUIOp, value, target)
     if value._known is not None:
         return constant(wrap(value._known, target) if target.is_int() else value._known, target)
     if target.is_floating():
-        name = "arith.sitofp" if source.is_int_signed() else "arith.uitofp"
-        return cast(_convert(name, value, _rules.at_least_32_bits(target)), target)
+        op = arith.SIToFPOp if source.is_int_signed() else arith.UIToFPOp
+        return cast(_convert(op, value, _rules.at_least_32_bits(target)), target)
     if source.int_bitwidth == target.int_bitwidth:
         return retag(value, target)
     if source.int_bitwidth > target.int_bitwidth:
-        return _convert("arith.trunci", value, target)
-    result = _convert("arith.extsi" if source.is_int_signed() else "arith.extui", value, target)
+        return _convert(arith.TruncIOp, value, target)
+    result = _convert(arith.ExtSIOp if source.is_int_signed() else arith.ExtUIOp, value, target)
     result._sign = Sign.NONNEGATIVE if source.is_int_unsigned() else value._sign
     return result
 
@@ -292,7 +294,7 @@ def _cast_float(value: tensor, target: _types.dtype) -> tensor:
         return constant(_saturated(value._known, target) if saturates else value._known, target)
     if float32 in (source, target):
         widens = source.primitive_bitwidth < target.primitive_bitwidth
-        return _convert("arith.extf" if widens else "arith.truncf", value, target)
+        return _convert(arith.ExtFOp if widens else arith.TruncFOp, value, target)
     if source != float64:
         return cast(cast(value, float32), target)
     # Rounding to odd first keeps the second rounding from mistaking a near tie for a tie.

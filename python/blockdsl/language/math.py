@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._mlir.dialects import math as _ops
 from ._arithmetic import abs, clamp, umulhi
 from ._arithmetic import divide as _divide
 from ._floats import apply_in_floats as _apply_in_floats
@@ -38,20 +39,34 @@ __all__ = [
     "umulhi",
 ]
 
-exp = _method(_math_function("exp", "e to the power `x`; approximate in fp32.", approximate=True))
-exp2 = _method(_math_function("exp2", "2 to the power `x`; approximate in fp32.", approximate=True))
-sqrt = _method(_math_function("sqrt", "The square root; approximate in fp32.", approximate=True))
-rsqrt = _method(_math_function("rsqrt", "`1 / sqrt(x)`; approximate in fp32.", approximate=True))
-sqrt_rn = _method(_math_function("sqrt_rn", "The correctly rounded square root.", op="sqrt"))
-log = _method(_math_function("log", "The natural logarithm."))
-log2 = _method(_math_function("log2", "The logarithm to base 2."))
-sin = _method(_math_function("sin", "The sine."))
-cos = _method(_math_function("cos", "The cosine."))
-tanh = _method(_math_function("tanh", "The hyperbolic tangent."))
-erf = _method(_math_function("erf", "The error function."))
-floor = _method(_math_function("floor", "The largest whole number that is at most `x`."))
-ceil = _method(_math_function("ceil", "The smallest whole number that is at least `x`."))
-fma = _math_function("fma", "`x * y + z`, rounded once.", arity=3)
+exp = _method(
+    _math_function("exp", _ops.ExpOp, "e to the power `x`; approximate in fp32.", approximate=True)
+)
+exp2 = _method(
+    _math_function(
+        "exp2", _ops.Exp2Op, "2 to the power `x`; approximate in fp32.", approximate=True
+    )
+)
+sqrt = _method(
+    _math_function("sqrt", _ops.SqrtOp, "The square root; approximate in fp32.", approximate=True)
+)
+rsqrt = _method(
+    _math_function("rsqrt", _ops.RsqrtOp, "`1 / sqrt(x)`; approximate in fp32.", approximate=True)
+)
+sqrt_rn = _method(_math_function("sqrt_rn", _ops.SqrtOp, "The correctly rounded square root."))
+log = _method(_math_function("log", _ops.LogOp, "The natural logarithm."))
+log2 = _method(_math_function("log2", _ops.Log2Op, "The logarithm to base 2."))
+sin = _method(_math_function("sin", _ops.SinOp, "The sine."))
+cos = _method(_math_function("cos", _ops.CosOp, "The cosine."))
+tanh = _method(_math_function("tanh", _ops.TanhOp, "The hyperbolic tangent."))
+erf = _method(_math_function("erf", _ops.ErfOp, "The error function."))
+floor = _method(
+    _math_function("floor", _ops.FloorOp, "The largest whole number that is at most `x`.")
+)
+ceil = _method(
+    _math_function("ceil", _ops.CeilOp, "The smallest whole number that is at least `x`.")
+)
+fma = _math_function("fma", _ops.FmaOp, "`x * y + z`, rounded once.", arity=3)
 
 
 @_method

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ..._mlir.dialects import math as math_ops
 from .._arithmetic import maximum, where
 from .._floats import math_function
 from .._tensor import tensor
@@ -15,8 +16,8 @@ from .._types import float64
 from .._values import cast
 from ..math import cos, erf, exp, floor, log, sin, sqrt
 
-_erfc = math_function("erfc", "")
-_copysign = math_function("copysign", "", arity=2)
+_erfc = math_function("erfc", math_ops.ErfcOp, "")
+_copysign = math_function("copysign", math_ops.CopySignOp, "", arity=2)
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 

@@ -10,12 +10,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..._mlir import ir
+from ..._mlir.dialects import block
+from ..._mlir.dialects import math as math_ops
 from .. import _arithmetic, _rules, _types, _values
 from .._arithmetic import abs, where
 from .._floats import Function, apply_in_floats, float_function, math_function
-from .._ir import LanguageError
-from .._tensor import emit, tensor
+from .._ir import LanguageError, OpClass
+from .._tensor import emit, emit_inferred, tensor
 from .._types import float32, float64, int32, int64, uint32, uint64
 from .._values import bits_of, cast
 from ..math import ceil, cos, div_rn, erf, floor, fma, log, log2, sin, sqrt_rn, tanh
@@ -49,8 +50,8 @@ def _floats(name: str, function: Function, arity: int = 1) -> Function:
     return _define(name, float_function(name, "", function, arity))
 
 
-def _op(name: str, op: str = "", arity: int = 1, approximate: bool = False) -> Function:
-    return _define(name, math_function(name, "", arity, op, approximate))
+def _op(name: str, op: OpClass, arity: int = 1, approximate: bool = False) -> Function:
+    return _define(name, math_function(name, op, "", arity, approximate))
 
 
 def _call_library(name: str, operands: list[tensor], result: _types.dtype | None = None) -> tensor:
@@ -58,8 +59,9 @@ def _call_library(name: str, operands: list[tensor], result: _types.dtype | None
     operands = _values.stretch_all(*operands)
     dtype = next(operand.dtype for operand in operands if operand.dtype.is_floating())
     symbol = name + "f" * (dtype == float32)
-    names = {"device": ir.StringAttr.get(f"__nv_{symbol}"), "host": ir.StringAttr.get(symbol)}
-    return emit("block.extern", operands, result or dtype, operands[0].shape, **names)
+    return emit(
+        block.ExternOp, result or dtype, operands[0].shape, f"__nv_{symbol}", symbol, operands
+    )
 
 
 def _library(name: str, arity: int = 1, result: _types.dtype | None = None) -> Function:
@@ -76,12 +78,40 @@ def _library_with_integer(name: str, integer_first: bool) -> None:
     _define(name, function)
 
 
-for _name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "sinh", "tan", "erfc"):
-    _op(_name)
-for _name in ("exp", "exp2", "expm1", "log10", "log1p", "rsqrt", "sqrt"):
-    _op(_name)
-for _name in ("sin", "cos", "tan", "tanh", "exp", "log", "log2", "log10"):
-    _op(f"fast_{_name}f", _name, approximate=True)
+_PRECISE = {
+    "acos": math_ops.AcosOp,
+    "acosh": math_ops.AcoshOp,
+    "asin": math_ops.AsinOp,
+    "asinh": math_ops.AsinhOp,
+    "atan": math_ops.AtanOp,
+    "atanh": math_ops.AtanhOp,
+    "cosh": math_ops.CoshOp,
+    "erfc": math_ops.ErfcOp,
+    "exp": math_ops.ExpOp,
+    "exp2": math_ops.Exp2Op,
+    "expm1": math_ops.ExpM1Op,
+    "log10": math_ops.Log10Op,
+    "log1p": math_ops.Log1pOp,
+    "rsqrt": math_ops.RsqrtOp,
+    "sinh": math_ops.SinhOp,
+    "sqrt": math_ops.SqrtOp,
+    "tan": math_ops.TanOp,
+}
+_FAST = {
+    "fast_cosf": math_ops.CosOp,
+    "fast_expf": math_ops.ExpOp,
+    "fast_logf": math_ops.LogOp,
+    "fast_log10f": math_ops.Log10Op,
+    "fast_log2f": math_ops.Log2Op,
+    "fast_sinf": math_ops.SinOp,
+    "fast_tanf": math_ops.TanOp,
+    "fast_tanhf": math_ops.TanhOp,
+}
+
+for _name, _class in _PRECISE.items():
+    _op(_name, _class)
+for _name, _class in _FAST.items():
+    _op(_name, _class, approximate=True)
 for _name in ("j0", "j1", "y0", "y1", "lgamma", "tgamma", "logb"):
     _library(_name)
 for _name in ("fdim", "nextafter", "remainder"):
@@ -91,21 +121,24 @@ for _name in ("sinpi", "cospi", "erfinv", "erfcinv", "erfcx", "normcdf", "normcd
 for _name in ("ldexp", "scalbn", "jn", "yn"):
     _library_with_integer(_name, integer_first=_name in ("jn", "yn"))
 
-_cbrt, _trunc, _round, _rint = _op("cbrt"), _op("trunc"), _op("round"), _op("rint", "roundeven")
+_cbrt = _op("cbrt", math_ops.CbrtOp)
+_trunc = _op("trunc", math_ops.TruncOp)
+_round = _op("round", math_ops.RoundOp)
+_rint = _op("rint", math_ops.RoundEvenOp)
 _hypot, _exp10 = _library("hypot", 2), _library("exp10")
-_op("nearbyint", "roundeven")
-_op("atan2", arity=2)
-_op("copysign", arity=2)
-_op("pow", "powf", 2)
-_op("fast_powf", "powf", 2, approximate=True)
-_op("fma_rn", "fma", 3)
+_op("nearbyint", math_ops.RoundEvenOp)
+_op("atan2", math_ops.Atan2Op, 2)
+_op("copysign", math_ops.CopySignOp, 2)
+_op("pow", math_ops.PowFOp, 2)
+_op("fast_powf", math_ops.PowFOp, 2, approximate=True)
+_op("fma_rn", math_ops.FmaOp, 3)
 _library("ilogb", result=int32)
 
 _floats("fast_exp10f", _exp10)
 _floats("fast_dividef", _arithmetic.divide, 2)
-_floats("add_rn", lambda x, y: _arithmetic.ring_operation("add", "+", x, y, fuse=False), 2)
-_floats("sub_rn", lambda x, y: _arithmetic.ring_operation("sub", "-", x, y, fuse=False), 2)
-_floats("mul_rn", lambda x, y: _arithmetic.ring_operation("mul", "*", x, y, fuse=False), 2)
+_floats("add_rn", lambda x, y: _arithmetic.ring_operation("+", x, y, fuse=False), 2)
+_floats("sub_rn", lambda x, y: _arithmetic.ring_operation("-", x, y, fuse=False), 2)
+_floats("mul_rn", lambda x, y: _arithmetic.ring_operation("*", x, y, fuse=False), 2)
 _floats("rcp_rn", lambda x: div_rn(1, x))
 _floats("rsqrt_rn", lambda x: cast(1 / sqrt_rn(cast(x, float64)), x.dtype))
 _floats("rcbrt", lambda x: div_rn(1, _cbrt(x)))
@@ -178,8 +211,8 @@ def _integers(name: str, function: Function) -> None:
     _define(name, wrapper)
 
 
-def _count_bits(op: str, x: tensor) -> tensor:
-    return cast(emit(f"math.{op}", [x], x.dtype, x.shape), int32)
+def _count_bits(op: OpClass, x: tensor) -> tensor:
+    return cast(emit_inferred(op, x.dtype, x.shape, x), int32)
 
 
 def _reverse_bits(x: tensor) -> tensor:
@@ -205,9 +238,9 @@ def _multiply_high(x: tensor, y: tensor) -> tensor:
     return _arithmetic.umulhi(x, y) - where(x < 0, y, 0) - where(y < 0, x, 0)
 
 
-_integers("clz", lambda x: _count_bits("ctlz", x))
-_integers("popc", lambda x: _count_bits("ctpop", x))
-_integers("ffs", lambda x: where(x == 0, 0, _count_bits("cttz", x) + 1))
+_integers("clz", lambda x: _count_bits(math_ops.CountLeadingZerosOp, x))
+_integers("popc", lambda x: _count_bits(math_ops.CtPopOp, x))
+_integers("ffs", lambda x: where(x == 0, 0, _count_bits(math_ops.CountTrailingZerosOp, x) + 1))
 _integers("brev", _reverse_bits)
 _integers("byte_perm", _permute_bytes)
 _integers("mulhi", _multiply_high)
