@@ -5,16 +5,58 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._mlir.dialects import block
 from . import _ir, _types
 from ._arithmetic import clamp
 from ._ir import LanguageError
 from ._shapes import coordinates
-from ._tensor import Shape, append, describe, emit, known, tensor
+from ._tensor import Shape, append, describe, emit, known, static, static_choice, tensor
 from ._types import int32, int64
 from ._values import as_scalar, cast, stretch
+
+_LOAD_MODIFIERS = {".ca": block.CacheMode.CA, ".cg": block.CacheMode.CG, ".cs": block.CacheMode.CS}
+_STORE_MODIFIERS = {
+    ".wb": block.CacheMode.WB,
+    ".cg": block.CacheMode.CG,
+    ".cs": block.CacheMode.CS,
+    ".wt": block.CacheMode.WT,
+}
+_EVICTION_POLICIES = {"evict_first": block.Eviction.First, "evict_last": block.Eviction.Last}
+
+
+class Caching(NamedTuple):
+    """How an access goes through a GPU's caches."""
+
+    mode: block.CacheMode | None = None
+    eviction: block.Eviction | None = None
+    is_volatile: bool = False
+
+    @classmethod
+    def of_load(cls, modifier: object, policy: object, volatile: object) -> Caching:
+        chosen = static_choice(modifier, ("", *_LOAD_MODIFIERS, ".cv", None), "`cache_modifier`")
+        eviction = _eviction(policy)
+        if static(volatile, "`volatile`") or chosen == ".cv":
+            return cls(is_volatile=True)
+        return cls(_LOAD_MODIFIERS.get(chosen), eviction)
+
+    @classmethod
+    def of_store(cls, modifier: object, policy: object) -> Caching:
+        chosen = static_choice(modifier, ("", *_STORE_MODIFIERS, None), "`cache_modifier`")
+        return cls(_STORE_MODIFIERS.get(chosen), _eviction(policy))
+
+    @property
+    def attributes(self) -> dict[str, object]:
+        return {"cache": self.mode, "eviction": self.eviction}
+
+
+DEFAULT_CACHING = Caching()
+
+
+def _eviction(policy: object) -> block.Eviction | None:
+    choices = "", *_EVICTION_POLICIES, "evict_normal", None
+    return _EVICTION_POLICIES.get(static_choice(policy, choices, "`eviction_policy`"))
 
 
 def pointee(pointer: Any, what: str) -> _types.dtype:
@@ -28,6 +70,17 @@ def pointee(pointer: Any, what: str) -> _types.dtype:
 def stored(value: Any, element: _types.dtype, shape: Shape, what: str) -> tensor:
     """`value` converted to `element`, as the block that memory will hold."""
     return stretch(cast(cast(value, element), _ir.stored_dtype(element)), shape, what)
+
+
+def load_each(
+    pointers: tensor, shape: Shape, mask: tensor | None, other: Any, caching: Caching
+) -> tensor:
+    """The element at each pointer. `mask` has `shape` already."""
+    element = pointee(pointers, "`load`")
+    other = None if mask is None or other is None else stored(other, element, shape, "`other`")
+    options = {"mask": mask, "other": other, "is_volatile": caching.is_volatile}
+    address, dtype = stretch(pointers, shape), _ir.stored_dtype(element)
+    return cast(emit(block.LoadOp, dtype, shape, address, **options, **caching.attributes), element)
 
 
 def _is_positive_zero(value: Any) -> bool:
@@ -44,20 +97,22 @@ class Tile:
     limits: Sequence[Any]
     mask: tensor | None
 
-    def load(self, other: Any) -> tensor:
+    def load(self, other: Any, caching: Caching = DEFAULT_CACHING) -> tensor:
+        if caching.is_volatile:
+            pointers, inside = self.pointers()
+            return load_each(pointers, self.shape, inside, other, caching)
         element = pointee(self.address, "a tile load")
         padding = None
         if not _is_positive_zero(known(other)):
             padding = stored(as_scalar(cast(other, element), "`other`"), element, (), "`other`")
-        mask, dtype = self._full_mask(), _ir.stored_dtype(element)
-        operands = self.address, *self._geometry()
-        tile = emit(block.LoadTileOp, dtype, self.shape, *operands, mask=mask, other=padding)
-        return cast(tile, element)
+        options = {"mask": self._full_mask(), "other": padding, **caching.attributes}
+        operands, dtype = (self.address, *self._geometry()), _ir.stored_dtype(element)
+        return cast(emit(block.LoadTileOp, dtype, self.shape, *operands, **options), element)
 
-    def store(self, value: Any) -> None:
+    def store(self, value: Any, caching: Caching = DEFAULT_CACHING) -> None:
         tile = stored(value, pointee(self.address, "a tile store"), self.shape, "the stored value")
-        mask = self._full_mask()
-        append(block.StoreTileOp, self.address, tile, *self._geometry(), mask=mask)
+        options = {"mask": self._full_mask(), **caching.attributes}
+        append(block.StoreTileOp, self.address, tile, *self._geometry(), **options)
 
     def pointers(self) -> tuple[tensor, tensor]:
         """The same access as a block of pointers and a mask."""

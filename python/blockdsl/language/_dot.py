@@ -4,12 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._mlir.dialects import block
+from .._mlir.dialects import arith, block
 from . import _ir, _rules, _types
 from ._arithmetic import install_operator, where
-from ._ir import LanguageError
+from ._ir import LanguageError, OpClass
 from ._shapes import interleave, reshape, trans
-from ._tensor import describe, emit_inferred, static, static_choice, static_dtype, tensor
+from ._tensor import (
+    describe,
+    emit,
+    emit_inferred,
+    static,
+    static_choice,
+    static_dtype,
+    static_int,
+    tensor,
+)
 from ._types import bfloat16, float16, float32, float64, int8, int32, int64, uint8
 from ._values import bits_of, cast, insert_axis, number, stretch, zero
 
@@ -36,7 +45,8 @@ def dot(
 
     Leading axes are batches, and broadcast. A 1-D operand is a row on the left, a column on the
     right, and its axis is dropped from the result. On a GPU, fp32 operands are rounded to tf32
-    unless `input_precision` is "ieee", "tf32x3", "bf16x3" or "bf16x6".
+    unless `input_precision` is "ieee", "tf32x3", "bf16x3" or "bf16x6". Products of 8-bit floats
+    are added in full precision after every `max_num_imprecise_acc` elements along K.
     """
     a, b = number(input, "`dot`"), number(other, "`dot`")
     if not a.shape or not b.shape or a.shape[-1] != b.shape[-min(len(b.shape), 2)]:
@@ -49,6 +59,7 @@ def dot(
             f"`dot` needs operands of one type, not {a.dtype} and {b.dtype}; convert one with `.to`"
         )
     precision = _precision(input_precision, allow_tf32)
+    max_imprecise = _max_imprecise(max_num_imprecise_acc, a.dtype)
     batch = _rules.broadcast_shape(a.shape[:-2], b.shape[:-2])
     shape = batch + a.shape[-2:-1] + (b.shape[-1:] if len(b.shape) > 1 else ())
     wide, dtype = _result_dtypes(a.dtype, acc, out_dtype)
@@ -57,14 +68,36 @@ def dot(
     a = _as_matrices(a if len(a.shape) > 1 else insert_axis(a, 0), batch)
     b = _as_matrices(b if len(b.shape) > 1 else insert_axis(b, 1), batch)
     product_shape = a.shape[:-1] + b.shape[-1:]
+    holds_16_bits = isinstance(acc, tensor) and acc.dtype in (float16, bfloat16)
     if acc is None:
         total = zero(wide, product_shape)
     else:
-        total = reshape(stretch(cast(acc, wide), shape, "the accumulator"), product_shape)
-    return cast(reshape(_multiply(a, b, total, precision), shape), dtype)
+        total = _convert_accumulator(arith.ExtFOp, acc, wide) if holds_16_bits else cast(acc, wide)
+        total = reshape(stretch(total, shape, "the accumulator"), product_shape)
+    if a.dtype == float32 and precision not in ("ieee", "tf32"):
+        total = reshape(_multiply_by_terms(a, b, total, precision), shape)
+    else:
+        total = reshape(_emit_dot(a, b, total, precision, max_imprecise), shape)
+    return (
+        _convert_accumulator(arith.TruncFOp, total, dtype) if holds_16_bits else cast(total, dtype)
+    )
 
 
 install_operator("matmul", dot)
+
+
+def _convert_accumulator(op: OpClass, value: tensor, dtype: _types.dtype) -> tensor:
+    """A conversion that the user did not write. A loop may skip it, and carry the sum in fp32."""
+    return emit(op, dtype, value.shape, value, fastmath=_ir.fastmath(arith.FastMathFlags.contract))
+
+
+def _max_imprecise(limit: object, operand: _types.dtype) -> int | None:
+    if limit is None:
+        return None
+    count = static_int(limit, "`max_num_imprecise_acc`")
+    if count < 0 or not _rules.fits(count, int64):
+        raise LanguageError(f"`max_num_imprecise_acc` must be a count of products, not {count}")
+    return count if operand.is_fp8() else None
 
 
 def _precision(input_precision: Any, allow_tf32: Any) -> str:
@@ -106,16 +139,19 @@ def _as_matrices(value: tensor, batch: tuple[int, ...]) -> tensor:
     return reshape(value, -1, *value.shape[-2:]) if batch else value
 
 
-def _emit_dot(a: tensor, b: tensor, total: tensor, precision: str) -> tensor:
+def _emit_dot(
+    a: tensor, b: tensor, total: tensor, precision: str, max_imprecise: int | None = None
+) -> tensor:
     rounds = precision.startswith("tf32") and a.dtype == float32
     rounding = block.Precision.TF32 if rounds else block.Precision.IEEE
-    return emit_inferred(block.DotOp, total.dtype, total.shape, a, b, total, rounding)
+    operands = a, b, total, rounding
+    return emit_inferred(
+        block.DotOp, total.dtype, total.shape, *operands, max_imprecise=max_imprecise
+    )
 
 
-def _multiply(a: tensor, b: tensor, total: tensor, precision: str) -> tensor:
+def _multiply_by_terms(a: tensor, b: tensor, total: tensor, precision: str) -> tensor:
     """Emulated precisions split each operand into terms and add their largest products."""
-    if a.dtype != float32 or precision in ("ieee", "tf32"):
-        return _emit_dot(a, b, total, precision)
     count = 3 if precision == "bf16x6" else 2
     left, right = _terms(a, count, precision), _terms(b, count, precision)
     small = zero(float32, total.shape)

@@ -7,18 +7,15 @@ from typing import Any
 
 from .._mlir.dialects import block
 from . import _ir, _rules, _types
-from ._access import pointee, stored
+from ._access import Caching, load_each, pointee, stored
 from ._ir import LanguageError
-from ._tensor import Shape, append, emit, emit_inferred, method, static, static_choice, tensor
+from ._tensor import Shape, append, emit_inferred, method, static_choice, tensor
 from ._tiles import block_pointer
-from ._values import cast, condition, integer, stretch
+from ._values import condition, integer, stretch
 
 _ATOMIC_KINDS = {str(kind): kind for kind in block.AtomicKind} | {"xchg": block.AtomicKind.Exchange}
 _ORDERINGS = {str(ordering): ordering for ordering in block.Ordering}
 _SCOPES = {str(scope): scope for scope in block.Scope}
-_LOAD_CACHE_MODIFIERS = ("", ".ca", ".cg", ".cv", ".cs", None)
-_STORE_CACHE_MODIFIERS = ("", ".wb", ".cg", ".cs", ".wt", None)
-_EVICTION_POLICIES = ("", "evict_first", "evict_last", "evict_normal", None)
 
 
 def _mask(mask: Any, shape: Shape) -> tensor | None:
@@ -55,23 +52,16 @@ def load(
 
     Where `mask` is false, memory is not touched and the result is `other`, or zero.
     """
-    static_choice(cache_modifier, _LOAD_CACHE_MODIFIERS, "`cache_modifier`")
-    static_choice(eviction_policy, _EVICTION_POLICIES, "`eviction_policy`")
     if isinstance(pointer, block_pointer):
         _refuse_mask(mask, other)
-        return pointer.load(boundary_check, padding_option)
+        return pointer.load(
+            boundary_check, padding_option, cache_modifier, eviction_policy, volatile
+        )
     _refuse_tile_options(boundary_check, padding_option)
-    element = pointee(pointer, "`load`")
-    shapes = [getattr(operand, "shape", ()) for operand in (pointer, mask, other)]
-    shape = _rules.broadcast_shape(*shapes)
-    mask = _mask(mask, shape)
-    other = None if mask is None or other is None else stored(other, element, shape, "`other`")
-    is_volatile = static(volatile, "`volatile`") or cache_modifier == ".cv"
-    address, dtype = stretch(pointer, shape), _ir.stored_dtype(element)
-    loaded = emit(
-        block.LoadOp, dtype, shape, address, mask=mask, other=other, is_volatile=is_volatile
-    )
-    return cast(loaded, element)
+    pointee(pointer, "`load`")
+    caching = Caching.of_load(cache_modifier, eviction_policy, volatile)
+    shape = _rules.broadcast_shape(*(getattr(x, "shape", ()) for x in (pointer, mask, other)))
+    return load_each(pointer, shape, _mask(mask, shape), other, caching)
 
 
 def _written_shape(pointer: tensor, *operands: Any) -> Shape:
@@ -90,16 +80,15 @@ def store(
     eviction_policy: str = "",
 ) -> None:
     """Writes `value`, converted to the pointers' element type, wherever `mask` is true."""
-    static_choice(cache_modifier, _STORE_CACHE_MODIFIERS, "`cache_modifier`")
-    static_choice(eviction_policy, _EVICTION_POLICIES, "`eviction_policy`")
     if isinstance(pointer, block_pointer):
         _refuse_mask(mask)
-        pointer.store(value, boundary_check)
+        pointer.store(value, boundary_check, cache_modifier, eviction_policy)
         return
     _refuse_tile_options(boundary_check)
     element, shape = pointee(pointer, "`store`"), _written_shape(pointer, value, mask)
     value = stored(value, element, shape, "the stored value")
-    append(block.StoreOp, stretch(pointer, shape), value, mask=_mask(mask, shape))
+    caching = Caching.of_store(cache_modifier, eviction_policy).attributes
+    append(block.StoreOp, stretch(pointer, shape), value, mask=_mask(mask, shape), **caching)
 
 
 def _ordering(sem: Any, scope: Any) -> tuple[block.Ordering, block.Scope]:

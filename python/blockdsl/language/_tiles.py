@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from . import _types
-from ._access import Tile, pointee
+from ._access import Caching, Tile, pointee
 from ._ir import LanguageError
 from ._shapes import arange, coordinates
 from ._tensor import (
@@ -190,13 +190,28 @@ class block_pointer(_Array):
         steps = zip(self.offsets, _scalars(offsets, len(self.offsets), "offsets"), strict=True)
         return dataclasses.replace(self, offsets=tuple(cast(a + b, a.dtype) for a, b in steps))
 
-    def load(self, boundary_check: Any = (), padding_option: str = "") -> tensor:
+    def load(
+        self,
+        boundary_check: Any = (),
+        padding_option: str = "",
+        cache_modifier: str = "",
+        eviction_policy: str = "",
+        volatile: bool = False,
+    ) -> tensor:
         """The tile. On the axes in `boundary_check`, elements outside the array are padding."""
-        return self._checked_tile(boundary_check).load(self._padding(padding_option))
+        caching = Caching.of_load(cache_modifier, eviction_policy, volatile)
+        return self._checked_tile(boundary_check).load(self._padding(padding_option), caching)
 
-    def store(self, value: Any, boundary_check: Any = ()) -> None:
+    def store(
+        self,
+        value: Any,
+        boundary_check: Any = (),
+        cache_modifier: str = "",
+        eviction_policy: str = "",
+    ) -> None:
         """Writes the tile. On the axes in `boundary_check`, it stops at the array's edges."""
-        self._checked_tile(boundary_check).store(value)
+        caching = Caching.of_store(cache_modifier, eviction_policy)
+        self._checked_tile(boundary_check).store(value, caching)
 
     def _checked_tile(self, boundary_check: Any) -> Tile:
         axes = () if boundary_check is None else as_tuple(boundary_check)

@@ -275,6 +275,8 @@ def _cast_with_integer(value: tensor, target: _types.dtype) -> tensor:
         op = arith.SIToFPOp if source.is_int_signed() else arith.UIToFPOp
         return cast(_convert(op, value, _rules.at_least_32_bits(target)), target)
     if source.int_bitwidth == target.int_bitwidth:
+        if target.is_int_signed():  # Signed offsets may be exact, but what made this one wraps.
+            return emit_inferred(block.AsSignedOp, target, value.shape, value)
         return retag(value, target)
     if source.int_bitwidth > target.int_bitwidth:
         return _convert(arith.TruncIOp, value, target)

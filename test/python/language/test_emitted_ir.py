@@ -62,3 +62,24 @@ def test_tile_is_masked_only_if_its_offset_may_be_negative():
 
     assert " mask " not in str(translate(kernel, POINTER, tl.int32, 1))
     assert " mask " in str(translate(kernel, POINTER, tl.int32, -1))
+
+
+def test_only_a_dots_own_conversions_may_be_skipped():
+    @blockdsl.jit
+    def kernel(x, WRITTEN: tl.constexpr):
+        a = tl.full((16, 16), x, tl.float16)
+        tl.dot(a, a, a.to(tl.float32)).to(tl.float16) if WRITTEN else tl.dot(a, a, a)
+
+    marked = re.compile(r"arith.(extf|truncf) %\w+ fastmath<contract>")
+    assert marked.findall(str(translate(kernel, tl.float16, False))) == ["extf", "truncf"]
+    assert marked.findall(str(translate(kernel, tl.float16, True))) == []
+
+
+def test_only_products_of_8_bit_floats_have_a_limit():
+    @blockdsl.jit
+    def kernel(TYPE: tl.constexpr):
+        a = tl.zeros((16, 32), TYPE)
+        tl.dot(a, a.T, max_num_imprecise_acc=0)
+
+    assert "max_imprecise = 0" in str(translate(kernel, tl.constexpr(tl.float8e5)))
+    assert "max_imprecise" not in str(translate(kernel, tl.constexpr(tl.float16)))

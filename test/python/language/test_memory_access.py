@@ -1,6 +1,7 @@
 """Masks, pointer arithmetic, atomics, descriptors, block pointers and views."""
 
 import math
+import re
 
 import pytest
 import torch
@@ -198,3 +199,45 @@ def test_view_with_a_nested_mode(device):
     x, out = normal(2, 5, 3), poisoned(8, 5, device=device)
     kernel[(2,)](x.to(device), out, layout)
     assert_matches(out, pad(x.permute(2, 0, 1).reshape(6, 5), (0, 0, 0, 2), value=-1))
+
+
+@blockdsl.jit
+def copy_with(x, out, n, LOAD: tl.constexpr, STORE: tl.constexpr, TILES: tl.constexpr):
+    if TILES:
+        source = tl.make_block_ptr(x, [n], [1], [-2], [16], [0])
+        tile = tl.load(source, boundary_check=[0], padding_option="nan", **LOAD)
+        tl.store(tl.make_block_ptr(out, [16], [1], [0], [16], [0]), tile, **STORE)
+    else:
+        i = tl.arange(0, 16)
+        tile = tl.load(x + i - 2, (i >= 2) & (i < n + 2), float("nan"), **LOAD)
+        tl.store(out + i, tile, **STORE)
+
+
+@pytest.mark.parametrize("tiles", [False, True], ids=["pointers", "block_pointer"])
+@pytest.mark.parametrize(
+    "load,store,instructions",
+    [
+        ({"cache_modifier": ".cg"}, {"cache_modifier": ".wt"}, [r"ld\S*\.cg", r"st\S*\.wt"]),
+        ({"cache_modifier": ".cv"}, {"eviction_policy": "evict_last"}, ["ld.volatile", "_last"]),
+        ({"volatile": True, "cache_modifier": ".cg"}, {}, ["ld.volatile"]),
+        ({"cache_modifier": ".ca", "eviction_policy": "evict_first"}, {}, ["evict_first"]),
+    ],
+)
+def test_cache_options_reach_the_ptx(device, tiles, load, store, instructions):
+    x, out = normal(11).to(device), torch.full((16,), 9.0, device=device)
+    copy_with[(1,)](x, out, 11, load, store, tiles)
+    assert_matches(out, torch.cat([poisoned(2), x.cpu(), poisoned(3)]))
+    ptx = copy_with.compile(x, out, 11, load, store, tiles, target="sm_90").asm["ptx"]
+    assert [pattern for pattern in instructions if not re.search(pattern, ptx)] == []
+
+
+def test_unsigned_offsets_wrap_before_they_turn_signed(device):
+    @blockdsl.jit
+    def kernel(x, out, start):
+        i = tl.arange(0, 8)
+        wrapped = start.to(tl.uint32) * 4 + i.to(tl.uint32)
+        tl.store(out + i, tl.load(x + wrapped.to(tl.int32)))
+
+    x, out = normal(16).to(device), poisoned(8, device=device)
+    kernel[(1,)](x, out, 2**30 + 2)
+    assert_matches(out, x[8:])
