@@ -1,28 +1,49 @@
-"""Run-time branches: an `scf.if` whose results are the values on which its arms differ."""
+"""Run-time branches: an `scf.if` whose results are the values on which its arms differ.
+
+Both arms are translated first, each from its own copy of the state. Joining the two states then
+shows what must leave the op:
+
+    a, b = 1, tl.load(p)              %a = scf.if %c -> i32 {
+    if c:                    ->         scf.yield %two
+        a, t = 2, 3                   } else {
+                                        scf.yield %one }
+
+`b` is the same in both arms and needs no result. `t` is in only one, so reading it is an error.
+"""
 
 from __future__ import annotations
 
-import ctypes
-import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 from .._mlir.dialects import scf
-from ..language import _ir
-from ..language._ir import LanguageError
-from ..language._tensor import Literal, Sign, append, as_constant, describe, known, tensor
-from ..language._types import float32, float64
-from ..language._values import as_scalar, condition, zero
+from ..language._interface import (
+    EXACT_COPY,
+    LanguageError,
+    Operand,
+    TensorType,
+    append,
+    as_constant,
+    as_scalar,
+    builder,
+    common_type,
+    condition,
+    conform,
+    describe,
+    inherit,
+    needs_exact_copy,
+    tensor,
+    to_tensor,
+)
 from . import structure
-from .regions import Draft, emit_yield, ir_types
+from .regions import Draft
 from .state import UNREAD, Exit, State, Undefined, describe_value
 
-_MISMATCH: Any = object()
+_MISMATCH = object()
 
 
-def truth(value: Any, what: str) -> bool | tensor:
+def truth(value: object, what: str) -> bool | tensor:
     """A condition as a Python bool if it is a constant, and else as a scalar int1."""
     value = as_constant(value)
     if not isinstance(value, tensor):
@@ -35,11 +56,22 @@ def truth(value: Any, what: str) -> bool | tensor:
     return condition(as_scalar(value, what))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Result:
     """Stands for a result of the `scf.if` until the op exists."""
 
-    number: int
+    type: TensorType
+    # What each arm yields. One of the two may be `UNREAD`.
+    yields: tuple[object, object]
+    exact_copy: _Result | None = None
+
+    @property
+    def sources(self) -> list[Operand]:
+        return [value for value in self.yields if isinstance(value, Operand)]
+
+    def yielded_by(self, arm: int) -> tensor:
+        value = self.yields[arm]
+        return self.type.zero() if value is UNREAD else conform(value, self.type)
 
 
 class Branch:
@@ -48,18 +80,22 @@ class Branch:
     def __init__(self, test: tensor) -> None:
         self._test = test
         self._draft = Draft(2)
-        self._types: list[structure.LeafType] = []
-        self._yields: list[tuple[Any, Any]] = []
-        # For each result that is an fp32 literal, the result that holds it in fp64.
-        self._exact_copies: dict[int, int] = {}
+        self._results: list[_Result] = []
 
     def arm(self, number: int) -> AbstractContextManager[None]:
         """Appends ops to an arm."""
-        return _ir.builder().inside(self._draft.blocks[number])
+        return builder().inside(self._draft.blocks[number])
 
-    def join_values(self, a: Any, b: Any) -> Any:
+    def join_values(self, a: object, b: object) -> object:
         """Ends the branch, and gives the value that is `a` after arm 0 and `b` after arm 1."""
-        return self._finish(self._require(a, b, "the two sides of this expression are"))
+        joined = self._require(a, b, "the two sides of this expression are")
+        return self._finish()(joined)
+
+    def join_scalars(self, a: Operand, b: Operand) -> tensor:
+        """As `join_values`, for two numbers of one type of which one is a tensor."""
+        joined = self.join_values(a, b)
+        assert isinstance(joined, tensor)
+        return joined
 
     def join_states(self, before: State, a: State, b: State, line: int) -> State:
         """Ends the branch, and gives the state after it."""
@@ -70,10 +106,15 @@ class Branch:
         result = self._require(a.result, b.result, "the function returns both")
         exits = a.exits | b.exits
         code = self._join(a.code, b.code) if len(exits) > 1 else None
-        values, code, result = self._finish((tuple(variables.values()), code, result))
-        return State(dict(zip(variables, values, strict=True)), exits, code, result)
+        outside = self._finish()
+        variables = {name: outside(value) for name, value in variables.items()}
+        code = outside(code)
+        assert code is None or isinstance(code, tensor)
+        return State(variables, exits, code, outside(result))
 
-    def _join_variable(self, name: str, before: State, arms: tuple[State, State], line: int) -> Any:
+    def _join_variable(
+        self, name: str, before: State, arms: tuple[State, State], line: int
+    ) -> object:
         if any(arm.may_run and name not in arm.variables for arm in arms):
             return Undefined(
                 f"`{name}` is assigned in only one arm of the run-time `if` on line {line}; "
@@ -94,7 +135,7 @@ class Branch:
             f"{describe_value(b)}; give it one type and shape in both arms"
         )
 
-    def _require(self, a: Any, b: Any, subject: str) -> Any:
+    def _require(self, a: object, b: object, subject: str) -> object:
         joined = self._join(a, b)
         if joined is _MISMATCH:
             raise LanguageError(
@@ -103,92 +144,52 @@ class Branch:
             )
         return joined
 
-    def _join(self, a: Any, b: Any) -> Any:
+    def _join(self, a: object, b: object) -> object:
+        """A tree like `a` and `b`, with a `_Result` for each leaf that must leave the op."""
         if a is b:
             return a
-        if a is UNREAD or b is UNREAD:
-            return structure.map_leaves(
-                lambda leaf: self._pass_out(leaf, a is UNREAD), b if a is UNREAD else a
-            )
+        if a is UNREAD:
+            return structure.map_leaves(lambda leaf: self._pass_out(leaf, (UNREAD, leaf)), b)
+        if b is UNREAD:
+            return structure.map_leaves(lambda leaf: self._pass_out(leaf, (leaf, UNREAD)), a)
         if not structure.same_tree(a, b):
             return _MISMATCH
         pairs = list(zip(structure.leaves(a), structure.leaves(b), strict=True))
-        if not all(structure.same_leaf(*pair) or structure.common_type(*pair) for pair in pairs):
+        if not all(structure.same_leaf(*pair) or common_type(*pair) for pair in pairs):
             return _MISMATCH
-        return structure.with_leaves(
-            a, [x if structure.same_leaf(x, y) else self._add_result(x, y) for x, y in pairs]
-        )
+        joined = [x if structure.same_leaf(x, y) else self._add_result((x, y)) for x, y in pairs]
+        return structure.with_leaves(a, joined)
 
-    def _pass_out(self, leaf: Any, from_second_arm: bool) -> Any:
-        if not isinstance(leaf, tensor):
-            return leaf
-        return self._add_result(*((UNREAD, leaf) if from_second_arm else (leaf, UNREAD)))
+    def _pass_out(self, leaf: object, yields: tuple[object, object]) -> object:
+        """A leaf that only one arm has. A constant is valid outside the arm as it is."""
+        return self._add_result(yields) if isinstance(leaf, tensor) else leaf
 
-    def _add_result(self, a: Any, b: Any) -> _Result:
-        type = structure.common_type(b if a is UNREAD else a, a if b is UNREAD else b)
+    def _add_result(self, yields: tuple[object, object]) -> _Result:
+        type = common_type(*(value for value in yields if value is not UNREAD))
         assert type is not None
-        number = len(self._yields)
-        self._types.append(type)
-        self._yields.append((a, b))
-        sources = [source for source in (a, b) if source is not UNREAD]
-        if type == (float32, ()) and all(map(_is_literal, sources)) and _is_rounded(sources):
-            self._exact_copies[number] = number + 1
-            self._types.append((float64, ()))
-            self._yields.append((a, b))
-        return _Result(number)
+        result = _Result(type, yields)
+        self._results.append(result)
+        if needs_exact_copy(result.sources, type):
+            result.exact_copy = _Result(EXACT_COPY, yields)
+            self._results.append(result.exact_copy)
+        return result
 
-    def _yield_from(self, arm: int) -> None:
-        emit_yield(
-            [
-                zero(*type) if pair[arm] is UNREAD else structure.conform(pair[arm], type)
-                for pair, type in zip(self._yields, self._types, strict=True)
-            ]
-        )
-
-    def _finish(self, value: Any) -> Any:
+    def _finish(self) -> Callable[[object], object]:
+        """Creates the op. Gives a function that replaces each `_Result` in a tree by its tensor."""
         for number in (0, 1):
             with self.arm(number):
-                self._yield_from(number)
-        op = append(scf.IfOp, self._test, ir_types(self._types))
-        results = self._draft.finish(op, self._types)
-        for number, (result, pair) in enumerate(zip(results, self._yields, strict=True)):
-            exact = results[self._exact_copies[number]] if number in self._exact_copies else None
-            _inherit(result, [source for source in pair if source is not UNREAD], exact)
-        return structure.map_leaves(
-            lambda leaf: results[leaf.number] if isinstance(leaf, _Result) else leaf, value
-        )
+                append(scf.YieldOp, [result.yielded_by(number) for result in self._results])
+        types = [result.type for result in self._results]
+        op = append(scf.IfOp, self._test, [type.in_ir() for type in types])
+        tensors = dict(zip(self._results, self._draft.finish(op, types), strict=True))
+        for result, value in tensors.items():
+            exact = None if result.exact_copy is None else tensors[result.exact_copy]
+            inherit(value, result.sources, exact)
 
+        def resolve(leaf: object) -> object:
+            return tensors[leaf] if isinstance(leaf, _Result) else leaf
 
-def _is_literal(leaf: Any) -> bool:
-    return not isinstance(leaf, tensor) or leaf._literal is not None
-
-
-def _is_rounded(literals: list[Any]) -> bool:
-    """Whether fp32 may have changed one of `literals`."""
-    for value in known(tuple(literals)):
-        if isinstance(value, tensor):
-            if value._literal and value._literal.exact is not None:
-                return True
-        elif not math.isnan(value) and ctypes.c_float(value).value != value:
-            return True
-    return False
-
-
-def _inherit(result: tensor, sources: list[Any], exact: tensor | None) -> None:
-    """Gives `result` what is known of all the `sources` that it is chosen from."""
-    result._sign = min(getattr(source, "_sign", Sign.UNKNOWN) for source in sources)
-    if len(sources) == 1:
-        result._known = sources[0]._known
-    if result.shape or not all(map(_is_literal, sources)):
-        return
-    if result._known is not None:
-        result._literal = sources[0]._literal
-        return
-    ranges = [structure.extremes(source) for source in sources]
-    values = [value for each in ranges for value in each] if all(ranges) else []
-    if result.dtype.is_floating():
-        values = [float(value) for value in values]
-    result._literal = Literal(exact, (min(values), max(values)) if values else ())
+        return lambda tree: structure.map_leaves(resolve, tree)
 
 
 def unless_jumped(state: State, run: Callable[[State], State], line: int) -> State:
@@ -197,7 +198,7 @@ def unless_jumped(state: State, run: Callable[[State], State], line: int) -> Sta
         return run(state)
     if not state.may_run:
         return state
-    branch = Branch(state.code == int(Exit.RUNNING))
+    branch = Branch(to_tensor(state.code) == int(Exit.RUNNING))
     with branch.arm(0):
         after = run(state.running())
     return branch.join_states(state, after, state.jumped(), line)

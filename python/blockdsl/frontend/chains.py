@@ -18,8 +18,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..language._arithmetic import where
-from ..language._tensor import tensor
+from ..language._interface import (
+    tensor,
+    where,
+)
 from .branches import Branch
 
 # How many levels of branches one chain, or one run of jumps, may open.
@@ -60,7 +62,7 @@ def choose(test: tensor, chain: list[Link], test_of: Callable[[Link], bool | ten
         with guard.arm(0):
             holds = test_of(link)
             found = where(holds, len(arms), undecided) if isinstance(holds, tensor) else chosen
-        chosen = guard.join_values(found, chosen)
+        chosen = guard.join_scalars(found, chosen)
         if holds is True:
             otherwise = link.body
             break

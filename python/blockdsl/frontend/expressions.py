@@ -10,12 +10,22 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..language import _indexing, _ir
-from ..language._arithmetic import logical_and, logical_or, require_comparable
-from ..language._ir import LanguageError
-from ..language._tensor import as_constant, describe, known, static, tensor
-from ..language._values import to_literal
-from ..language._views import View
+from ..language._interface import (
+    LanguageError,
+    View,
+    as_constant,
+    builder,
+    describe,
+    known,
+    logical_and,
+    logical_or,
+    name_variable,
+    require_comparable,
+    static,
+    tensor,
+    to_literal,
+    with_assigned,
+)
 from ..layout import Layout
 from . import chains, structure
 from .branches import Branch, truth
@@ -48,7 +58,7 @@ class Evaluator:
 
     def __init__(self, source: KernelSource, arguments: dict[str, Any]) -> None:
         self.source = source
-        self._spend = _ir.builder().spend
+        self._spend = builder().spend
         self.node: ast.stmt | ast.expr = source.tree
         self.state = State(arguments)
         self._outer_scope = source.outer_scope()
@@ -70,7 +80,7 @@ class Evaluator:
         if isinstance(target, ast.Name):
             self.state.variables[target.id] = value
             if isinstance(value, tensor) and value.shape:
-                _ir.name_variable(value.handle, target.id)
+                name_variable(value.handle, target.id)
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target.elts, value)
         elif isinstance(target, ast.Subscript):
@@ -240,7 +250,7 @@ class Evaluator:
         for keyword in node.keywords:
             value = self.visit(keyword.value)
             kwargs |= value if keyword.arg is None else {keyword.arg: value}
-        return _ir.builder().call(function, args, kwargs)
+        return builder().call(function, args, kwargs)
 
 
 def _check_comparison(op: ast.cmpop, left: Any, right: Any, syntax: Sequence[ast.expr]) -> None:
@@ -265,7 +275,7 @@ def _with_item(whole: Any, index: Any, value: Any) -> Any:
     if isinstance(whole, tensor):
         if whole.dtype.is_ptr() and not getattr(value, "dtype", whole.dtype).is_ptr():
             raise LanguageError("cannot assign numbers to pointers; write memory with `tl.store`")
-        return _indexing.with_assigned(whole, index, value)
+        return with_assigned(whole, index, value)
     if type(whole) is not tuple:
         raise LanguageError(f"cannot assign to an item of {describe(whole)}")
     items = list(whole)

@@ -9,10 +9,27 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..language import _arithmetic, _debugging, _program, _types
-from ..language._ir import LanguageError
-from ..language._tensor import as_constant, describe, static, static_int, tensor
-from ..language._values import cast, condition
+from ..language._interface import (
+    LanguageError,
+    as_constant,
+    cast,
+    condition,
+    constexpr,
+    describe,
+    device_print,
+    dtype,
+    dynamic_range,
+    float32,
+    int1,
+    int32,
+    magnitude,
+    maximum,
+    minimum,
+    static,
+    static_int,
+    static_range,
+    tensor,
+)
 
 MAX_UNROLLED_ITERATIONS = 2**14
 _MAX_ITEMS = 100_000
@@ -51,7 +68,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 
 def _is(a: Any, b: Any) -> bool:
     a, b = as_constant(a), as_constant(b)
-    return a == b if isinstance(a, _types.dtype) else a is b
+    return a == b if isinstance(a, dtype) else a is b
 
 
 def _contains(container: Any, item: Any) -> Any:
@@ -104,8 +121,8 @@ def _check_iterations(count: int) -> None:
 
 def static_items(value: Any) -> Sequence[Any]:
     """The items of a tuple, or of a range whose bounds are known."""
-    if isinstance(value, _program.range | _program.static_range):
-        bounds = _program.static_range(value.start, value.end, value.step)
+    if isinstance(value, dynamic_range | static_range):
+        bounds = static_range(value.start, value.end, value.step)
         if bounds.step == 0:
             raise LanguageError("the step of a `range` cannot be zero")
         _check_iterations(-((bounds.start - bounds.end) // bounds.step))
@@ -130,14 +147,14 @@ def _extremum(python: Callable[..., Any], elementwise: Callable[..., tensor]) ->
     return function
 
 
-def _conversion(python: type, dtype: _types.dtype) -> Callable[..., Any]:
+def _conversion(python: type, target: dtype) -> Callable[..., Any]:
     def function(*arguments: Any) -> Any:
         arguments = as_constant(arguments)
         if len(arguments) != 1 or not isinstance(arguments[0], tensor):
             return python(*arguments)
         (value,) = arguments
-        keeps = value.dtype.primitive_bitwidth > 32 and value.dtype.is_int() == dtype.is_int()
-        return value if keeps and python is not bool else cast(value, dtype)
+        keeps = value.dtype.primitive_bitwidth > 32 and value.dtype.is_int() == target.is_int()
+        return value if keeps and python is not bool else cast(value, target)
 
     return function
 
@@ -145,7 +162,7 @@ def _conversion(python: type, dtype: _types.dtype) -> Callable[..., Any]:
 def _isinstance(value: Any, types: Any) -> bool:
     if isinstance(types, tuple):
         return any(_isinstance(value, each) for each in types)
-    return not isinstance(value, tensor) if types is _types.constexpr else isinstance(value, types)
+    return not isinstance(value, tensor) if types is constexpr else isinstance(value, types)
 
 
 def _length(value: Any) -> int:
@@ -166,16 +183,16 @@ def _enumerate(items: Any, start: Any = 0) -> tuple[tuple[int, Any], ...]:
 
 # What a call of each key does. Python's other built-in functions cannot be called.
 REPLACEMENTS: dict[Any, Callable[..., Any]] = {
-    builtins.range: _program.range,
-    builtins.print: _debugging.device_print,
-    builtins.min: _extremum(min, _arithmetic.minimum),
-    builtins.max: _extremum(max, _arithmetic.maximum),
-    builtins.abs: lambda x: _arithmetic.abs(x) if isinstance(x, tensor) else abs(x),
+    builtins.range: dynamic_range,
+    builtins.print: device_print,
+    builtins.min: _extremum(min, minimum),
+    builtins.max: _extremum(max, maximum),
+    builtins.abs: lambda x: magnitude(x) if isinstance(x, tensor) else abs(x),
     builtins.pow: lambda a, b: apply_binary(ast.Pow(), a, b),
     builtins.divmod: lambda a, b: (a // b, a % b),
-    builtins.bool: _conversion(bool, _types.int1),
-    builtins.int: _conversion(int, _types.int32),
-    builtins.float: _conversion(float, _types.float32),
+    builtins.bool: _conversion(bool, int1),
+    builtins.int: _conversion(int, int32),
+    builtins.float: _conversion(float, float32),
     builtins.len: _length,
     builtins.isinstance: _isinstance,
     builtins.getattr: lambda value, name, *default: getattr(value, name, *default),
@@ -188,6 +205,6 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     builtins.reversed: lambda items: _as_tuple(items)[::-1],
     builtins.enumerate: _enumerate,
     builtins.zip: lambda *all, strict=False: tuple(zip(*map(static_items, all), strict=strict)),
-    _types.constexpr: as_constant,
+    constexpr: as_constant,
     **{function: _on_constants(function) for function in (all, any, round, sorted, str, repr)},
 }

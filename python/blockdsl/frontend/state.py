@@ -11,8 +11,11 @@ import enum
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..language._arithmetic import where
-from ..language._tensor import describe, tensor
+from ..language._interface import (
+    describe,
+    tensor,
+    where,
+)
 
 # A value that no run of the kernel can read, such as the result of a function still running.
 UNREAD: Any = object()

@@ -19,15 +19,20 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ..language import _debugging, _program
-from ..language._ir import LanguageError
-from ..language._tensor import as_constant, tensor
+from ..language._interface import (
+    LanguageError,
+    as_constant,
+    device_assert,
+    dynamic_range,
+    normalise_range,
+    tensor,
+)
 from . import chains, names, structure
 from .branches import Branch, truth, unless_jumped
 from .expressions import Evaluator
-from .loops import Lessons, Loop
+from .lessons import Lessons
+from .loops import Loop
 from .python_builtins import apply_binary, static_items
-from .ranges import normalise_range
 from .source import KernelSource, is_constexpr_annotation
 from .state import UNREAD, Exit, State
 
@@ -104,7 +109,7 @@ class Frame(Evaluator):
     def _visit_Assert(self, node: ast.Assert, _: Queue) -> None:
         test = self.visit(node.test)
         message = self.visit(node.msg) if node.msg else ast.unparse(node.test)
-        _debugging.device_assert(test, str(message))
+        device_assert(test, str(message))
 
     def _visit_Raise(self, node: ast.Raise, _: Queue) -> None:
         raise LanguageError(
@@ -162,7 +167,7 @@ class Frame(Evaluator):
     def _visit_For(self, node: ast.For, _: Queue) -> None:
         self._refuse_else(node)
         iterable = self.visit(node.iter)
-        if not isinstance(iterable, _program.range):
+        if not isinstance(iterable, dynamic_range):
             self._unroll(node, static_items(iterable))
             return
         if not isinstance(node.target, ast.Name):

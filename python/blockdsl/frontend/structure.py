@@ -8,11 +8,12 @@ import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..language import _rules, _types
-from ..language._tensor import Aggregate, Shape, known, tensor
-from ..language._values import coerce, stretch, to_literal
-
-LeafType = tuple[_types.dtype, Shape]
+from ..language._interface import (
+    Aggregate,
+    tensor,
+    to_literal,
+    unwrap,
+)
 
 
 def _children(value: Any) -> list[Any] | None:
@@ -68,53 +69,11 @@ def same_leaf(a: Any, b: Any) -> bool:
     return type(a) is type(b) and bool(a == b)
 
 
-def extremes(leaf: Any) -> tuple[int | float, ...]:
-    """The range of a number whose type the user never chose. Any other leaf has none."""
-    if isinstance(leaf, tensor):
-        return leaf._literal.extremes if leaf._literal else ()
-    return (leaf, leaf) if isinstance(leaf, int | float) else ()
-
-
-def type_of(leaf: Any) -> LeafType | None:
-    """The type that `leaf` has at run time, if it can have one."""
-    if isinstance(leaf, tensor | int | float):
-        return _rules.dtype_of(leaf), getattr(leaf, "shape", ())
-    return None
-
-
-def can_become(leaf: Any, type: LeafType) -> bool:
-    """Whether `leaf` has `type`, or is a literal that can take it."""
-    dtype, _ = type
-    if type_of(leaf) == type:
-        return True
-    if not extremes(leaf) or dtype.is_ptr():
-        return False
-    return dtype.is_floating() or all(
-        isinstance(value, int) and _rules.fits(value, dtype) for value in extremes(leaf)
-    )
-
-
-def common_type(a: Any, b: Any) -> LeafType | None:
-    """The type of a value that is either `a` or `b`."""
-    types = [type_of(leaf) for leaf in (a, b)]
-    fitting = [type for type in types if type and can_become(a, type) and can_become(b, type)]
-    return max(fitting, key=lambda type: type[0].primitive_bitwidth, default=None)
-
-
-def conform(leaf: Any, type: LeafType) -> tensor:
-    """`leaf` as a tensor of a type that it can become."""
-    return leaf if isinstance(leaf, tensor) and type_of(leaf) == type else _convert(leaf, *type)
-
-
-def _convert(leaf: Any, dtype: _types.dtype, shape: Shape) -> tensor:
-    return stretch(coerce(known(leaf), dtype), shape)
-
-
 def normalise(value: Any) -> Any:
     """A value from outside the kernel, as the front end holds it."""
     if type(value) in (tensor, int):
         return value
-    value = _types.unwrap(value)
+    value = unwrap(value)
     if isinstance(value, tuple | list):
         return _with_children(value if isinstance(value, tuple) else (), map(normalise, value))
     if isinstance(value, bool | enum.Enum):

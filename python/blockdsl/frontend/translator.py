@@ -11,13 +11,21 @@ from typing import Any
 
 from .._mlir import ir
 from ..errors import CompilationError, CompileTimeAssertionFailure
-from ..language import _ir, _types
-from ..language._ir import LanguageError
-from ..language._tensor import as_constant, describe, known, tensor
-from ..language._values import to_tensor
+from ..language._interface import (
+    Builder,
+    LanguageError,
+    Options,
+    StaticAssertionError,
+    as_constant,
+    describe,
+    dtype,
+    known,
+    tensor,
+    to_tensor,
+)
 from . import structure
 from .expressions import suggestion
-from .loops import Lessons
+from .lessons import Lessons
 from .python_builtins import REPLACEMENTS
 from .source import KernelSource, constexpr_function, is_ours
 from .statements import Frame
@@ -25,10 +33,10 @@ from .statements import Frame
 MAX_CALL_DEPTH = 32
 
 
-class Translator(_ir.Builder):
+class Translator(Builder):
     """Builds one kernel. `entry` is the location of its definition."""
 
-    def __init__(self, options: _ir.Options, block: ir.Block, entry: ir.Location) -> None:
+    def __init__(self, options: Options, block: ir.Block, entry: ir.Location) -> None:
         super().__init__(options, block)
         self._entry = entry
         self._lessons = Lessons()
@@ -57,7 +65,7 @@ class Translator(_ir.Builder):
             raise
         except Exception as error:
             places = [frame.source.position_of(frame.node) for frame, _, _ in self._calls[::-1]]
-            asserted = isinstance(error, _ir.StaticAssertionError)
+            asserted = isinstance(error, StaticAssertionError)
             kind = CompileTimeAssertionFailure if asserted else CompilationError
             raise kind(_message(error), places or [kernel.position_of(kernel.tree)]) from error
 
@@ -143,7 +151,7 @@ def _is_part_of_language(function: Any) -> bool:
     if isinstance(function, type) and hasattr(function, "_fields"):
         return True
     module = getattr(function, "__module__", None) or ""
-    return module.startswith("blockdsl.language") and module != _types.__name__
+    return module.startswith("blockdsl.language") and module != dtype.__module__
 
 
 def _require_pure(function: Any) -> None:

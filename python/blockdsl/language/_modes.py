@@ -19,8 +19,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from ..layout import Layout, complement, composition, cosize, size
-from ..layout._layout import join
+from ..layout._algebra import complement, composition
+from ..layout._layout import Layout, cosize, join, size
 from ..layout._nested import flatten, spell
 from ._ir import LanguageError
 from ._tensor import Aggregate, as_tuple, known, static_int, tensor

@@ -111,6 +111,13 @@ class tensor:
         def __getattr__(self, name: str) -> Callable[..., tensor]: ...
 
 
+# What a function of the language takes for a number or a block, and for an integer. A constant may
+# arrive as a tensor, whose value is known.
+Operand = tensor | int | float
+Integer = tensor | int
+Integers = Integer | Sequence[Integer]
+
+
 class Literal(NamedTuple):
     """Marks a scalar that comes from the kernel's constants alone.
 

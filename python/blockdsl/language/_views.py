@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ..layout import ComposedLayout, Layout
+from ..layout._layout import ComposedLayout, Layout
 from ..layout._nested import congruent, flatten, unflatten
 from ..layout._tiling import projected
 from . import _rules, _types

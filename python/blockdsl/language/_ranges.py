@@ -14,12 +14,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..language import _program, _rules
-from ..language._arithmetic import maximum, minimum, where
-from ..language._ir import LanguageError
-from ..language._tensor import Sign, as_constant, tensor
-from ..language._types import dtype, int64, uint32, uint64
-from ..language._values import as_scalar, bits_of, cast, constant, integer, offset_dtype
+from . import _program, _rules
+from ._arithmetic import maximum, minimum, where
+from ._ir import LanguageError
+from ._tensor import Sign, as_constant, tensor
+from ._types import dtype, int64, uint32, uint64
+from ._values import as_scalar, bits_of, cast, constant, integer, offset_dtype
 
 
 @dataclass(frozen=True)
