@@ -2,6 +2,7 @@
 // load a module of this name by themselves, and call `register_dialects` for every context.
 
 #include "lib/CAPI/Compiler.h"
+#include "Interpreter.h"
 #include "lib/Runtime/Checker.h"
 #include "mlir-c/Diagnostics.h"
 #include "mlir-c/Pass.h"
@@ -23,30 +24,66 @@ static void append(MlirStringRef part, void *text) {
 /// What `function` passes to its callback, which is an error message if it fails.
 template <typename Function, typename... Arguments>
 static std::string collect(Function function, Arguments... arguments) {
-  nb::gil_scoped_release unlocked;
+  Unlocked unlocked(&compiling);
   std::string text;
   if (mlirLogicalResultIsFailure(function(arguments..., append, &text)))
     throw std::runtime_error(text);
   return text;
 }
 
-/// A diagnostic's severity, then the place and text of itself and of each of its notes.
-using Report = std::pair<int, std::vector<std::pair<MlirLocation, std::string>>>;
+/// A diagnostic's severity, its facts, and the place and text of itself and of each of its notes.
+using Parts = std::vector<std::pair<MlirLocation, std::string>>;
+using Report = std::tuple<int, std::optional<MlirAttribute>, Parts>;
 
 static MlirLogicalResult keep(MlirDiagnostic diagnostic, void *reports) {
-  Report report{mlirDiagnosticGetSeverity(diagnostic), {}};
+  Parts parts;
   for (intptr_t i = -1; i < mlirDiagnosticGetNumNotes(diagnostic); ++i) {
     MlirDiagnostic part = i < 0 ? diagnostic : mlirDiagnosticGetNote(diagnostic, i);
-    auto &[place, text] = report.second.emplace_back(mlirDiagnosticGetLocation(part), "");
+    auto &[place, text] = parts.emplace_back(mlirDiagnosticGetLocation(part), "");
     mlirDiagnosticPrint(part, append, &text);
   }
-  static_cast<std::vector<Report> *>(reports)->push_back(std::move(report));
+  MlirAttribute facts = blockdslDiagnosticFacts(diagnostic);
+  static_cast<std::vector<Report> *>(reports)->emplace_back(
+      mlirDiagnosticGetSeverity(diagnostic),
+      mlirAttributeIsNull(facts) ? std::nullopt : std::optional(facts), std::move(parts));
   return mlirLogicalResultSuccess();
 }
 
 static void raiseIfStopped(const std::string &reason) {
   if (!reason.empty())
     throw std::runtime_error(reason);
+}
+
+namespace {
+
+/// An object file that is linked into this process for as long as this lives.
+struct HostCode {
+  explicit HostCode(nb::bytes object) {
+    std::string error;
+    entry = reinterpret_cast<Entry>(
+        blockdslLoadHostObject({object.c_str(), object.size()}, append, &error));
+    raiseIfStopped(error);
+  }
+  HostCode(const HostCode &) = delete;
+  ~HostCode() { blockdslUnloadHostObject(reinterpret_cast<void *>(entry)); }
+
+  Entry entry;
+};
+
+} // namespace
+
+/// Runs `launch` without the GIL. An exception from a signal's handler stops it, as for Ctrl-C.
+template <typename Launch>
+static auto interruptibly(Launch launch) {
+  // Python runs handlers only in its main thread, which is the one with the process's own id.
+  bool handlesSignals = gettid() == getpid();
+  auto result = [&] {
+    Unlocked unlocked(&launching);
+    return launch([&] { return isExiting || (handlesSignals && unlocked.checkSignals()); });
+  }();
+  if (PyErr_Occurred())
+    throw nb::python_error();
+  return result;
 }
 
 void bindLaunches(nb::module_ m);
@@ -66,19 +103,21 @@ static void bindChecker(nb::module_ &m) {
       .def_ro("other_program", &Fault::otherProgram);
   m.def(
       "launch_checked",
-      [](uintptr_t entry, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,
+      [](const HostCode &code, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,
          std::vector<std::tuple<int64_t, uint64_t, uint64_t, bool>> ranges) {
         std::vector<Storage> storages;
         for (auto [argument, begin, end, isWritten] : ranges)
           storages.push_back({argument, begin, end, isWritten});
-        return launchChecked(reinterpret_cast<Entry>(entry), arguments.data(), grid, stackBytes,
-                             storages);
+        return interruptibly([&](const IsInterrupted &isInterrupted) {
+          return launchChecked(code.entry, arguments.data(), grid, stackBytes, storages,
+                               isInterrupted);
+        });
       },
-      "entry"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "storages"_a,
-      nb::call_guard<nb::gil_scoped_release>());
+      "code"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "storages"_a);
 }
 
 NB_MODULE(_site_initialize_0, m) {
+  guardForkAndExit();
   bindLayouts(m.def_submodule("layout"));
   bindLaunches(m);
   bindChecker(m);
@@ -93,7 +132,7 @@ NB_MODULE(_site_initialize_0, m) {
   // Unlike `PassManager.run`, this lets other threads compile meanwhile. MLIR's handlers for
   // Python need the GIL, so the diagnostics are returned instead.
   m.def("run_passes", [](MlirPassManager passes, MlirOperation module) {
-    nb::gil_scoped_release unlocked;
+    Unlocked unlocked(&compiling);
     std::vector<Report> reports;
     MlirContext context = mlirOperationGetContext(module);
     auto handler = mlirContextAttachDiagnosticHandler(context, keep, &reports, nullptr);
@@ -107,29 +146,26 @@ NB_MODULE(_site_initialize_0, m) {
     return nb::bytes(object.data(), object.size());
   });
   m.def("describe_host", [] { return collect(blockdslDescribeHost); });
-  m.def("load_host_object", [](nb::bytes object) {
-    std::string error;
-    void *entry = blockdslLoadHostObject({object.c_str(), object.size()}, append, &error);
-    raiseIfStopped(error);
-    return reinterpret_cast<uintptr_t>(entry);
-  });
+  nb::class_<HostCode>(m, "HostCode", nb::is_weak_referenceable()).def(nb::init<nb::bytes>());
 
   m.def(
       "launch_on_cpu",
-      [](uintptr_t entry, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,
+      [](const HostCode &code, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,
          int workers) {
-        raiseIfStopped(launchOnCpu(reinterpret_cast<Entry>(entry), arguments.data(), grid,
-                                   stackBytes, workers));
+        raiseIfStopped(interruptibly([&](const IsInterrupted &isInterrupted) {
+          return launchOnCpu(code.entry, arguments.data(), grid, stackBytes, workers,
+                             isInterrupted);
+        }));
       },
-      "entry"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "workers"_a,
-      nb::call_guard<nb::gil_scoped_release>());
+      "code"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "workers"_a);
   m.def(
       "launch_emulated",
-      [](uintptr_t entry, std::vector<uint64_t> arguments, Grid grid, int threads,
+      [](const HostCode &code, std::vector<uint64_t> arguments, Grid grid, int threads,
          int64_t sharedBytes, int clusterSize, uint64_t seed) {
-        raiseIfStopped(launchEmulated(reinterpret_cast<Entry>(entry), arguments.data(), grid,
-                                      threads, sharedBytes, clusterSize, seed));
+        raiseIfStopped(interruptibly([&](const IsInterrupted &isInterrupted) {
+          return launchEmulated(code.entry, arguments.data(), grid, threads, sharedBytes,
+                                clusterSize, seed, isInterrupted);
+        }));
       },
-      "entry"_a, "arguments"_a, "grid"_a, "threads"_a, "shared_bytes"_a, "cluster_size"_a, "seed"_a,
-      nb::call_guard<nb::gil_scoped_release>());
+      "code"_a, "arguments"_a, "grid"_a, "threads"_a, "shared_bytes"_a, "cluster_size"_a, "seed"_a);
 }

@@ -1,7 +1,8 @@
 // The warm path of a launch. Python specialises the first launch with each kind of arguments, and
 // leaves a shortcut here for the launches that are like it.
 
-#include "mlir/Bindings/Python/Nanobind.h"
+#include "Interpreter.h"
+#include "Torch.h"
 #include <array>
 #include <cstring>
 #include <map>
@@ -39,7 +40,7 @@ struct GpuFunction {
       pointers.push_back(static_cast<const char *>(parameters) + at);
     Config config{grid, {threads, 1, 1}, sharedBytes, stream};
     auto launch = reinterpret_cast<int (*)(Config *, uintptr_t, void *, void *)>(cuLaunchKernelEx);
-    nb::gil_scoped_release unlocked;
+    Unlocked unlocked;
     return launch(&config, handle, pointers.data(), nullptr);
   }
 
@@ -53,27 +54,6 @@ struct DirectStart {
   GpuFunction function;
   nb::object kernel;
   int32_t device;
-};
-
-/// DLPack's DLTensor.
-struct DlTensor {
-  uint64_t data;
-  /// Its type and its number.
-  uint64_t device;
-  int32_t rank;
-  uint32_t element;
-  const int64_t *shape, *strides;
-  uint64_t byteOffset;
-};
-
-/// DLPack's DLPackExchangeAPI, through which torch describes a tensor without running Python. Each
-/// function returns 0, or sets a Python exception.
-struct DlExchange {
-  static constexpr int32_t kCuda = 2;
-  uint32_t majorVersion, minorVersion;
-  void *unused[4];
-  int (*describe)(PyObject *tensor, DlTensor *result);
-  int (*currentStream)(int32_t deviceType, int32_t device, uintptr_t *result);
 };
 
 bool readInteger(PyObject *object, int64_t &number) {
@@ -105,7 +85,36 @@ uint64_t bitsOf(Float value) {
   return bits;
 }
 
-/// One launch's arguments. Launches with equal keys run the same compiled kernel.
+/// Null, with an exception pending, if the call fails.
+nb::object callPython(nb::handle function, PyObject *const *values, size_t positional,
+                      PyObject *keywords = nullptr) {
+  return nb::steal(
+      orSleep([&] { return PyObject_Vectorcall(function.ptr(), values, positional, keywords); }));
+}
+
+nb::object orThrow(nb::object result) {
+  if (!result)
+    throw nb::python_error();
+  return result;
+}
+
+/// `all_hold` of python/blockdsl/frontend/dependencies.py.
+bool allHold(nb::handle guards) {
+  for (Py_ssize_t number = 0; number < PyTuple_GET_SIZE(guards.ptr()); ++number) {
+    PyObject *guard = PyTuple_GET_ITEM(guards.ptr(), number);
+    nb::object value = callPython(PyTuple_GET_ITEM(guard, 0), nullptr, 0);
+    if (!value && !PyErr_ExceptionMatches(PyExc_Exception))
+      throw nb::python_error();
+    if (!value.is(PyTuple_GET_ITEM(guard, 1))) {
+      PyErr_Clear();
+      return false;
+    }
+  }
+  return true;
+}
+
+/// One launch's arguments. Launches with equal keys run the same compiled kernel, so a key must
+/// tell apart all that python/blockdsl/kernels/arguments.py and runtime/spans.py do.
 class Reading {
 public:
   void addConstant(nb::handle value) {
@@ -140,10 +149,23 @@ public:
     }
   }
 
-  void addTensor(const DlTensor &tensor) {
+  void addTensor(const DlTensor &tensor, uint64_t elements) {
     uint64_t address = tensor.data + tensor.byteOffset;
-    add(kTensor, tensor.device, uint64_t(tensor.element) << 1 | (address % 16 == 0));
+    uint64_t facts = (address % 16 == 0) | (elements >= kLargeElements) << 1;
+    add(kTensor | facts << 3 | uint64_t(tensor.element) << 5, tensor.device);
     values.push_back(address);
+
+    Span own = elements ? Span{address, address + elements * tensor.elementBytes()} : Span{0, 0};
+    for (size_t number = 0; number < spans.size(); ++number)
+      if (own.begin < spans[number].end && spans[number].begin < own.end)
+        add(kOverlap | (own.begin == spans[number].begin) << 3 | number << 4);
+    spans.push_back(own);
+  }
+
+  void clear() {
+    key.clear();
+    values.clear();
+    spans.clear();
   }
 
   /// In the order of the parameters.
@@ -153,8 +175,14 @@ public:
   Words values;
 
 private:
-  /// Any other word that starts an argument is an object's address.
-  enum : uint64_t { kInteger, kFloat, kTensor, kOption };
+  /// The low three bits of a word that starts an argument. They are 0 in an object's address.
+  enum : uint64_t { kInteger = 1, kFloat, kTensor, kOption, kOverlap };
+  static constexpr uint64_t kLargeElements = uint64_t(1) << 31;
+
+  struct Span {
+    uint64_t begin, end;
+  };
+  std::vector<Span> spans;
 
   template <typename... Word>
   void add(Word... words) {
@@ -188,35 +216,33 @@ public:
     Shortcuts &shortcuts = *nb::inst_ptr<Shortcuts>(self);
     if (nb::object kernel = shortcuts.take({values, positional, keywords}))
       return kernel.release().ptr();
-    return PyObject_Vectorcall(shortcuts.general.ptr(), values, positional, keywords);
+    return callPython(shortcuts.general, values, positional, keywords).release().ptr();
   } catch (nb::python_error &error) {
     error.restore();
     return nullptr;
   }
 
-  /// Shortcuts hold only while each function in `bindings` returns the object that it is paired
-  /// with.
-  void depend(nb::tuple bindings, std::array<nb::handle, 2> tensorTypes, nb::capsule exchange) {
-    nb::object last = std::exchange(this->bindings, bindings);
-    this->tensorTypes = tensorTypes;
-    torch = static_cast<const DlExchange *>(exchange.data());
-    constexpr size_t kMostShortcuts = 4096;
-    if (!bindings.is(last) || known.size() >= kMostShortcuts)
-      std::exchange(known, {});
-  }
-
-  /// `sources` has, for each slot, the number of its argument among the run-time ones. `kept` holds
-  /// the objects that are known by their addresses.
-  void add(nb::tuple arguments, nb::dict options, nb::object kept, std::vector<size_t> sources,
-           nb::object launcher, std::optional<DirectStart> direct) {
+  /// The shortcut is taken only while `guards` hold. `sources` has, for each slot, the number of
+  /// its argument among the run-time ones. `kept` holds the objects that are known by their
+  /// addresses.
+  void add(const TorchAccess &access, nb::tuple arguments, nb::dict options, nb::tuple guards,
+           nb::object kept, std::vector<size_t> sources, nb::object launcher,
+           std::optional<DirectStart> direct) {
+    torch = access;
     Reading reading;
     for (auto [name, value] : options)
       reading.addOption(name, value);
     reading.arguments.assign(&PyTuple_GET_ITEM(arguments.ptr(), 0),
                              &PyTuple_GET_ITEM(arguments.ptr(), 0) + arguments.size());
-    if (torch->majorVersion == 1 && torch->describe && read(reading))
-      known.emplace(reading.key,
-                    std::make_shared<Shortcut>(Shortcut{sources, launcher, kept, direct}));
+    if (!torch.isUsable() || !read(reading))
+      return;
+    // Dropping an object may run Python, so that waits until the map is whole again.
+    constexpr size_t kMostShortcuts = 4096;
+    decltype(known) dropped;
+    if (known.size() >= kMostShortcuts)
+      dropped.swap(known);
+    auto shortcut = std::make_shared<Shortcut>(Shortcut{sources, launcher, guards, kept, direct});
+    known[reading.key].swap(shortcut);
   }
 
   /// These objects lead back to the kernel that owns this, so the garbage collector has to see
@@ -227,40 +253,52 @@ public:
       return 0;
     Shortcuts &shortcuts = *nb::inst_ptr<Shortcuts>(self);
     Py_VISIT(shortcuts.general.ptr());
-    Py_VISIT(shortcuts.bindings.ptr());
     for (const Parameter &parameter : shortcuts.parameters)
       Py_VISIT(std::get<2>(parameter).ptr());
-    for (auto &entry : shortcuts.known)
+    for (auto &entry : shortcuts.known) {
       Py_VISIT(entry.second->launcher.ptr());
+      Py_VISIT(entry.second->guards.ptr());
+      Py_VISIT(entry.second->kept.ptr());
+    }
     return 0;
   }
 
 private:
   struct Shortcut {
     std::vector<size_t> sources;
-    nb::object launcher, kept;
+    nb::object launcher, guards, kept;
     std::optional<DirectStart> direct;
   };
 
   /// The kernel that ran, or null if there is no shortcut.
   nb::object take(const Call &call) {
     const char *check = std::getenv("BLOCKDSL_CHECK");
-    if (known.empty() || (check && std::string_view(check) == "1") || !bindingsHold())
+    if (known.empty() || (check && std::string_view(check) == "1"))
       return {};
-    // Calling the grid may start another launch on this thread, so only a plain one shares a
-    // buffer.
-    static thread_local Reading shared;
-    Reading own;
-    nb::object grid = nb::borrow(call.values[0]);
-    bool isFunction = PyCallable_Check(grid.ptr());
-    Reading &reading = isFunction ? own : shared;
+    // A reading's buffers serve the next launch too. A guard or the grid may start another launch
+    // meanwhile, which then finds none to spare. The GIL protects this.
+    static Reading *spare;
+    std::unique_ptr<Reading> reading(spare ? std::exchange(spare, nullptr) : new Reading);
+    nb::object kernel = take(call, *reading);
+    if (!spare)
+      spare = reading.release();
+    return kernel;
+  }
+
+  nb::object take(const Call &call, Reading &reading) {
     auto found = bind(call, reading) && read(reading) ? known.find(reading.key) : known.end();
     if (found == known.end())
       return {};
     // Another thread may drop the entry whenever Python runs.
     std::shared_ptr<Shortcut> shortcut = found->second;
-    if (isFunction)
-      grid = grid(byName(call, reading));
+    if (!allHold(shortcut->guards))
+      return {};
+    nb::object grid = nb::borrow(call.values[0]);
+    if (PyCallable_Check(grid.ptr())) {
+      nb::dict named = byName(call, reading);
+      PyObject *argument = named.ptr();
+      grid = orThrow(callPython(grid, &argument, 1));
+    }
 
     Words &slots = reading.key;
     slots.clear();
@@ -269,23 +307,13 @@ private:
     size_t bytes = slots.size() * GpuFunction::kSlotBytes;
     const std::optional<DirectStart> &direct = shortcut->direct;
     if (std::optional<Extents> extents = direct ? readGrid(grid) : std::nullopt) {
-      uintptr_t stream;
-      if (torch->currentStream(DlExchange::kCuda, direct->device, &stream) != 0)
-        throw nb::python_error();
+      uintptr_t stream = torch.currentStream(direct->device);
       if (direct->function.start(*extents, stream, slots.data(), bytes) == 0)
         return direct->kernel;
     }
-    return shortcut->launcher(grid, nb::bytes(slots.data(), bytes));
-  }
-
-  bool bindingsHold() const {
-    nb::object pairs = bindings;
-    for (Py_ssize_t number = 0; number < PyTuple_GET_SIZE(pairs.ptr()); ++number) {
-      PyObject *pair = PyTuple_GET_ITEM(pairs.ptr(), number);
-      if (!nb::handle(PyTuple_GET_ITEM(pair, 0))().is(PyTuple_GET_ITEM(pair, 1)))
-        return false;
-    }
-    return true;
+    nb::bytes packed(slots.data(), bytes);
+    PyObject *arguments[] = {grid.ptr(), packed.ptr()};
+    return orThrow(callPython(shortcut->launcher, arguments, 2));
   }
 
   /// Starts a reading. A keyword that is not one of the remaining parameters' own name objects
@@ -294,8 +322,7 @@ private:
     size_t given = call.positional - 1;
     if (given > mostPositional)
       return false;
-    reading.key.clear();
-    reading.values.clear();
+    reading.clear();
     reading.arguments.assign(call.values + 1, call.values + call.positional);
     for (size_t number = given; number < parameters.size(); ++number)
       reading.arguments.push_back(std::get<2>(parameters[number]).ptr());
@@ -317,13 +344,14 @@ private:
       nb::handle value = reading.arguments[number];
       if (std::get<bool>(parameters[number])) {
         reading.addConstant(value);
-      } else if (!value.type().is(tensorTypes[0]) && !value.type().is(tensorTypes[1])) {
+      } else if (!torch.isTensor(value)) {
         reading.addScalar(value);
-      } else if (DlTensor tensor; torch->describe(value.ptr(), &tensor) == 0) {
-        reading.addTensor(tensor);
       } else {
-        PyErr_Clear();
-        return false;
+        DlTensor tensor;
+        uint64_t elements;
+        if (!torch.describe(value, tensor, elements))
+          return false;
+        reading.addTensor(tensor, elements);
       }
     }
     return true;
@@ -340,9 +368,8 @@ private:
 
   std::vector<Parameter> parameters;
   size_t mostPositional;
-  nb::object general, bindings;
-  std::array<nb::handle, 2> tensorTypes;
-  const DlExchange *torch = nullptr;
+  nb::object general;
+  TorchAccess torch;
   std::map<Words, std::shared_ptr<Shortcut>> known;
 };
 
@@ -360,6 +387,8 @@ void bindLaunches(nb::module_ m) {
              return function.start(grid, stream, parameters.data(), parameters.size());
            });
   nb::class_<DirectStart>(m, "DirectStart").def(nb::init<GpuFunction, nb::object, int32_t>());
+  nb::class_<TorchAccess>(m, "TorchAccess")
+      .def(nb::init<std::array<nb::handle, 2>, nb::capsule, uintptr_t, uintptr_t, uintptr_t>());
 
   static PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void *>(Shortcuts::traverse)},
                                 {0, nullptr}};
@@ -374,7 +403,6 @@ void bindLaunches(nb::module_ m) {
       .def(nb::init<std::vector<Shortcuts::Parameter>, size_t, nb::object>())
       .def_prop_ro("launch",
                    [](nb::handle self) { return nb::steal(PyCFunction_New(&launch, self.ptr())); })
-      .def("depend", &Shortcuts::depend)
-      .def("add", &Shortcuts::add, "arguments"_a, "options"_a, "kept"_a, "sources"_a, "launcher"_a,
-           "direct"_a.none());
+      .def("add", &Shortcuts::add, "torch"_a, "arguments"_a, "options"_a, "guards"_a, "kept"_a,
+           "sources"_a, "launcher"_a, "direct"_a.none());
 }

@@ -3,11 +3,13 @@
 from typing import Any
 
 from . import language, layout, testing
+from .aot.export import export
 from .errors import CheckError, CompilationError, OutOfResources, OverlappingStoreWarning
 from .frontend import constexpr_function
-from .runtime.autotuner import Config, autotune, heuristics
-from .runtime.export import export
-from .runtime.jit import JITFunction, jit
+from .kernels.jit import JITFunction, jit
+from .tuning.autotuner import autotune
+from .tuning.config import Config
+from .tuning.heuristics import heuristics
 
 __version__ = "0.1.0"
 

@@ -7,14 +7,13 @@ import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from . import __version__
+from .aot.export import export
+from .compiler import GPU_TARGETS
 from .errors import CompilationError, OutOfResources
+from .kernels.jit import JITFunction
 from .language import _types
-from .runtime.export import export
-from .runtime.jit import JITFunction
-from .runtime.options import GPU_TARGETS
 
 _EXAMPLE = """\
 example:
@@ -23,6 +22,7 @@ example:
 A type is a dtype's name, after * for a pointer. The suffix :16 promises a multiple of 16, and a
 last + an integer that is not negative. Other values are Python literals, or dtypes as tl.float16.
 """
+_WORDS = {"true": True, "false": False}
 
 
 def run_opt() -> None:
@@ -68,9 +68,12 @@ def main(argv: Sequence[str] | None = None) -> None:
     print(f"wrote {output}.cubin and {output}.h")
 
 
-def _value(text: str) -> Any:
+def _value(text: str) -> object:
     if text.startswith("tl.") and (dtype := _types.dtype_named(text.removeprefix("tl."))):
         return dtype
+    # As a string, `false` would count as true.
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
     try:
         return ast.literal_eval(text)
     except (SyntaxError, ValueError):

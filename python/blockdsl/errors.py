@@ -5,7 +5,9 @@ from __future__ import annotations
 import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
+
+from ._mlir import ir
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class SourcePosition:
         return f"{heading}\n    {shown}\n    {margin}{carets}"
 
 
-def source_positions(location: Any) -> list[SourcePosition]:
+def source_positions(location: ir.Location) -> list[SourcePosition]:
     """The source positions of an MLIR location: its own, then those of its callers."""
     if location.is_a_file():
         return [SourcePosition(location.filename, location.start_line, location.start_col)]
@@ -66,7 +68,7 @@ class CompilationError(Exception):
         self.positions = tuple(positions)
 
     @classmethod
-    def from_location(cls, location: Any, message: str) -> Self:
+    def from_location(cls, location: ir.Location, message: str) -> Self:
         """The error for an MLIR diagnostic. `location` is an `ir.Location`."""
         return cls(message, source_positions(location))
 
@@ -123,4 +125,7 @@ class CheckError(Exception):
 
 
 class OverlappingStoreWarning(UserWarning):
-    """A store provably sends different elements to one address."""
+    """A store provably sends different elements to one address.
+
+    A launch raises it, unless a warning filter for this category lets it through.
+    """

@@ -13,9 +13,11 @@ from typing import Any
 import blockdsl
 
 from .. import errors, language, testing
-from ..runtime import autotuner, cache
-from ..runtime.compiled import CompiledKernel
-from ..runtime.jit import JITFunction, KernelInterface
+from ..compiler import cache
+from ..kernels.compiled import CompiledKernel
+from ..kernels.jit import JITFunction, KernelInterface
+from ..tuning.autotuner import Autotuner
+from ..tuning.heuristics import Heuristics
 from ._driver import ActiveDriver, GPUTarget
 
 # Libraries choose code paths by this. It is the first release that none of them refuses.
@@ -37,8 +39,8 @@ def _named(*objects: Any) -> dict[str, Any]:
 def _contents() -> dict[str, dict[str, Any]]:
     """The attributes of each module besides its submodules. Parents come first."""
     jit = _named(JITFunction, KernelInterface, blockdsl.jit, blockdsl.constexpr_function)
-    tuning = _named(autotuner.Autotuner, autotuner.Config, autotuner.Heuristics)
-    tuning |= _named(autotuner.autotune, autotuner.heuristics, errors.OutOfResources)
+    tuning = _named(Autotuner, blockdsl.Config, Heuristics)
+    tuning |= _named(blockdsl.autotune, blockdsl.heuristics, errors.OutOfResources)
     failures = _named(errors.CompilationError, errors.CompileTimeAssertionFailure)
     arithmetic = _named(blockdsl.cdiv, blockdsl.next_power_of_2)
     top = {"__version__": _VERSION, "set_allocator": blockdsl.set_allocator}

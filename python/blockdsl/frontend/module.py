@@ -12,13 +12,16 @@ from ..errors import CompilationError
 from ..language import _ir, _types
 from ..language._ir import Options
 from ..language._tensor import tensor
+from ..language._values import constant
 from . import structure
 from .source import KernelSource
 from .translator import Translator
 
-__all__ = ["Argument", "Options", "build_module"]
+__all__ = ["Argument", "Known", "Options", "build_module", "describe_pointer"]
 
-_IR_VERSION = 1
+_IR_VERSION = 2
+# What ptxas refuses as the name of a kernel, and the C library's functions that kernels call.
+_RESERVED = re.compile(r"_|__.*|function_name|inlined_at|WARP_SZ|A7|vprintf|malloc|free")
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,22 @@ class Argument:
     nonnegative: bool = False
 
 
+@dataclass(frozen=True)
+class Known:
+    """The value of a run-time parameter that is fixed. It computes as an `Argument` would."""
+
+    dtype: _types.dtype
+    value: int | float
+
+
 def build_module(
     source: KernelSource, arguments: Mapping[str, Any], context: ir.Context, options: Options
 ) -> ir.Module:
     """The verified module for `source`, or a `CompilationError` without compiler frames.
 
-    `arguments` maps each parameter's name to an `Argument`, a compile-time value, or a tuple of
-    those. The module holds one function, whose arguments are the `Argument` leaves in the order of
-    `arguments`. An `int1` argument is an `i1`; a pointer to `int1` is a pointer to `i8`.
+    `arguments` maps each parameter's name to an `Argument`, a `Known`, a compile-time value, or a
+    tuple of those. The module holds one function, whose arguments are the `Argument` leaves in the
+    order of `arguments`. An `int1` argument is an `i1`; a pointer to `int1` is a pointer to `i8`.
     """
     try:
         place = source.position_of(source.tree)
@@ -56,6 +67,31 @@ def build_module(
     except CompilationError as error:
         failure = type(error)(error.message, error.positions)
     raise failure
+
+
+def describe_pointer(
+    module: ir.Module,
+    number: int,
+    overlaps: int | None = None,
+    equals: int | None = None,
+    is_large: bool = False,
+) -> None:
+    """Adds to a built module what a launch knows of the memory behind one argument.
+
+    `overlaps` and `equals` are the numbers of earlier arguments. None of this bears on translating,
+    so one translation serves all launches.
+    """
+    attributes = module.body.operations[0].attributes
+    arguments = list(attributes["arg_attrs"])
+    with module.context:
+        facts = {fact.name: fact.attr for fact in arguments[number]}
+        for name, earlier in ("block.overlaps", overlaps), ("block.equals", equals):
+            if earlier is not None:
+                facts[name] = _ir.i64_attribute(earlier)
+        if is_large:
+            facts["block.large"] = ir.UnitAttr.get()
+        arguments[number] = ir.DictAttr.get(facts)
+        attributes["arg_attrs"] = ir.ArrayAttr.get(arguments)
 
 
 def _build_function(
@@ -74,7 +110,9 @@ def _build_function(
     body = _ir.append_block(function.regions[0], types)
     handles = iter(body.arguments)
 
-    def bind(leaf: Any) -> Any:
+    def bind(leaf: object) -> object:
+        if isinstance(leaf, Known):
+            return constant(leaf.value, leaf.dtype)
         return tensor(next(handles), leaf.dtype) if isinstance(leaf, Argument) else leaf
 
     with translator.inside(body):
@@ -84,7 +122,8 @@ def _build_function(
 
 
 def _symbol_name(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]|^_$", lambda match: f"_u{ord(match[0]):04x}", name)
+    symbol = re.sub(r"[^A-Za-z0-9_]", lambda match: f"_u{ord(match[0]):04x}", name)
+    return f"kernel_{symbol}" if _RESERVED.fullmatch(symbol) else symbol
 
 
 def _promises(argument: Argument) -> ir.DictAttr:

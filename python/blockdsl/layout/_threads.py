@@ -4,20 +4,35 @@ from __future__ import annotations
 
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from ._algebra import left_inverse
 from ._layout import Layout, from_flat, size
 from ._nested import integer
 from ._picture import Cell, Picture
 
-if TYPE_CHECKING:
-    from ..runtime.compiled import CompiledKernel
-
 _WARP_SIZE = 32
 
 # An extent, a stride and an axis. Without an axis, the digit makes copies.
 _Digit = tuple[int, int, int | None]
+
+
+class Variable(NamedTuple):
+    """A block of a compiled kernel. `encoding` is the text of a `#block.layout`."""
+
+    line: int
+    shape: tuple[int, ...]
+    encoding: str
+
+
+@runtime_checkable
+class Compiled(Protocol):
+    """What a picture needs of a compiled kernel."""
+
+    name: str
+    target: str
+
+    def find_variable(self, name: str, line: int | None) -> Variable: ...
 
 
 def _digits(encoding: str, level: str) -> list[_Digit]:
@@ -29,29 +44,25 @@ def _digits(encoding: str, level: str) -> list[_Digit]:
     ]
 
 
-def draw_threads(kernel: CompiledKernel, name: str, line: int | None = None) -> Picture:
+def draw_threads(kernel: Compiled, name: str, line: int | None = None) -> Picture:
     """The thread, and which of its elements, for each element of the variable `name`.
 
     `kernel` is compiled for a GPU. Of several assignments to `name`, this shows the one at `line`,
     or else the last. The last axis runs across, and the others down.
     """
-    # The kernel language imports this package, and these import the kernel language.
-    from ..runtime.compiled import CompiledKernel
-    from ._variables import find_variable
-
-    if not isinstance(kernel, CompiledKernel):
+    if not isinstance(kernel, Compiled):
         raise TypeError(
             f"`draw_threads` takes what a launch or `kernel.compile` returns, not {kernel!r}"
         )
     if not isinstance(name, str):
         raise TypeError(f"`name` must be the name of a variable, not {name!r}")
-    if kernel.metadata.target == "cpu":
+    if kernel.target == "cpu":
         raise ValueError(
             f"{kernel.name} is compiled for the CPU, where a program has no threads; "
             'use `kernel.compile(..., target="sm_90")`'
         )
-    found = find_variable(kernel, name, None if line is None else integer(line, "`line`"))
-    where = f"line {found.line}, {kernel.metadata.target}"
+    found = kernel.find_variable(name, None if line is None else integer(line, "`line`"))
+    where = f"line {found.line}, {kernel.target}"
     title = f"{name} of {kernel.name} ({where}): {'x'.join(map(str, found.shape))}"
     return _draw(title, found.shape, found.encoding)
 
@@ -67,7 +78,7 @@ def _draw(title: str, shape: tuple[int, ...], encoding: str) -> Picture:
     runs = {a: step for _, step, a in reversed(_digits(encoding, "lane")) if a is not None}
 
     def cell(row: int, column: int) -> Cell:
-        coordinate: list[Any] = [column]
+        coordinate = [column]
         for extent in reversed(shape[:-1]):
             row, position = divmod(row, extent)
             coordinate.insert(0, position)

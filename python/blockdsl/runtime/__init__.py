@@ -1,1 +1,1 @@
-"""Specialises, compiles, caches and launches kernels."""
+"""Launches compiled artifacts on arrays. It knows nothing of Python source or the compiler."""

@@ -1,62 +1,105 @@
-"""Finds the address, element type and device of another library's array.
+"""Finds the memory, element type, device and stream of another library's array."""
 
-Each reader appends the address to `values`, and returns the fields of an `ArrayFacts` as a plain
-tuple, which is quicker to make.
-"""
-
-import ctypes
+import enum
 import functools
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy
 
+from . import dlpack
+from .spans import Span, strided_span
+
 HOST = -1
 DEFAULT_STREAM = 0
+# The protocols' number for the default stream. They forbid 0, which is ambiguous.
+LEGACY_STREAM = 1
+# From this many elements on, an offset into an array may not fit in an int32.
+LARGE_ELEMENTS = 2**31
 
 
-class ArrayFacts(NamedTuple):
-    element: Any  # torch's or numpy's dtype, or its name
+class Ordering(enum.Enum):
+    """How a launch is ordered after the work that is pending on an array that names no stream."""
+
+    READY = "nothing is pending"
+    TORCH = "the work is on torch's current stream"
+    DLPACK = "the array's library makes a stream wait, when it is given one"
+
+
+class Array(NamedTuple):
+    owner: Any  # what the launch was given
+    address: int  # of the first element
+    element: Hashable  # torch's or numpy's dtype, or its name
+    element_bytes: int
+    shape: Sequence[int]
+    byte_strides: Sequence[int] | None  # None if it is contiguous
+    span: Span
     device: int  # HOST, or a GPU's number
-    stream: int | None  # None for torch's current stream
-    misaligned: bool  # the address is no multiple of 16
-    read_only: bool
+    stream: int | Ordering
+    read_only: bool = False
+    flaw: str | None = None  # why no kernel can be launched on it
+
+    @property
+    def is_large(self) -> bool:
+        begin, end = self.span
+        return end - begin >= LARGE_ELEMENTS * self.element_bytes
+
+    @property
+    def strides(self) -> Sequence[int]:
+        """In bytes."""
+        if self.byte_strides is not None:
+            return self.byte_strides
+        axes = range(len(self.shape))
+        return [self.element_bytes * math.prod(self.shape[axis + 1 :]) for axis in axes]
 
 
-Reader = Callable[[Any, list[Any]], Any]
-
-
-def _read_torch(tensor: Any, values: list[Any]) -> tuple[Any, ...]:
+def _read_torch(tensor: Any) -> Array:
+    if not (tensor.is_cuda or tensor.is_cpu):
+        raise TypeError(f"a tensor must be on the CPU or a CUDA device, not on '{tensor.device}'")
     try:
-        address = tensor.data_ptr()
+        storage, shape, size = tensor.untyped_storage(), tensor.shape, tensor.itemsize
+        strides = None if tensor.is_contiguous() else [size * step for step in tensor.stride()]
     except RuntimeError as error:
         raise TypeError(f"a kernel takes only tensors with plain storage ({error})") from None
-    values.append(address)
-    if tensor.is_cuda:
-        return tensor.dtype, tensor.get_device(), None, address & 15 != 0, False
-    if not tensor.is_cpu:
-        raise TypeError(f"a tensor must be on the CPU or a CUDA device, not on '{tensor.device}'")
-    return tensor.dtype, HOST, None, address & 15 != 0, False
+    base, offset = _address_of(storage), tensor.storage_offset() * size
+    address = tensor.data_ptr() if base else offset
+    span, flaw = strided_span(address, size, shape, strides), None
+    if span.end > address and (not base or span.end > base + storage.nbytes()):
+        flaw = "has no memory for its elements: it is fake, freed, or a wrapper of other tensors"
+    elif tensor.is_neg():
+        flaw = "is lazily negated, so its memory has the other sign; pass its `resolve_neg()`"
+    device, stream = (
+        (tensor.get_device(), Ordering.TORCH) if tensor.is_cuda else (HOST, Ordering.READY)
+    )
+    return Array(
+        tensor, address, tensor.dtype, size, shape, strides, span, device, stream, False, flaw
+    )
 
 
-def _read_numpy(array: Any, values: list[Any]) -> tuple[Any, ...]:
-    address = array.ctypes.data
-    values.append(address)
-    return array.dtype, HOST, None, address & 15 != 0, not array.flags.writeable
+def _address_of(storage: Any) -> int:
+    """Of a torch tensor's storage, or 0 if that has no memory."""
+    try:
+        return 0 if storage.device.type == "meta" else int(storage.data_ptr())
+    except RuntimeError:
+        return 0
 
 
-def _read_array_interface(array: Any, values: list[Any]) -> tuple[Any, ...]:
-    return _read_numpy(numpy.asarray(array, copy=False), values)
+def _read_numpy(array: numpy.ndarray) -> Array:
+    address, size, shape, strides = array.ctypes.data, array.itemsize, array.shape, array.strides
+    span, frozen = strided_span(address, size, shape, strides), not array.flags.writeable
+    return Array(
+        array, address, array.dtype, size, shape, strides, span, HOST, Ordering.READY, frozen
+    )
 
 
-def _read_cuda_interface(array: Any, values: list[Any]) -> tuple[Any, ...]:
+def _read_cuda_interface(array: Any, interface: dict[str, Any]) -> Array:
     from . import driver
 
-    interface = array.__cuda_array_interface__
     address, read_only = interface["data"]
-    values.append(address)
     element = numpy.dtype(interface["typestr"])
+    size, shape, strides = element.itemsize, interface.get("shape", ()), interface.get("strides")
     if element.kind == "V":  # the interface has no code for bfloat16 or the fp8 types
         element = getattr(array, "dtype", element)
     # An empty array has no address to ask the driver about.
@@ -64,93 +107,42 @@ def _read_cuda_interface(array: Any, values: list[Any]) -> tuple[Any, ...]:
         device = array.__dlpack_device__()[1]
     else:
         device = driver.device_of(address)
-    stream = interface.get("stream") or DEFAULT_STREAM
-    return element, device, stream, address & 15 != 0, bool(read_only)
-
-
-class _DLTensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_size_t),
-        ("device_type", ctypes.c_int32),
-        ("device_id", ctypes.c_int32),
-        ("rank", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-        ("lanes", ctypes.c_uint16),
-        ("shape", ctypes.c_void_p),
-        ("strides", ctypes.c_void_p),
-        ("byte_offset", ctypes.c_uint64),
+    stream = interface.get("stream")
+    if stream is None:
+        # JAX has the interface from before it had streams.
+        is_silent = "stream" not in interface and hasattr(array, "__dlpack__")
+        stream = Ordering.DLPACK if is_silent else Ordering.READY
+    elif stream == LEGACY_STREAM:
+        stream = DEFAULT_STREAM
+    span = strided_span(address, size, shape, strides)
+    return Array(
+        array, address, element, size, shape, strides, span, device, stream, bool(read_only)
     )
 
 
-class _DLVersioned(ctypes.Structure):
-    _fields_ = (
-        ("version", ctypes.c_uint32 * 2),
-        ("manager", ctypes.c_void_p),
-        ("deleter", ctypes.c_void_p),
-        ("flags", ctypes.c_uint64),
-        ("tensor", _DLTensor),
-    )
+def _read_dlpack(array: dlpack.Exporter) -> Array:
+    address, element, size, shape, strides, gpu, read_only = dlpack.describe(array)
+    span = strided_span(address, size, shape, strides)
+    device, stream = (HOST, Ordering.READY) if gpu is None else (gpu, Ordering.DLPACK)
+    return Array(array, address, element, size, shape, strides, span, device, stream, read_only)
 
 
-_DL_CPU, _DL_CUDA, _DL_CUDA_HOST, _DL_CUDA_MANAGED = 1, 2, 3, 13
-_DL_READ_ONLY, _DL_COPIED = 1, 2
-_DL_ELEMENTS = {
-    0: "int{}",
-    1: "uint{}",
-    2: "float{}",
-    4: "bfloat{}",
-    5: "complex{}",
-    6: "bool",
-    10: "float8_e4m3fn",
-    12: "float8_e5m2",
-}
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
-
-def _read_dlpack(array: Any, values: list[Any]) -> tuple[Any, ...]:
-    """The capsule is only looked at. `array` itself keeps the memory alive during the launch."""
-    try:
-        capsule = array.__dlpack__(max_version=(1, 0), copy=False)
-    except TypeError:  # the protocol's way to find a producer from before version 1
-        capsule = array.__dlpack__()
-    name = _capsule_name(capsule)
-    pointer = _capsule_pointer(capsule, name)
-    if name == b"dltensor_versioned":
-        versioned = _DLVersioned.from_address(pointer)
-        tensor, flags = versioned.tensor, versioned.flags
-    else:
-        tensor, flags = _DLTensor.from_address(pointer), 0
-    if flags & _DL_COPIED:
-        raise TypeError("the array exports only a copy of its memory")
-    if tensor.device_type not in (_DL_CPU, _DL_CUDA, _DL_CUDA_HOST, _DL_CUDA_MANAGED):
-        raise TypeError(f"DLPack device type {tensor.device_type} is neither the CPU nor CUDA")
-    if tensor.code not in _DL_ELEMENTS or tensor.lanes != 1:
-        raise TypeError(f"kernels lack DLPack's type {tensor.code} with {tensor.lanes} lanes")
-    address = tensor.data + tensor.byte_offset
-    values.append(address)
-    device = HOST if tensor.device_type in (_DL_CPU, _DL_CUDA_HOST) else tensor.device_id
-    element = _DL_ELEMENTS[tensor.code].format(tensor.bits)
-    return element, device, DEFAULT_STREAM, address & 15 != 0, bool(flags & _DL_READ_ONLY)
-
-
-def _read_foreign(array: Any, values: list[Any]) -> tuple[Any, ...]:
+def _read_foreign(owner: Any) -> Array:
     # The CUDA interface comes first because it alone names the array's stream.
-    if hasattr(array, "__cuda_array_interface__"):
-        return _read_cuda_interface(array, values)
-    if hasattr(array, "__dlpack__"):
-        return _read_dlpack(array, values)
-    if hasattr(array, "__array_interface__"):
-        return _read_array_interface(array, values)
-    raise TypeError(
-        f"a kernel cannot take a {type(array).__name__}: pass an array, a number, None or a tuple "
-        "of those, or annotate the parameter with tl.constexpr"
-    )
+    if (interface := getattr(owner, "__cuda_array_interface__", None)) is not None:
+        array = _read_cuda_interface(owner, interface)
+    elif hasattr(owner, "__dlpack__"):
+        array = _read_dlpack(owner)
+    elif hasattr(owner, "__array_interface__"):
+        array = _read_numpy(numpy.asarray(owner, copy=False))
+    else:
+        raise TypeError(
+            f"a kernel cannot take a {type(owner).__name__}: pass an array, a number, None or a "
+            "tuple of those, or annotate the parameter with tl.constexpr"
+        )
+    if not array.address and array.span.end > array.span.begin:
+        return array._replace(flaw="has no memory for its elements")
+    return array
 
 
 def is_torch_tensor(kind: type) -> bool:
@@ -158,7 +150,8 @@ def is_torch_tensor(kind: type) -> bool:
     return torch is not None and issubclass(kind, torch.Tensor)
 
 
-def reader_for(kind: type) -> Reader:
+def reader_for(kind: type) -> Callable[[Any], Array]:
+    """The function that reads arrays of this type. It raises TypeError for what is no array."""
     if is_torch_tensor(kind):
         return _read_torch
     return _read_numpy if issubclass(kind, numpy.ndarray) else _read_foreign

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from cuda.bindings import driver as cuda
 
@@ -58,6 +58,9 @@ class Device:
         self.index = index
         self._handle = call("cuDeviceGet", index)
         self._context = call("cuDevicePrimaryCtxRetain", self._handle)
+        # A function stays loaded, because a CUDA graph may outlive its kernel. So that a kernel
+        # which is defined again and again costs no memory, each cubin is loaded only once.
+        self.load = functools.cache(self._load)
         self.capability = 10 * self._get(
             _ATTRIBUTE.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
         ) + self._get(_ATTRIBUTE.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
@@ -77,8 +80,13 @@ class Device:
         finally:
             call("cuCtxPopCurrent")
 
-    def load(self, cubin: bytes, name: str, shared_bytes: int) -> int:
-        """The function's handle. It stays loaded, because a CUDA graph may outlive its kernel."""
+    def finish(self, stream: int) -> None:
+        """Waits for the work on `stream`."""
+        with self.current():
+            call("cuStreamSynchronize", stream)
+
+    def _load(self, cubin: bytes, name: str, shared_bytes: int) -> int:
+        """The function's handle."""
         limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         with self.current():
             function = call("cuModuleGetFunction", call("cuModuleLoadData", cubin), name.encode())
@@ -94,6 +102,29 @@ class Device:
 
 
 device = functools.cache(Device)
+
+
+class Rows(NamedTuple):
+    """One side of a copy: rows that start `pitch` bytes apart."""
+
+    address: int
+    pitch: int
+    on_host: bool
+
+
+def copy_rows(source: Rows, target: Rows, width: int, rows: int, stream: int) -> None:
+    """Copies the first `width` bytes of each row, in the current context."""
+    if rows == 1:
+        call("cuMemcpyAsync", target.address, source.address, width, stream)
+        return
+    copy, kinds = cuda.CUDA_MEMCPY2D(), cuda.CUmemorytype
+    copy.WidthInBytes, copy.Height = width, rows
+    for side, (address, pitch, on_host) in (("src", source), ("dst", target)):
+        kind = kinds.CU_MEMORYTYPE_HOST if on_host else kinds.CU_MEMORYTYPE_UNIFIED
+        setattr(copy, f"{side}MemoryType", kind)
+        setattr(copy, f"{side}Host" if on_host else f"{side}Device", address)
+        setattr(copy, f"{side}Pitch", pitch)
+    call("cuMemcpy2DAsync", copy, stream)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,13 +1,14 @@
 """Puts what the checker found into words."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy
 
+from .._mlir._mlir_libs import _site_initialize_0 as native
+from ..artifact import Site
 from ..errors import CheckError, SourcePosition, describe_chain
-from .compiled import Site
-from .storage import Span
+from .spans import Span
 
 _VERBS = {"load": "loads", "store": "stores to", "atomic": "updates"}
 
@@ -20,7 +21,7 @@ class Pointer(NamedTuple):
     storage: Span
 
 
-def explain(fault: Any, sites: list[Site], pointers: Mapping[int, Pointer]) -> CheckError:
+def explain(fault: native.Fault, sites: list[Site], pointers: Mapping[int, Pointer]) -> CheckError:
     """`fault` is a `Fault` of lib/Runtime/Checker.h. `pointers` are by the parameter's number."""
     site, pointer = sites[fault.site], pointers.get(fault.argument)
     program, index, size = tuple(fault.program), _index(site, fault.element), site["element_bytes"]

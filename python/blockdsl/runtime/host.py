@@ -4,70 +4,64 @@ import ctypes
 import functools
 import itertools
 import os
-from typing import Any
+import weakref
+from collections.abc import Sequence
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import tensor_maps
-from .arrays import HOST
-from .compiled import CompiledKernel
 from .grid import MAX_GPU_EXTENT, MAX_PROGRAMS, persistent_blocks, resolve
-from .options import host_options
-from .specialization import Launcher, Specialization
+from .launcher import Executable
 
 # So few that each block of a persistent kernel takes several programs.
 _EMULATED_CLUSTERS = 2
 _MAX_RANK = 5
 _seeds = itertools.count()
+_loaded: weakref.WeakValueDictionary[bytes, native.HostCode] = weakref.WeakValueDictionary()
 
 
-def host_launcher(specialization: Specialization) -> Launcher:
-    @functools.cache
-    def launcher_for(emulate: str | None) -> Launcher:
-        kernel = specialization.compile(host_options(specialization.options, emulate))
-        start = _emulated_launcher(specialization, kernel) if emulate else _cpu_launcher(kernel)
-        return specialization.launcher(kernel, start)
-
-    def launch(grid: Any, slots: bytes) -> CompiledKernel:
-        return launcher_for(os.environ.get("BLOCKDSL_EMULATE"))(grid, slots)
-
-    return launch
-
-
-def entry_of(kernel: CompiledKernel) -> int:
-    if HOST not in kernel._handles:
-        kernel._handles[HOST] = native.load_host_object(kernel._artifact.binary)
-    return kernel._handles[HOST]
+def load(binary: bytes) -> native.HostCode:
+    """An object file, linked into this process once, and for as long as something holds it."""
+    if (code := _loaded.get(binary)) is None:
+        code = _loaded[binary] = native.HostCode(binary)
+    return code
 
 
 def words_of(slots: bytes) -> list[int]:
     return memoryview(slots).cast("Q").tolist()
 
 
-def _cpu_launcher(kernel: CompiledKernel) -> Launcher:
-    entry, stack_bytes = entry_of(kernel), kernel._interface.stack_bytes
+class CpuLauncher:
+    """The `Launcher` of a kernel that is compiled for the CPU."""
 
-    def launch(grid: Any, slots: bytes) -> CompiledKernel:
+    def __init__(self, kernel: Executable) -> None:
+        self._kernel, self._code = kernel, load(kernel.artifact.binary)
+
+    def __call__(self, grid: Sequence[int], slots: bytes, stream: int | None = None) -> Executable:
         extents = resolve(grid, MAX_PROGRAMS)
         if all(extents):
+            stack_bytes = self._kernel.artifact.interface.stack_bytes
             workers = len(os.sched_getaffinity(0))
-            native.launch_on_cpu(entry, words_of(slots), extents, stack_bytes, workers)
-        return kernel
-
-    return launch
+            native.launch_on_cpu(self._code, words_of(slots), extents, stack_bytes, workers)
+        return self._kernel
 
 
-def _emulated_launcher(specialization: Specialization, kernel: CompiledKernel) -> Launcher:
-    entry, interface = entry_of(kernel), kernel._interface
+class EmulatedLauncher:
+    """The `Launcher` of a kernel that is compiled for the emulator of a GPU."""
 
-    def launch(grid: Any, slots: bytes) -> CompiledKernel:
+    def __init__(self, kernel: Executable) -> None:
+        self._kernel, self._code = kernel, load(kernel.artifact.binary)
+        self._variant = functools.cache(
+            lambda **changes: EmulatedLauncher(kernel.variant(**changes))
+        )
+
+    def __call__(self, grid: Sequence[int], slots: bytes, stream: int | None = None) -> Executable:
         x, y, z = resolve(grid, MAX_GPU_EXTENT)
         if not (x and y and z):
-            return kernel
-        values = memoryview(slots).cast("q")
+            return self._kernel
+        interface, values = self._kernel.artifact.interface, memoryview(slots).cast("q")
         maps = [tensor_maps.evaluate(recipe, values) for recipe in interface.tensor_maps]
         if changes := tensor_maps.variant_for(maps, interface.could_multicast):
-            variant = specialization.compile_variant(kernel, **changes)
-            return _emulated_launcher(specialization, variant)(grid, slots)
+            return self._variant(**changes)(grid, slots)
         words = words_of(slots)
         if interface.persistent:
             words += x, y, z
@@ -75,7 +69,7 @@ def _emulated_launcher(specialization: Specialization, kernel: CompiledKernel) -
             x, y, z = persistent_blocks(x * y * z, interface.cluster, resident), 1, 1
         records = [_emulated_tensor_map(tensor_map) for tensor_map in maps if tensor_map]
         native.launch_emulated(
-            entry,
+            self._code,
             [*words, *map(ctypes.addressof, records)],
             (x, y, z),
             interface.threads,
@@ -83,9 +77,7 @@ def _emulated_launcher(specialization: Specialization, kernel: CompiledKernel) -
             interface.cluster,
             next(_seeds),
         )
-        return kernel
-
-    return launch
+        return self._kernel
 
 
 def _emulated_tensor_map(tensor_map: tensor_maps.TensorMap) -> ctypes.Array[ctypes.c_uint64]:

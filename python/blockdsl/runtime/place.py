@@ -1,10 +1,10 @@
 """Decides where a launch runs."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from .arrays import HOST, ArrayFacts, torch_stream_getter
+from .arrays import DEFAULT_STREAM, HOST, Array, Ordering, torch_stream_getter
 
 
 class Place(NamedTuple):
@@ -23,10 +23,10 @@ def default_place() -> Place:
     return Place(HOST)
 
 
-def place_of(arrays: Mapping[str, ArrayFacts]) -> Place:
-    """Where these arrays live, with torch's stream if one is torch's, else the first one's."""
+def device_of(arrays: Mapping[str, Array]) -> int:
+    """Where these arrays live, given by name."""
     if not arrays:
-        return default_place()
+        return default_place().device
     (first_name, first), *others = arrays.items()
     for name, other in others:
         if other.device != first.device:
@@ -34,8 +34,15 @@ def place_of(arrays: Mapping[str, ArrayFacts]) -> Place:
                 f"all arrays of a launch must be on one device, but '{first_name}' is on "
                 f"{_describe(first.device)} and '{name}' is on {_describe(other.device)}"
             )
-    follows_torch = first.device == HOST or any(a.stream is None for a in arrays.values())
-    return Place(first.device, None if follows_torch else first.stream)
+    return first.device
+
+
+def stream_of(arrays: Iterable[Array]) -> int | None:
+    """None for torch's stream if an array is torch's, or else the first that an array names."""
+    streams = [array.stream for array in arrays]
+    if not streams or Ordering.TORCH in streams:
+        return None
+    return next((stream for stream in streams if isinstance(stream, int)), DEFAULT_STREAM)
 
 
 def _describe(device: int) -> str:

@@ -1,36 +1,19 @@
 """Finds the memory behind an array, and copies a GPU's to the host."""
 
-import ctypes
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy
 
-from .arrays import _capsule_name, _capsule_pointer, _DLTensor, _DLVersioned, is_torch_tensor
+from .arrays import is_torch_tensor, reader_for
 from .place import Place
+from .spans import Span
 
 _ALIGNMENT = 256  # A copy keeps its addresses modulo this.
 
 
-class Span(NamedTuple):
-    """The addresses from `begin` up to `end`."""
-
-    begin: int
-    end: int
-
-    def meets(self, other: "Span") -> bool:
-        return self.begin < other.end and other.begin < self.end
-
-    def holds(self, other: "Span") -> bool:
-        return self.begin <= other.begin and other.end <= self.end
-
-    def moved(self, distance: int) -> "Span":
-        return Span(self.begin + distance, self.end + distance)
-
-
-def storage_of(array: Any) -> Span:
+def storage_of(array: object) -> Span:
     """The memory of `array`, or for a view that of the array which it looks into."""
     span = _own_span(array)
     assert span is not None
@@ -53,7 +36,7 @@ def mapping_of(address: int) -> Span:
     return Span(begin, end) if begin <= address < end else Span(address, address)
 
 
-def _base(array: Any) -> Any:
+def _base(array: object) -> object:
     return array.obj if isinstance(array, memoryview) else getattr(array, "base", None)
 
 
@@ -61,49 +44,14 @@ def _own_span(array: Any) -> Span | None:
     if is_torch_tensor(type(array)):
         storage = array.untyped_storage()
         return Span(storage.data_ptr(), storage.data_ptr() + storage.nbytes())
-    if isinstance(array, numpy.ndarray):
-        return _strided_span(array.ctypes.data, array.itemsize, array.shape, array.strides)
-    if hasattr(array, "__cuda_array_interface__"):
-        fields = array.__cuda_array_interface__
-        size = numpy.dtype(fields["typestr"]).itemsize
-        return _strided_span(fields["data"][0], size, fields["shape"], fields.get("strides"))
-    if hasattr(array, "__dlpack__"):
-        return _dlpack_span(array)
-    if hasattr(array, "__array_interface__"):
-        return _own_span(numpy.asarray(array))
+    try:
+        return reader_for(type(array))(array).span
+    except (TypeError, BufferError):
+        pass
     try:
         return _own_span(numpy.frombuffer(array, numpy.uint8))
     except (TypeError, ValueError, BufferError):
         return None
-
-
-def _dlpack_span(array: Any) -> Span:
-    try:
-        capsule = array.__dlpack__(max_version=(1, 0), copy=False)
-    except TypeError:
-        capsule = array.__dlpack__()
-    name = _capsule_name(capsule)
-    pointer = _capsule_pointer(capsule, name)
-    versioned = name == b"dltensor_versioned"
-    tensor = (
-        _DLVersioned.from_address(pointer).tensor if versioned else _DLTensor.from_address(pointer)
-    )
-    axes = ctypes.c_int64 * tensor.rank
-    size = tensor.bits // 8
-    shape = list(axes.from_address(tensor.shape)) if tensor.rank else []
-    strides = [size * n for n in axes.from_address(tensor.strides)] if tensor.strides else None
-    return _strided_span(tensor.data + tensor.byte_offset, size, shape, strides)
-
-
-def _strided_span(
-    address: int, element_bytes: int, shape: Sequence[int], strides: Sequence[int] | None
-) -> Span:
-    """`strides` count bytes. Without them, the array is contiguous."""
-    if strides is None or 0 in shape:
-        return Span(address, address + element_bytes * math.prod(shape))
-    reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
-    below, above = sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches)
-    return Span(address + below, address + above + element_bytes)
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
@@ -122,7 +70,8 @@ class HostCopy:
     def __init__(self, spans: Iterable[Span], place: Place) -> None:
         from . import driver
 
-        self._parts: list[tuple[Span, int, Any]] = []  # with the distance to its copy, and that
+        # Each span, the distance to its copy, and that copy.
+        self._parts: list[tuple[Span, int, numpy.ndarray]] = []
         with driver.device(place.device).current():
             driver.call("cuStreamSynchronize", place.current_stream())
             for span in _merged(spans):

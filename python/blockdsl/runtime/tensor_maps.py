@@ -3,26 +3,14 @@
 import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
-# A sum of terms. A term is a coefficient, then the numbers of the arguments that it multiplies.
-Polynomial = list[list[int]]
+from ..artifact import Polynomial, Recipe
 
 ALIGNMENT = 16
 FIRST_STRIDE_LIMIT = 2**32
 STRIDE_LIMIT = 2**40
 LINE_BYTES = 128
-
-
-class Recipe(TypedDict):
-    """A `TensorMap` whose address and strides depend on the kernel's arguments."""
-
-    element_bytes: int
-    swizzle_bytes: int
-    extents: list[int]
-    box: list[int]
-    address: Polynomial
-    strides: list[Polynomial]
 
 
 class TensorMap(NamedTuple):

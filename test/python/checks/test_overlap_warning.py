@@ -9,6 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
+import torch
 
 import blockdsl
 import blockdsl.language as tl
@@ -93,14 +94,12 @@ def test_no_false_alarm(case, monkeypatch):
 
 
 SCRIPT = """
-import sys
+import warnings
 import numpy as np
 import blockdsl
 import blockdsl.language as tl
-from blockdsl.runtime import compiler
 
-if sys.argv[1] == "cached":
-    compiler.build_module = None
+warnings.simplefilter("default", blockdsl.OverlappingStoreWarning)
 
 @blockdsl.jit
 def kernel(out):
@@ -112,18 +111,54 @@ for _ in range(3):
 """
 
 
-def test_each_process_is_warned_once_even_from_the_cache(tmp_path):
+def test_a_process_that_allows_it_is_warned_once_even_from_the_cache(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(SCRIPT)
-    for mode in ("first", "cached"):
-        run = subprocess.run([sys.executable, script, mode], capture_output=True, text=True)
+    for _ in range(2):
+        run = subprocess.run([sys.executable, script], capture_output=True, text=True)
         assert run.returncode == 0, run.stderr
-        assert run.stderr.count(f"{script}:14: OverlappingStoreWarning: overlapping store") == 1
+        assert run.stderr.count(f"{script}:12: OverlappingStoreWarning: overlapping store") == 1
 
 
-def test_as_an_error_it_stops_every_launch():
-    out = np.zeros(128, np.float32)
-    for _ in range(3):
-        with pytest.raises(blockdsl.OverlappingStoreWarning):
-            store_rows[(1,)](X + 1, out, 1, 1, 6)
+@pytest.mark.parametrize("blanket", [None, "default", "ignore", "error"])
+def test_it_stops_every_launch(blanket, device):
+    x, out = torch.ones(128, device=device), torch.zeros(128, device=device)
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        if blanket:
+            warnings.simplefilter(blanket)
+        for _ in range(3):
+            with pytest.raises(blockdsl.OverlappingStoreWarning, match=re.escape(__file__)):
+                store_rows[(1,)](x, out, 1, 1, 6)
     assert not out.any()
+
+
+@pytest.mark.parametrize(
+    "choice", [{"category": blockdsl.OverlappingStoreWarning}, {"message": "overlapping store"}]
+)
+def test_a_filter_lets_it_through_only_while_it_stands(choice):
+    x, out = torch.ones(128), torch.zeros(128)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", **choice)
+        for _ in range(2):
+            store_rows[(1,)](x, out, 1, 1, 6)
+    assert out.sum() == 9
+    with pytest.raises(blockdsl.OverlappingStoreWarning):
+        store_rows[(1,)](x, out, 1, 1, 6)
+
+
+def test_it_stops_tuning_before_any_configuration_runs():
+    configs = [blockdsl.Config({"ROW": row}) for row in (6, 1)]
+    tuned, out = blockdsl.autotune(configs, [])(store_rows), np.zeros(128, np.float32)
+    with pytest.raises(blockdsl.OverlappingStoreWarning):
+        tuned[(1,)](X + 1, out, COLUMN=1, STORED=6)
+    assert not out.any()
+
+
+@pytest.mark.parametrize(
+    ("shape", "advice"),
+    [((16, 16), "row stride is 16, and the kernel uses 1"), ((256, 1), "the mask that is missing")],
+)
+def test_the_advice_looks_at_the_array(shape, advice):
+    with pytest.raises(blockdsl.OverlappingStoreWarning, match=advice):
+        store_rows[(1,)](X, np.zeros(shape, np.float32), 1, 1, 6)

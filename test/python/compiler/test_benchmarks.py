@@ -78,7 +78,7 @@ def test_the_multicast_variant_has_no_spill_or_ptxas_note(monkeypatch):
 
     def compile_variant(kernel, *args, **more):
         plain = kernel.compile(*args, target="sm_90", **more)
-        compiled.append(kernel._specialize(args, more).compile_variant(plain, multicast=True))
+        compiled.append(plain.variant(multicast=True))
 
     monkeypatch.setattr(
         blockdsl.JITFunction, "__getitem__", lambda f, _: partial(compile_variant, f)

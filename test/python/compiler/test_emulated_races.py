@@ -8,7 +8,7 @@ from compiler.tensors import assert_close, poison
 
 import blockdsl
 from blockdsl._mlir import ir
-from blockdsl.runtime.pipeline import Lowering
+from blockdsl.compiler.pipeline import Lowering
 
 F16, I8 = torch.float16, torch.int8
 

@@ -1,16 +1,13 @@
-"""Reading a kernel's source from awkward files, and the digest that keys the cache."""
+"""Reading a kernel's source from awkward files."""
 
 import codecs
 import linecache
-import subprocess
-import sys
 
 import pytest
 from language.harness import import_file, translate
 
 import blockdsl
 import blockdsl.language as tl
-from blockdsl.frontend import fingerprint
 
 NESTED = '''\
 from __future__ import annotations
@@ -51,7 +48,6 @@ def test_tabs_crlf_bom_closures_and_non_ascii_names(tmp_path):
     module = translate(kernel, tl.pointer_type(tl.int64), 6, tl.int64)
     assert "func.func @_u6838(" in str(module) and "arith.constant 42 : i64" in str(module)
     assert 'awkward.py":10:3' in module.operation.get_asm(enable_debug_info=True)
-    assert make(7).digest() == kernel.digest() != make(8).digest()
 
 
 def test_notebook_cell(monkeypatch):
@@ -73,40 +69,4 @@ def test_source_is_the_one_that_was_imported(tmp_path):
     old = import_file(path, CALLS)["kernel"]
     new = import_file(path, CALLS.replace("x * SCALE", "x * 10 * SCALE"))["kernel"]
     assert "arith.constant 7 : i32" in str(translate(old, tl.pointer_type(tl.int32)))
-    assert old.digest() != new.digest()
-
-
-def test_digest_follows_the_globals_that_are_read(tmp_path):
-    kernel = import_file(tmp_path / "calls.py", CALLS)["kernel"]
-    scope, digests = kernel.fn.__globals__, [kernel.digest()]
-    scope["UNUSED"] = 5
-    assert kernel.digest() == digests[0]
-    scope["SCALE"] = tl.constexpr(2.0)
-    digests.append(kernel.digest())
-    scope["settings"].shift = 2
-    digests.append(kernel.digest())
-    assert len(set(digests)) == 3
-
-
-def test_digest_is_the_same_in_another_process(tmp_path):
-    path = tmp_path / "calls.py"
-    kernel = import_file(path, CALLS)["kernel"]
-    script = "import runpy, sys; print(runpy.run_path(sys.argv[1])['kernel'].digest())"
-    output = subprocess.check_output([sys.executable, "-c", script, path], text=True)
-    assert output.strip() == kernel.digest()
-
-
-def test_fingerprints_tell_equal_values_of_different_types_apart():
-    values = [1, 1.0, True, "1", (1,), ((1,),), (1, 1), None, tl.int1, tl.exp, tl.log, 0.0, -0.0]
-    assert len(set(map(fingerprint, values))) == len(values)
-
-
-@pytest.mark.parametrize("members", [{}, {"__slots__": ("size",)}])
-def test_fingerprints_see_inside_objects_and_classes(members):
-    def make(size, shared):
-        settings = type("Settings", (), members | {"shared": shared})()
-        settings.size = size
-        return fingerprint(settings)
-
-    assert make(1, 1) == make(1, 1)
-    assert len({make(1, 1), make(2, 1), make(1, 2)}) == 3
+    assert "arith.constant 61 : i32" in str(translate(new, tl.pointer_type(tl.int32)))

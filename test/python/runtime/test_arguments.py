@@ -72,14 +72,14 @@ def test_tuples_none_defaults_and_awkward_names(device):
 
 
 def test_which_values_share_code():
-    x = torch.zeros(64)
+    x, y = torch.zeros(2, 64)
     kernel = fresh(copy)
-    variants = [kernel[(1,)](x, x, n) for n in (1, 16, 7, -7, -16, 2**32)]
-    variants.append(kernel[(1,)](x[1:], x[32:], 7))
-    variants.append(kernel[(1,)](x, x, 7, num_warps=2))
+    variants = [kernel[(1,)](x, y, n) for n in (1, 16, 7, -7, -16, 2**32)]
+    variants.append(kernel[(1,)](x[1:], y, 7))
+    variants.append(kernel[(1,)](x, y, 7, num_warps=2))
     assert len(set(variants)) == len(variants)
-    assert kernel[(1,)](x[4:], x.numpy()[32:], 0) is variants[1]
-    assert kernel[(1,)](n=9, dst=x, src=x, BLOCK=32) is variants[2]
+    assert kernel[(1,)](x[4:], y.numpy()[32:], 0) is variants[1]
+    assert kernel[(1,)](n=9, dst=y, src=x, BLOCK=32) is variants[2]
 
 
 def test_do_not_specialize():

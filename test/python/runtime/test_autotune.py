@@ -36,9 +36,7 @@ class ScriptedTimer:
 
 def tuned(configs=CONFIGS, **options):
     timer = ScriptedTimer()
-    return blockdsl.autotune(configs, ["n", "unknown"], do_bench=timer, **options)(
-        accumulate
-    ), timer
+    return blockdsl.autotune(configs, ["n"], do_bench=timer, **options)(accumulate), timer
 
 
 def launch(kernel, n=100, dtype=np.float32):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from runtime.kernels import copy, fresh
 
-from blockdsl.runtime import cache, compiler
+from blockdsl.compiler import build, cache
 
 SCRIPT = """
 import numpy, blockdsl, blockdsl.language as tl
@@ -74,7 +74,7 @@ def test_sixteen_processes_at_once(tmp_path, folder):
 def test_a_hit_has_every_stage(monkeypatch):
     x = np.zeros(8, np.float32)
     first = fresh(copy).compile(x, x, 8, target="sm_80")
-    monkeypatch.delattr(compiler, "build_module")
+    monkeypatch.delattr(build, "Lowering")
     second = fresh(copy).compile(x, x, 8, target="sm_80")
     assert dict(second.asm) == dict(first.asm)
     assert (second.n_regs, second.remarks) == (first.n_regs, first.remarks)

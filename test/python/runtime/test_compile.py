@@ -12,7 +12,7 @@ from runtime.kernels import copy, fresh
 
 import blockdsl
 import blockdsl.language as tl
-from blockdsl.runtime import ptxas
+from blockdsl.compiler import ptxas
 
 X = np.zeros(64, np.float16)
 OPT = [sys.executable, "-c", "from blockdsl._cli import run_opt; run_opt()"]
@@ -78,10 +78,10 @@ def test_too_much_shared_memory():
 
 def test_ptxas_must_be_recent_and_present(tmp_path, monkeypatch):
     old = tmp_path / "old ptxas"
-    old.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 13.0, V13.0.88'\n")
+    old.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 13.2, V13.2.88'\n")
     old.chmod(0o755)
     for program, message in [
-        (old, "release 13.0, which is too old"),
+        (old, "release 13.2, which is too old"),
         (tmp_path / "no", "cannot run"),
     ]:
         monkeypatch.setenv("BLOCKDSL_PTXAS", str(program))

@@ -1,6 +1,6 @@
 import pytest
 
-from blockdsl.runtime.autotuner import Autotuner
+from blockdsl.tuning.autotuner import Autotuner
 
 
 @pytest.fixture(autouse=True)

@@ -1,13 +1,13 @@
 """What reaches the driver, from Python and from an exported header. test_fake_gpu.py runs this."""
 
 import ctypes
-import importlib
+import dataclasses
 import os
 import struct
 import subprocess
-import sys
 import types
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,8 +15,9 @@ from cuda.bindings import driver as cuda
 
 import blockdsl
 import blockdsl.language as tl
+from blockdsl.artifact import Accesses, Artifact, Interface
+from blockdsl.kernels import compiled, translation
 from blockdsl.runtime import arrays, driver, timing
-from blockdsl.runtime.compiled import Artifact, CompiledKernel, Interface
 from blockdsl.runtime.place import Place
 
 LIBCUDA = ctypes.CDLL("libcuda.so.1")
@@ -36,6 +37,7 @@ class Array:
         self.address = (device << 40) + offset
         self.__cuda_array_interface__ = {
             "typestr": "<f2",
+            "shape": (8,),
             "data": (self.address, read_only),
             "stream": stream,
         }
@@ -105,23 +107,21 @@ def test_each_device_gets_its_target_and_context(record):
 
 
 def test_torch_tensors_follow_the_current_stream(record, monkeypatch):
-    class Tensor:
-        dtype, is_cuda = "torch.float16", True
+    import torch
 
-        def data_ptr(self):
-            return 4096
+    class Tensor(torch.Tensor):
+        is_cuda = True
 
         def get_device(self):
             return 1
 
     streams = {1: 10}
-    bindings = types.SimpleNamespace(_cuda_getCurrentRawStream=streams.get)
-    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor, _C=bindings))
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", streams.get, raising=False)
     arrays.torch_stream_getter.cache_clear()
     launches = record("Q")
-    launch_fill(Tensor())
+    launch_fill(Tensor(64))
     streams[1] = 20
-    launch_fill(Tensor())
+    launch_fill(Tensor(64))
     assert [(launch.device, launch.stream) for launch in launches] == [(1, 10), (1, 20)]
 
 
@@ -155,7 +155,7 @@ def test_timing_by_events():
 def tiled(monkeypatch):
     """A kernel with a made-up compilation: persistent, in clusters of 2, with one tensor map."""
 
-    def compile_kernel(source, arguments, options, key):
+    def compile_module(bytecode, options):
         recipe = {
             "element_bytes": 2,
             "swizzle_bytes": 128,
@@ -167,7 +167,7 @@ def tiled(monkeypatch):
         interface = Interface(
             name="kernel",
             parameters=["!block.ptr<f16>", "i32", "i32"],
-            written=[0],
+            accesses=Accesses([], [0], False),
             stack_bytes=0,
             threads=256 if options.tma else 128,
             shared_bytes=200_000 if options.tma else 60_000,
@@ -176,11 +176,10 @@ def tiled(monkeypatch):
             tensor_maps=[recipe] * options.tma,
         )
         cubin = b"\x7fELFtma" if options.tma else b"\x7fELF..."
-        return CompiledKernel(Artifact(interface, b"", cubin, "ptx", "", [], []), options)
+        return Artifact(interface, b"", cubin, "ptx", "", [], [])
 
-    for module in ("specialization", "export"):
-        patched = importlib.import_module(f"blockdsl.runtime.{module}")
-        monkeypatch.setattr(patched, "compile_kernel", compile_kernel)
+    for module in (compiled, translation):
+        monkeypatch.setattr(module, "compile_module", compile_module)
 
     @blockdsl.jit
     def kernel(x, stride, back):
@@ -193,16 +192,15 @@ def from_python(kernel, tmp_path):
     return lambda grid, address, stride, back: kernel[grid](Array(address), stride, back)
 
 
-def from_c(kernel, tmp_path):
-    blockdsl.export(
-        kernel, tmp_path / "k", {"x": "*float16:16", "stride": "int32", "back": "int32"}
-    )
+def from_c(kernel, tmp_path, signature=None):
+    signature = signature or {"x": "*float16:16", "stride": "int32", "back": "int32"}
+    blockdsl.export(kernel, tmp_path / "k", signature)
     (tmp_path / "main.c").write_text(
         '#include "k.h"\n'
-        "int run(unsigned x, unsigned y, CUdeviceptr address, int stride, int back) {\n"
+        "int run(unsigned x, unsigned y, uint64_t a, int64_t b, int64_t c) {\n"
         "  k_kernel kernel;\n"
         "  CUresult status = k_load(&kernel);\n"
-        "  status = status ? status : k_launch(&kernel, 0, x, y, 1, address, stride, back);\n"
+        "  status = status ? status : k_launch(&kernel, 0, x, y, 1, a, b, c);\n"
         "  k_unload(&kernel);\n"
         "  return status;\n"
         "}\n"
@@ -213,9 +211,9 @@ def from_c(kernel, tmp_path):
     subprocess.run(["c++", "-fsyntax-only", "-xc++", *flags], cwd=tmp_path, check=True)
     run = ctypes.CDLL(tmp_path / "main.so").run
 
-    def launch(grid, address, stride, back):
+    def launch(grid, *arguments):
         with driver.device(0).current():
-            status = run(*grid, ctypes.c_uint64(address), stride, back)
+            status = run(*grid, *map(ctypes.c_int64, arguments))
         driver.check("k_launch", status)
 
     return launch
@@ -238,8 +236,8 @@ def test_persistent_grids_and_tensor_maps(record, tiled, make_launcher, tmp_path
 @pytest.mark.parametrize("make_launcher", [from_python, from_c])
 def test_what_tma_cannot_address_takes_the_other_variant(record, tiled, make_launcher, tmp_path):
     launches, launch = record("Qiiiii", maps=1), make_launcher(tiled, tmp_path)
-    # Strides of zero, below zero and unaligned; an address that the driver refuses.
-    cases = [(0, 3), (-8, 3), (12, 2), (8, 1000)]
+    # Strides of zero, below zero and unaligned; an address that the driver refuses; NULL.
+    cases = [(0, 3), (-8, 3), (12, 2), (8, 1000), (8, 256)]
     for stride, back in cases:
         launch((10, 9), 4096, stride, back)
     assert [each.values for each in launches] == [[4096, *case, 10, 9, 1] for case in cases]
@@ -257,6 +255,74 @@ def test_tensor_maps_are_encoded_once(tiled):
 def test_header_checks_the_signatures_promises(tiled, tmp_path):
     with pytest.raises(RuntimeError, match="INVALID_VALUE"):
         from_c(tiled, tmp_path)((1, 1), 4098, 24, 3)
+
+
+def test_a_header_runs_the_general_variant_unless_allocations_prove_more(
+    record, tmp_path, monkeypatch
+):
+    @blockdsl.jit
+    def reverse(x, y, out):
+        i = tl.arange(0, 1024)
+        tl.store(out + 1023 - i, tl.load(x + i) + tl.load(y + i))
+
+    def compile_and_mark(bytecode, options):
+        artifact = compiled.compile_module(bytecode, options)
+        marked = dataclasses.replace(artifact.interface, threads=7)
+        is_general = b"block.overlaps" in bytecode and b"block.large" in bytecode
+        return dataclasses.replace(artifact, interface=marked) if is_general else artifact
+
+    monkeypatch.setattr(translation, "compile_module", compile_and_mark)
+    launches = record("")
+    launch = from_c(reverse, tmp_path, dict.fromkeys(["x", "y", "out"], "*float32:16"))
+    a, b, c, huge = 2**20, 2**21, 2**22, 2**33
+    for pointers in (a, b, c), (a, a, c), (a, b, a), (a, b, b + 64), (huge, b, c):
+        launch((1, 1), *pointers)
+    assert [each.threads for each in launches] == [128, 128, 7, 7, 7]
+
+
+def counter(name):
+    return ctypes.c_int.in_dll(LIBCUDA, name)
+
+
+def test_a_cubin_is_loaded_once():
+    launch_fill(Array())
+    before = counter("fake_loads").value
+    blockdsl.jit(fill.fn)[(1,)](Array(), 5, -(2**40), 0.5, True, 1, None, 0.1, BLOCK=64)
+    assert counter("fake_loads").value == before
+
+
+def waits_during(launch):
+    """Who waited for which stream, and whether that was after the kernel was queued."""
+    counter("fake_wait_count").value = 0
+    launch()
+    table = (ctypes.c_int64 * 3 * 64).in_dll(LIBCUDA, "fake_waits")
+    total = counter("fake_launches").value
+    return [(a, b, count == total) for a, b, count in table[: counter("fake_wait_count").value]]
+
+
+def test_every_launch_is_ordered_with_the_streams_of_all_its_arrays(record):
+    launches = record("")
+    for first, second in (5, 6), (5, 7), (1, 7):
+        waits = waits_during(
+            partial(increment[(1,)], Array(stream=first), Array(8192, stream=second))
+        )
+        own = launches[-1].stream
+        assert own == (0 if first == 1 else first)
+        assert waits == [(own, second, False), (second, own, True)]
+    assert not waits_during(partial(increment[(1,)], Array(stream=5), Array(8192, stream=5)))
+
+
+def test_an_array_that_names_no_stream_is_told_of_ours_and_awaited():
+    class Jax(Array):
+        def __dlpack__(self, stream, **_):
+            told.append(stream)
+
+    told, pending = [], Jax()
+    del pending.__cuda_array_interface__["stream"]
+    for stream, own in (5, 5), (None, 0):
+        waits = waits_during(partial(increment[(1,)], pending, Array(8192, stream=stream)))
+        assert waits == [(-1, own, True)]
+    assert told == [5, 1]
 
 
 class Disguised:
@@ -300,3 +366,27 @@ def test_inline_ptx_is_launched_unchecked(record, monkeypatch):
     with pytest.warns(RuntimeWarning, match="lane is launched unchecked: it does not compile"):
         lane[(1,)](Disguised(np.zeros(1, np.int32)))
     assert len(launches) == 1
+
+
+@pytest.mark.parametrize("free_bytes", [2**20, 8], ids=["on the GPU", "on the host"])
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[:, 1:4], np.s_[::2, ::-2, 1::3]])
+def test_tuning_restores_just_the_elements_of_a_view(free_bytes, part):
+    @blockdsl.jit
+    def kernel(x, N: tl.constexpr):
+        tl.store(x, tl.load(x) + N)
+
+    def overwrite_everything(call, quantiles):
+        assert counter("fake_allocations").value == (free_bytes > 8)
+        whole[...] = -1
+        return 1.0
+
+    whole = np.arange(6 * 7 * 8, dtype=np.int32).reshape(6, 7, 8)
+    expected = np.full_like(whole, -1)
+    expected[part] = whole[part]
+    ctypes.c_size_t.in_dll(LIBCUDA, "fake_free_bytes").value = free_bytes
+    configs = [blockdsl.Config({"N": n}) for n in (1, 2)]
+    blockdsl.autotune(configs, [], do_bench=overwrite_everything)(kernel)[(1,)](
+        Disguised(whole[part])
+    )
+    np.testing.assert_array_equal(whole, expected)
+    assert counter("fake_allocations").value == 0

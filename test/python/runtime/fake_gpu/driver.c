@@ -22,14 +22,18 @@ struct CUfunc_st {
 };
 struct CUevent_st {
   int launches;
+  CUstream stream;
 };
 
 static struct CUctx_st contexts[] = {{9, 0}, {8, 6}, {7, 5}};
 static __thread CUcontext stack[16];
 static __thread int depth;
-static int launches;
 
-int fake_encodings;
+// Each is a waiting stream (or -1 for the host), the stream that it waits for, and the
+// number of launches so far.
+int64_t fake_waits[64][3];
+int fake_wait_count, fake_launches, fake_encodings, fake_loads, fake_allocations;
+size_t fake_free_bytes = (size_t)1 << 30;
 void (*fake_on_launch)(int device, int uses_tma, const unsigned *shape, CUstream, void **);
 
 #define REQUIRE(condition, error)                                                                  \
@@ -96,14 +100,24 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 }
 
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
-  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, INVALID_VALUE);
-  *(int *)value = address >> 40; // The tests make up addresses that tell their device.
+  // The tests make up addresses that tell their device. Each MiB is an allocation, but for one of 8
+  // GiB that starts at 8 GiB.
+  size_t bytes = (size_t)1 << (address >> 33 == 1 ? 33 : 20);
+  if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+    *(CUdeviceptr *)value = address / bytes * bytes;
+  else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+    *(size_t *)value = bytes;
+  else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+    *(int *)value = address >> 40;
+  else
+    return CUDA_ERROR_INVALID_VALUE;
   return CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   REQUIRE(depth, INVALID_CONTEXT);
   REQUIRE(!memcmp(image, "\177ELF", 4), INVALID_IMAGE);
+  ++fake_loads;
   *module = malloc(sizeof **module);
   **module = (struct CUmod_st){stack[depth], !memcmp(image, "\177ELFtma", 7)};
   return CUDA_SUCCESS;
@@ -157,7 +171,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
   REQUIRE(function->module->context == stack[depth], INVALID_HANDLE);
   REQUIRE(x && y && z && threads_y == 1 && threads_z == 1 && !extra, INVALID_VALUE);
   REQUIRE(threads <= 1024 && shared_bytes <= function->shared_limit, INVALID_VALUE);
-  ++launches;
+  ++fake_launches;
   if (fake_on_launch)
     fake_on_launch(stack[depth] - contexts, function->module->uses_tma,
                    (unsigned[]){x, y, z, threads, shared_bytes}, stream, parameters);
@@ -173,22 +187,57 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **p
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   REQUIRE(depth, INVALID_CONTEXT);
-  *address = 4096;
+  REQUIRE(bytes <= fake_free_bytes, OUT_OF_MEMORY);
+  *address = (CUdeviceptr)malloc(bytes);
+  ++fake_allocations;
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree(CUdeviceptr address) { return CUDA_SUCCESS; }
+CUresult cuMemFree(CUdeviceptr address) {
+  free((void *)address);
+  --fake_allocations;
+  return CUDA_SUCCESS;
+}
 
-// The tests of checked launches pass the host's memory off as a GPU's.
+CUresult cuMemGetInfo(size_t *free, size_t *total) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  *free = *total = fake_free_bytes;
+  return CUDA_SUCCESS;
+}
+
+// The tests of checked launches and of tuning pass the host's memory off as a GPU's.
 CUresult cuMemcpyDtoH(void *host, CUdeviceptr address, size_t bytes) {
   REQUIRE(depth, INVALID_CONTEXT);
   memcpy(host, (void *)address, bytes);
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamSynchronize(CUstream stream) {
+CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
   REQUIRE(depth, INVALID_CONTEXT);
+  memcpy((void *)target, (void *)source, bytes);
   return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *c, CUstream stream) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  REQUIRE(c->srcPitch >= c->WidthInBytes && c->dstPitch >= c->WidthInBytes, INVALID_VALUE);
+  const char *source = c->srcMemoryType == CU_MEMORYTYPE_HOST ? c->srcHost : (void *)c->srcDevice;
+  char *target = c->dstMemoryType == CU_MEMORYTYPE_HOST ? c->dstHost : (void *)c->dstDevice;
+  for (size_t row = 0; row < c->Height; ++row)
+    memcpy(target + row * c->dstPitch, source + row * c->srcPitch, c->WidthInBytes);
+  return CUDA_SUCCESS;
+}
+
+static CUresult note_wait(int64_t waiting, int64_t working) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  memcpy(fake_waits[fake_wait_count++ % 64], (int64_t[]){waiting, working, fake_launches}, 24);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) { return note_wait(-1, (int64_t)stream); }
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  return note_wait((int64_t)stream, (int64_t)event->stream);
 }
 
 // Stream 99 is always capturing.
@@ -215,7 +264,7 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  event->launches = launches;
+  *event = (struct CUevent_st){fake_launches, stream};
   return CUDA_SUCCESS;
 }
 

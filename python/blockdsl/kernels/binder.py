@@ -30,7 +30,7 @@ def make_binder(source: KernelSource, dispatch: Callable[..., Any]) -> Callable[
 
     def refuse(surplus: tuple[Any, ...]) -> None:
         # The interpreter's own message would count the grid.
-        count = source._function.__code__.co_argcount
+        count = source.function.__code__.co_argcount
         raise TypeError(
             f"{source.__name__}() takes {count} positional arguments, "
             f"but {count + len(surplus)} were given"
@@ -60,6 +60,6 @@ def make_binder(source: KernelSource, dispatch: Callable[..., Any]) -> Callable[
     exec(compile(text.replace("$", _PREFIX), "<blockdsl launch>", "exec"), scope)
     launch: Callable[..., Any] = scope["launch"]
     launch.__qualname__ = source.__name__
-    launch.__defaults__ = source._function.__defaults__
-    launch.__kwdefaults__ = source._function.__kwdefaults__
+    launch.__defaults__ = source.function.__defaults__
+    launch.__kwdefaults__ = source.function.__kwdefaults__
     return launch

@@ -2,16 +2,31 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
+from .._once import once
 from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource
 from .arguments import Readers
 from .compiled import CompiledKernel
 from .dispatch import Dispatcher
-from .specialization import Specialization
+
+# Up to three extents, or a function that gives them from the arguments by name.
+Grid = Sequence[int] | Callable[[dict[str, Any]], Sequence[int]]
+
+
+def check_names(option: str, names: Iterable[object], parameters: Sequence[str]) -> None:
+    """Refuses a decorator's list of parameters if it has anything else."""
+    if isinstance(names, str):
+        raise TypeError(f"`{option}` takes a list of names, as in [{names!r}]")
+    for name in names:
+        if name not in parameters:
+            raise ValueError(
+                f"`{option}` names {name!r}, which is no parameter of the kernel "
+                f"({', '.join(parameters)})"
+            )
 
 
 class KernelInterface:
@@ -23,11 +38,11 @@ class KernelInterface:
         """Launches on the keyword `grid`, or with `warmup=True` only compiles."""
         raise NotImplementedError
 
-    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+    def __getitem__(self, grid: Grid) -> Callable[..., Any]:
         """`kernel[grid](*args)` launches one program for each point of `grid`."""
         return functools.partial(self.run, grid=grid, warmup=False)
 
-    def warmup(self, *args: Any, grid: Any = None, **kwargs: Any) -> Any:
+    def warmup(self, *args: Any, grid: Grid | None = None, **kwargs: Any) -> Any:
         """Compiles what a launch with these arguments would run."""
         return self.run(*args, grid=grid, warmup=True, **kwargs)
 
@@ -45,19 +60,39 @@ class JITFunction(KernelSource, KernelInterface):
         super().__init__(fn)
         self.arg_names = [parameter.name for parameter in self.parameters]
         self.debug = debug
-        any_value, any_alignment = (
-            set(names or ()) for names in (do_not_specialize, do_not_specialize_on_alignment)
+        any_value = self._named("do_not_specialize", do_not_specialize)
+        any_alignment = self._named(
+            "do_not_specialize_on_alignment", do_not_specialize_on_alignment
         )
         self._readers = {
             p.name: Readers(
-                p.dtype,
-                on_value=any_value.isdisjoint((p.name, p.index)),
-                on_alignment=any_alignment.isdisjoint((p.name, p.index)),
+                p.dtype, on_value=p.name not in any_value, on_alignment=p.name not in any_alignment
             )
             for p in self.parameters
             if not p.is_constexpr
         }
-        self._compiled: dict[str, CompiledKernel] = {}
+
+    def _named(self, option: str, entries: Iterable[int | str] | None) -> list[int | str]:
+        """The parameters that `entries` give by name or by position."""
+        if isinstance(entries, str):
+            check_names(option, entries, self.arg_names)
+        by_position: dict[int | str, str] = dict(enumerate(self.arg_names))
+        names = [by_position.get(entry, entry) for entry in entries or ()]
+        check_names(option, names, self.arg_names)
+        return names
+
+    # Most of a library's kernels are never launched, so these are made on demand.
+    @once
+    def _dispatcher(self) -> Dispatcher:
+        return Dispatcher(self, self._readers, self.debug)
+
+    @once
+    def _on_grid(self) -> object:
+        return native.make_indexer(self._dispatcher.launch)
+
+    if not TYPE_CHECKING:
+        # This way `kernel[grid]` runs no Python either.
+        __getitem__ = property(operator.attrgetter("_on_grid"))
 
     def __repr__(self) -> str:
         return f"JITFunction({self.__module__}:{self.__qualname__})"
@@ -67,10 +102,6 @@ class JITFunction(KernelSource, KernelInterface):
             f"outside a kernel, launch {self.__name__} with a grid: {self.__name__}[(n,)](...)"
         )
 
-    if not TYPE_CHECKING:
-        # This way `kernel[grid]` runs no Python either.
-        __getitem__ = property(operator.attrgetter("_on_grid"))
-
     def __deepcopy__(self, memo: object) -> "JITFunction":
         return self
 
@@ -78,48 +109,35 @@ class JITFunction(KernelSource, KernelInterface):
         """Pickles by name, as a function does."""
         return self.__qualname__
 
-    def run(self, *args: Any, grid: Any = None, warmup: bool = False, **kwargs: Any) -> Any:
-        return self._compile(args, kwargs, None) if warmup else self._launch(grid, *args, **kwargs)
+    def run(self, *args: Any, grid: Grid | None = None, warmup: bool = False, **kwargs: Any) -> Any:
+        if warmup:
+            return self._dispatcher.warm_up(*self._bind(args, kwargs))
+        return self._dispatcher.launch(grid, *args, **kwargs)
 
     def compile(self, *args: Any, target: str | None = None, **kwargs: Any) -> CompiledKernel:
         """Compiles for a launch's arguments without launching. No GPU is needed.
 
         `target` is "cpu", "sm_80", "sm_86", "sm_89" or "sm_90". It defaults to where the arrays
-        live. A kernel's own parameter called `target` must be passed by position.
+        live. The arrays are only stand-ins, so they count as separate even if they are one.
+        A kernel's own parameter called `target` must be passed by position.
         """
         try:
-            return self._compile(args, kwargs, target)
+            return self._dispatcher.compile(*self._bind(args, kwargs), target)
         except (CompilationError, OutOfResources) as error:
             raise error.with_traceback(None) from None
 
-    def _compile(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], target: str | None
-    ) -> CompiledKernel:
-        specialization = self._specialize(args, kwargs)
-        if target is None:
-            kernel = specialization.compile(specialization.options_here())
-        else:
-            kernel = specialization.compile(specialization.options.for_target(target))
-        kernel._warn()
-        return kernel
-
-    def _specialize(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Specialization:
+    def _bind(
+        self, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
+        """The arguments in the order of the parameters, and the keywords that are options."""
         named = {name: value for name, value in kwargs.items() if name in self.arg_names}
         try:
             bound = self.signature.bind(*args, **named)
         except TypeError as error:
             raise TypeError(f"{self.__name__}(): {error}") from None
         bound.apply_defaults()
-        keywords = {name: value for name, value in kwargs.items() if name not in named}
-        return Specialization(self, bound.arguments, keywords)
-
-    @functools.cached_property
-    def _launch(self) -> Callable[..., CompiledKernel]:
-        return Dispatcher(self).launch
-
-    @functools.cached_property
-    def _on_grid(self) -> Any:
-        return native.make_indexer(self._launch)
+        options = {name: value for name, value in kwargs.items() if name not in named}
+        return tuple(bound.arguments.values()), options
 
 
 @overload

@@ -6,10 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import frontend
+from .. import compiler, frontend
+from ..compiler import GPU_TARGETS, TARGETS
 
-GPU_TARGETS = ("sm_80", "sm_86", "sm_89", "sm_90")
-TARGETS = ("cpu", *GPU_TARGETS)
 MAX_WARPS = 32
 MAX_STAGES = 64
 
@@ -30,13 +29,8 @@ _SETTINGS = ("num_warps", "num_stages", "debug", "enable_fp_fusion")
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(frontend.Options):
+class Options(frontend.Options, compiler.Options):
     """Everything besides the source and the arguments that decides a kernel's code."""
-
-    tma: bool = True
-    multicast: bool = False
-    emulated: bool = False
-    checked: bool = False
 
     def for_target(self, target: str, emulated: bool = False) -> "Options":
         if target not in TARGETS:

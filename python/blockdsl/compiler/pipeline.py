@@ -1,36 +1,33 @@
 """Runs the C++ passes on a module of the block dialect, and reports their diagnostics."""
 
-import re
+import io
 import tempfile
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from .._mlir.passmanager import PassManager
+from ..artifact import Note
 from ..errors import CompilationError, OutOfResources, SourcePosition, source_positions
 from .options import Options
 
-# What a verifier or a conversion says when a pass, and not the kernel, is at fault.
-_INTERNAL = re.compile(r"'[\w.]+' op |failed to legalize")
+# The first stage at which a module says what its kernel reads and writes.
+ACCESSES_STAGE = "linalg"
+
 _ERROR, _WARNING = 0, 1  # of MlirDiagnosticSeverity
-
-
-class Note(NamedTuple):
-    """A warning or a remark from a pass."""
-
-    message: str
-    filename: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.filename}:{self.line}: {self.message}"
+_NOWHERE = SourcePosition("<unknown>", 0, 0)
 
 
 def new_context() -> ir.Context:
     context = ir.Context()
     context.enable_multithreading(False)
     return context
+
+
+def bytecode_of(module: ir.Module) -> bytes:
+    stream = io.BytesIO()
+    module.operation.write_bytecode(stream)
+    return stream.getvalue()
 
 
 def stages(options: Options) -> dict[str, str]:
@@ -51,17 +48,22 @@ def stages(options: Options) -> dict[str, str]:
     return passes | {"nvvm": "block-gpu-to-nvvm"}
 
 
+def interface_stage(options: Options) -> str:
+    """The stage at which a module has its whole launch interface."""
+    return "llvm" if options.target == "cpu" else "gpu"
+
+
 class Lowering:
     """One module on its way through the stages. Iterating yields each as `module` reaches it."""
 
-    def __init__(self, bytecode: bytes, options: Options, context: ir.Context) -> None:
+    def __init__(self, bytecode: bytes, options: Options) -> None:
         self._bytecode = bytecode
         self._options = options
-        self._context = context
-        self.module = ir.Module.parse(bytecode, context)
-        # Sets that keep their order. An unrolled loop says the same thing many times.
-        self.warnings: dict[Note, None] = {}
-        self.remarks: dict[Note, None] = {}
+        self._context = new_context()
+        self.module = ir.Module.parse(bytecode, self._context)
+        self.warnings: list[Note] = []
+        self.remarks: list[Note] = []
+        self._said: set[str] = set()  # An unrolled loop says the same thing many times.
 
     def __iter__(self) -> Iterator[str]:
         yield "block"
@@ -69,29 +71,34 @@ class Lowering:
             self._run(passes)
             yield stage
 
+    def up_to(self, wanted: str) -> ir.Module:
+        """Runs the stages from the first to `wanted`."""
+        next(stage for stage in self if stage == wanted)
+        return self.module
+
     def _run(self, passes: str) -> None:
         manager = PassManager.parse(f"builtin.module({passes})", self._context)
         succeeded, reports = native.run_passes(manager, self.module.operation)
-        errors = []
-        for severity, parts in reports:
-            message, positions = _full_text(parts), source_positions(parts[0][0])
+        for severity, facts, parts in reports:
+            positions = source_positions(parts[0][0])
+            note = _note(parts, facts, positions[0] if positions else _NOWHERE)
             if severity == _ERROR:
-                errors.append((message, positions))
-                continue
-            place, *_ = *positions, SourcePosition("<unknown>", 0, 0)
-            notes = self.warnings if severity == _WARNING else self.remarks
-            notes[Note(message, place.filename, place.line)] = None
-        if errors:
-            raise self._failure(*errors[0])
+                raise self._failure(note, positions)
+            if str(note) not in self._said:
+                self._said.add(str(note))
+                (self.warnings if severity == _WARNING else self.remarks).append(note)
         if not succeeded:
             raise self.internal_error("a pass failed without a message")
 
-    def _failure(self, message: str, positions: list[SourcePosition]) -> Exception:
-        if message.startswith("out of resources"):
-            return _out_of_resources(message, positions)
-        if _INTERNAL.match(message):
-            return CompilationError(self.internal_error(message).message, positions)
-        return CompilationError(message, positions)
+    def _failure(self, error: Note, positions: Sequence[SourcePosition]) -> Exception:
+        if error.kind is None:
+            return CompilationError(self.internal_error(error.message).message, positions)
+        if error.kind != "out_of_resources":
+            return CompilationError(error.message, positions)
+        # The first sentence gives the numbers, which the exception does too.
+        advice = CompilationError(error.message.split(". ", 1)[-1], positions)
+        required, limit = int(error.facts["required"]), int(error.facts["limit"])
+        return OutOfResources(required, limit, str(error.facts["resource"]), str(advice))
 
     def internal_error(self, message: str) -> CompilationError:
         """The error for a fault of the compiler. Leaves a file that reproduces it."""
@@ -107,20 +114,13 @@ class Lowering:
         )
 
 
-def _full_text(parts: list[tuple[ir.Location, str]]) -> str:
+def _note(
+    parts: list[tuple[ir.Location, str]], facts: ir.DictAttr | None, place: SourcePosition
+) -> Note:
     """`parts` has the place and the text of a diagnostic, and then of each of its notes."""
     lines = [parts[0][1]]
     for location, note in parts[1:]:
-        place = "".join(f"{p.filename}:{p.line}: " for p in source_positions(location)[:1])
-        lines.append(f"  {place}{note}")
-    return "\n".join(lines)
-
-
-def _out_of_resources(message: str, positions: list[SourcePosition]) -> OutOfResources:
-    """The first sentence has what the kernel needs and then what the target has."""
-    headline, _, details = message.partition(". ")
-    required, limit, *_ = *map(int, re.findall(r"\b\d+\b", headline)), 0, 0
-    name = "shared memory" if "shared memory" in headline else "resources"
-    return OutOfResources(
-        required, limit, name, str(CompilationError(details or headline, positions))
-    )
+        prefix = "".join(f"{p.filename}:{p.line}: " for p in source_positions(location)[:1])
+        lines.append(f"  {prefix}{note}")
+    values = {fact.name: fact.attr.value for fact in facts or ()}
+    return Note("\n".join(lines), place.filename, place.line, values.pop("kind", None), values)

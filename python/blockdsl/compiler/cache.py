@@ -16,12 +16,11 @@ from typing import Any
 
 @functools.cache
 def _compiler_build() -> str:
-    """Changes whenever this package's Python source or its compiler library does."""
+    """Changes whenever the compiler's Python source or its library does."""
     package = Path(__file__).parents[1]
     digest = hashlib.sha256()
-    for folder in ("frontend", "language", "runtime"):
-        for source in sorted((package / folder).rglob("*.py")):
-            digest.update(source.read_bytes())
+    for source in (*sorted(package.glob("compiler/*.py")), package / "artifact.py"):
+        digest.update(source.read_bytes())
     library = (package / "_mlir" / "_mlir_libs" / "libBlockDSL.so").stat()
     digest.update(f"{library.st_size} {library.st_mtime_ns}".encode())
     return digest.hexdigest()

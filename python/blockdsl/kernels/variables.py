@@ -9,25 +9,19 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from .._mlir import ir
 from .._mlir.passmanager import PassManager
+from ..compiler import Options
+from ..compiler.pipeline import Lowering, stages
 from ..errors import source_positions
 from ..language._ir import variable_names
-from ..runtime.compiled import CompiledKernel
-from ..runtime.pipeline import Lowering, new_context, stages
+from ..layout._threads import Variable
 
 
-class Variable(NamedTuple):
-    """`encoding` is the text of a `#block.layout`."""
-
-    line: int
-    shape: tuple[int, ...]
-    encoding: str
-
-
-def _blocks(operation: Any, around: Any = None) -> Iterator[tuple[Any, Any]]:
+def _blocks(
+    operation: ir.Operation, around: ir.RankedTensorType | None = None
+) -> Iterator[tuple[ir.Operation, ir.RankedTensorType]]:
     """Each op that computes a block, with the block's type, in program order.
 
     An op that was fused into a generic computes its elements in the layout of that generic.
@@ -42,11 +36,13 @@ def _blocks(operation: Any, around: Any = None) -> Iterator[tuple[Any, Any]]:
         yield operation, types[0] if types else around
 
 
-def _lines(operation: Any) -> list[int]:
+def _lines(operation: ir.Operation) -> list[int]:
     return [place.line for place in source_positions(operation.location)]
 
 
-def _assignments(module: ir.Module, name: str, line: int | None) -> list[tuple[Any, ...]]:
+def _assignments(
+    module: ir.Module, name: str, line: int | None
+) -> list[tuple[int, list[int], list[ir.Location]]]:
     """The line and the shape of each value of `name`, and the locations that it can end up at."""
     named = [(op, type, variable_names(op.location)) for op, type in _blocks(module.operation)]
     chosen = [(op, type) for op, type, names in named if name in names]
@@ -78,12 +74,12 @@ def _with_layouts(lowering: Lowering, passes: str) -> ir.Module:
         return ir.Module.parse(last.read_text(encoding="utf-8"), context)
 
 
-def find_variable(kernel: CompiledKernel, name: str, line: int | None) -> Variable:
+def find_variable(bytecode: bytes, options: Options, name: str, line: int | None) -> Variable:
     """The last value of `name`, among those computed on `line` if there is one."""
-    lowering = Lowering(kernel._artifact.bytecode, kernel._options, new_context())
+    lowering = Lowering(bytecode, options)
     assignments = _assignments(lowering.module, name, line)
-    next(stage for stage in lowering if stage == "linalg")
-    module = _with_layouts(lowering, stages(kernel._options)["gpu"])
+    lowering.up_to("linalg")
+    module = _with_layouts(lowering, stages(options)["gpu"])
     blocks = list(_blocks(module.operation))
     line, shape, locations = assignments[-1]
     for location in locations:

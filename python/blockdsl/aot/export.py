@@ -1,20 +1,24 @@
 """Compiles a kernel ahead of time, into a cubin and a C header that launches it."""
 
-import dataclasses
+import numbers
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from ..frontend import Argument, fingerprint
+import numpy
+
+from ..compiler import GPU_TARGETS
+from ..frontend import Argument, Known, Parameter
+from ..kernels.arguments import ALIGNMENT, narrowest_type
+from ..kernels.compiled import CompiledKernel
+from ..kernels.diagnostics import report_warnings
+from ..kernels.jit import JITFunction
+from ..kernels.options import parse_options
+from ..kernels.translation import Translation
 from ..language import _types
-from .arguments import ALIGNMENT
-from .c_header import C_TYPES, write_header
-from .compiled import CompiledKernel
-from .compiler import cache_key, compile_kernel
-from .jit import JITFunction
-from .options import GPU_TARGETS, Options, parse_options
+from ..runtime.spans import Overlap
+from .c_header import C_TYPES, Variants, write_header
 
 _TYPE = re.compile(rf"(?P<pointer>\*?)(?P<name>\w+)(?P<aligned>:{ALIGNMENT})?(?P<sign>\+?)")
 
@@ -22,9 +26,9 @@ _TYPE = re.compile(rf"(?P<pointer>\*?)(?P<name>\w+)(?P<aligned>:{ALIGNMENT})?(?P
 def export(
     kernel: JITFunction,
     path: str | os.PathLike[str],
-    signature: Mapping[str, Any],
+    signature: Mapping[str, object],
     target: str = "sm_90",
-    **options: Any,
+    **options: object,
 ) -> CompiledKernel:
     """Writes `path`.cubin, and `path`.h with C functions that load and launch it. Needs no GPU.
 
@@ -43,35 +47,63 @@ def export(
 
     arguments = _parse_signature(kernel, signature)
     parameters = {name: value for name, value in arguments.items() if isinstance(value, Argument)}
-    constants = {name: value for name, value in arguments.items() if name not in parameters}
+    constants = {p.name: arguments[p.name] for p in kernel.parameters if p.is_constexpr}
     settings = parse_options({"debug": kernel.debug, **options}, constants, arguments)
+    translation = Translation(kernel, arguments, settings.for_target(target), {})
 
-    def build(options: Options) -> CompiledKernel:
-        key = cache_key(kernel, fingerprint(tuple(arguments.values())), options)
-        return compile_kernel(kernel, arguments, options, key)
-
-    variants = [build(settings.for_target(target))]
-    variants[0]._warn()
-    if variants[0]._interface.tensor_maps:
-        variants.append(build(dataclasses.replace(variants[0]._options, tma=False)))
+    separate = translation.compile()
+    report_warnings(separate.artifact.warnings, kernel.__module__, {}, is_launch=False)
+    # A header knows no sizes, so one variant serves arrays that may overlap or may be large.
+    pointers = [n for n, each in enumerate(parameters.values()) if each.dtype.is_ptr()]
+    general = translation.compile([Overlap(n, pointers[0], None) for n in pointers[1:]], pointers)
+    differs = general.artifact.ptx != separate.artifact.ptx
+    header = write_header(
+        stem.name, target, parameters, _variants(separate), _variants(general) if differs else None
+    )
     stem.parent.mkdir(parents=True, exist_ok=True)
-    stem.with_suffix(".cubin").write_bytes(variants[0].asm["cubin"])
-    stem.with_suffix(".h").write_text(write_header(stem.name, parameters, variants))
-    return variants[0]
+    stem.with_suffix(".cubin").write_bytes(separate.artifact.binary)
+    stem.with_suffix(".h").write_text(header)
+    return separate
 
 
-def _parse_signature(kernel: JITFunction, signature: Mapping[str, Any]) -> dict[str, Any]:
+def _variants(kernel: CompiledKernel) -> Variants:
+    if not kernel.artifact.interface.tensor_maps:
+        return Variants(None, kernel.artifact)
+    return Variants(kernel.artifact, kernel.variant(tma=False).artifact)
+
+
+def _parse_signature(kernel: JITFunction, signature: Mapping[str, object]) -> dict[str, object]:
     if unknown := [name for name in signature if name not in kernel.arg_names]:
         raise TypeError(f"{kernel.__name__} has no parameter {unknown[0]!r}")
-    arguments = {}
+    arguments: dict[str, object] = {}
     for parameter in kernel.parameters:
         name = parameter.name
         if name not in signature and not parameter.has_default:
             raise TypeError(f"the signature lacks the parameter '{name}' of {kernel.__name__}")
         value = signature.get(name, parameter.default)
-        is_type = isinstance(value, str) and not parameter.is_constexpr
-        arguments[name] = _parse_type(name, value) if is_type else value
+        if parameter.is_constexpr:
+            arguments[name] = value
+        elif isinstance(value, str):
+            arguments[name] = _parse_type(name, value)
+        else:
+            arguments[name] = _fixed(parameter, value)
     return arguments
+
+
+def _fixed(parameter: Parameter, value: object) -> object:
+    """A number has the type that it would have in a launch."""
+    if isinstance(value, tuple | list):
+        items = [_fixed(parameter, item) for item in value]
+        return value._make(items) if hasattr(value, "_make") else tuple(items)
+    if isinstance(value, bool | numpy.bool_):
+        return Known(parameter.dtype or _types.int1, bool(value))
+    if isinstance(value, numbers.Integral):
+        return Known(parameter.dtype or narrowest_type(int(value)), int(value))
+    if not isinstance(value, numbers.Real):
+        return value
+    if parameter.dtype and not (parameter.dtype.is_floating() or parameter.dtype.is_bool()):
+        raise TypeError(f"'{parameter.name}' is annotated {parameter.dtype!r}, but got {value!r}")
+    return Known(parameter.dtype or _types.float32, float(value))
 
 
 def _parse_type(parameter: str, text: str) -> Argument:

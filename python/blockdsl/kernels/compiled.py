@@ -1,73 +1,16 @@
-"""A compiled kernel, and the record that the disk cache keeps of it."""
+"""A compiled kernel, as users see it."""
 
-import base64
 import dataclasses
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any, Self, TypedDict
+from typing import Any
 
-from ..errors import OverlappingStoreWarning
-from . import ptxas
-from .options import Options
-from .pipeline import Lowering, Note, new_context, stages
-from .tensor_maps import Recipe
-
-_warnings_shown: dict[Any, Any] = {}
-
-
-class Site(TypedDict):
-    """One access of a kernel that is compiled for checked launches."""
-
-    kind: str  # "load", "store" or "atomic"
-    positions: list[tuple[str, int, int]]  # file, line and column: its own, then its callers'
-    shape: list[int]
-    element_bytes: int
-    argument: int  # the parameter that its addresses derive from, or -1 if that is not known
-
-
-@dataclasses.dataclass(frozen=True)
-class Interface:
-    """What a launch must know of the compiled function."""
-
-    name: str
-    parameters: list[str]  # MLIR's types
-    written: list[int]  # the numbers of the parameters that are stored through
-    stack_bytes: int
-    threads: int
-    shared_bytes: int
-    cluster: int
-    persistent: bool
-    tensor_maps: list[Recipe]
-    could_multicast: bool = False
-    sites: list[Site] = dataclasses.field(default_factory=list)
-    foreign_pointers: bool = False  # whether checked code makes pointers from integers
-
-
-@dataclasses.dataclass(frozen=True)
-class Artifact:
-    """Everything that a compilation produces."""
-
-    interface: Interface
-    bytecode: bytes  # of the block stage
-    binary: bytes  # a cubin, or an object file for the host
-    ptx: str
-    ptxas_log: str
-    warnings: list[Note]
-    remarks: list[Note]
-
-    def to_json(self) -> dict[str, Any]:
-        record = dataclasses.asdict(self)
-        return record | {k: base64.b64encode(record[k]).decode() for k in ("bytecode", "binary")}
-
-    @classmethod
-    def from_json(cls, record: dict[str, Any]) -> Self:
-        fields: dict[str, Any] = dict(record)
-        fields |= {k: base64.b64decode(record[k]) for k in ("bytecode", "binary")}
-        fields |= {k: [Note(*note) for note in record[k]] for k in ("warnings", "remarks")}
-        fields["interface"] = Interface(**record["interface"])
-        return cls(**fields)
+from ..artifact import Artifact
+from ..compiler import Options, compile_module, ptxas
+from ..compiler.pipeline import Lowering, stages
+from ..layout._threads import Variable
+from .variables import find_variable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +36,7 @@ class _Stages(Mapping[str, Any]):
         if wanted not in self._stages:
             raise KeyError(f"{wanted!r}; the stages of this kernel are {', '.join(self)}")
         if self._stages[wanted] is None:
-            lowering = Lowering(self._bytecode, self._options, new_context())
+            lowering = Lowering(self._bytecode, self._options)
             for stage in lowering:
                 self._stages[stage] = str(lowering.module)
                 if stage == wanted:
@@ -118,10 +61,10 @@ class CompiledKernel:
     """
 
     def __init__(self, artifact: Artifact, options: Options) -> None:
-        self._artifact = artifact
+        self.artifact = artifact
         self._options = options
-        self._interface = artifact.interface
-        self._handles: dict[int, int] = {}  # the loaded function, by device
+        self._variants: dict[Options, CompiledKernel] = {}
+        self.target = options.target
         self.name = artifact.interface.name
         self.asm: Mapping[str, Any] = _Stages(artifact, options)
         self.metadata = Metadata(
@@ -146,8 +89,14 @@ class CompiledKernel:
     def __repr__(self) -> str:
         return f"<CompiledKernel {self.name} for {self.metadata.target}>"
 
-    def _warn(self) -> None:
-        for message, filename, line in self._artifact.warnings:
-            overlap = message.startswith("overlapping store")
-            category = OverlappingStoreWarning if overlap else UserWarning
-            warnings.warn_explicit(message, category, filename, line, registry=_warnings_shown)
+    def variant(self, **changes: Any) -> "CompiledKernel":
+        """The same module, compiled with some other options."""
+        options = dataclasses.replace(self._options, **changes)
+        if options not in self._variants:
+            artifact = compile_module(self.artifact.bytecode, options)
+            self._variants.setdefault(options, CompiledKernel(artifact, options))
+        return self._variants[options]
+
+    def find_variable(self, name: str, line: int | None) -> Variable:
+        """For `layout.draw_threads`."""
+        return find_variable(self.artifact.bytecode, self._options, name, line)

@@ -1,27 +1,46 @@
 """Specialises a kernel's arguments.
 
-A *reader* takes one argument, appends what the kernel receives at run time to a list, and returns
-something hashable that differs whenever the compiled code must. A warm launch runs only readers.
-A cold one also calls `describe`, which turns their answers into what the front end takes.
+A *reader* takes one argument, adds what the kernel receives at run time to a `Reading`, and returns
+something hashable that differs whenever the translation must. A warm launch runs only readers. A
+cold one also calls `describe`, which turns their answers into what the front end takes.
+
+`Reading` in python/bindings/Launches.cpp must tell apart all that these do. test_warm_launches.py
+holds the two together.
 """
 
 import ctypes
 import functools
 import numbers
 import struct
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, SupportsInt
 
 import numpy
 
-from ..frontend import Argument, KernelSource, fingerprint
+from ..frontend import Argument, KernelSource, Known, constant_key
 from ..language import _types
-from .arrays import ArrayFacts, Reader, is_torch_tensor, reader_for
+from ..runtime.arrays import Array, Ordering, is_torch_tensor, reader_for
+from ..runtime.spans import EVERYWHERE, Span
 
 ALIGNMENT = 16
 
 _FLOAT32_MAX = float(numpy.finfo(numpy.float32).max)
 _ELEMENTS = {"bool": "int1", "float8_e4m3fn": "float8e4nv", "float8_e5m2": "float8e5"}
+
+
+class Reading:
+    """What one launch passes to its kernel. Pointers are given by their places in `values`."""
+
+    __slots__ = ("arrays", "spans", "values")
+
+    def __init__(self) -> None:
+        self.values: list[Any] = []  # integers and floats
+        self.arrays: dict[int, Array] = {}
+        # Also of each pointer that is given as a bare address, which may lead anywhere.
+        self.spans: dict[int, Span] = {}
+
+
+Reader = Callable[[Any, Reading], Hashable]
 
 
 class _Scalar:
@@ -33,6 +52,7 @@ class _Scalar:
 
 _scalar = functools.cache(_Scalar)
 _INT32 = (_scalar(_types.int32, False, True), _scalar(_types.int32, True, True))
+_ONE = Known(_types.int32, 1)
 _FLOAT32 = _scalar(_types.float32, False, False)
 
 
@@ -42,56 +62,83 @@ class _Constant(NamedTuple):
     key: Hashable
 
 
-def constant_key(value: Any) -> Any:
-    """Tells apart what `==` does not, such as 1, 1.0 and True, or 0.0 and -0.0."""
+class _ArrayKind(NamedTuple):
+    """A reader's answer for an array."""
+
+    element: Hashable
+    is_aligned: bool
+    device: int
+    is_large: bool
+    read_only: bool
+    follows_torch: bool
+    flaw: str | None
+
+
+def read_constexpr(value: object, reading: Reading) -> Hashable:
+    """The reader of a `tl.constexpr` parameter."""
     kind = type(value)
-    if kind is str or value is None:
+    if kind is int:
         return value
-    if kind is bool or kind is int or kind is _types.dtype:
-        return kind, value
-    if kind is float:
-        return kind, value.hex()
-    if kind is tuple or kind is list:
-        return kind, *map(constant_key, value)
-    if isinstance(value, KernelSource):
-        return kind, value.digest()
-    if is_torch_tensor(kind) or isinstance(value, numpy.ndarray):
+    if isinstance(value, tuple | list):
+        for item in value:
+            read_constexpr(item, reading)
+    elif is_torch_tensor(kind) or isinstance(value, numpy.ndarray):
         raise TypeError("an array cannot be a compile-time value; remove the tl.constexpr")
-    return kind, fingerprint(value)
+    return constant_key(value)
 
 
-def _read_constant(value: Any, values: list[Any]) -> _Constant:
+def _read_constant(value: object, reading: Reading) -> _Constant:
     return _Constant(constant_key(value))
 
 
-def _read_float32(value: Any, values: list[Any]) -> _Scalar:
+def _read_array(read: Callable[[Any], Array], value: object, reading: Reading) -> _ArrayKind:
+    array, number = read(value), len(reading.values)
+    reading.values.append(array.address)
+    reading.arrays[number], reading.spans[number] = array, array.span
+    is_aligned, follows_torch = array.address % ALIGNMENT == 0, array.stream is Ordering.TORCH
+    return _ArrayKind(
+        array.element,
+        is_aligned,
+        array.device,
+        array.is_large,
+        array.read_only,
+        follows_torch,
+        array.flaw,
+    )
+
+
+def _read_float32(value: float, reading: Reading) -> _Scalar:
     # A C cast turns what is too large into infinity, where `struct` would raise.
-    values.append(value if -_FLOAT32_MAX < value < _FLOAT32_MAX else ctypes.c_float(value).value)
+    reading.values.append(
+        value if -_FLOAT32_MAX < value < _FLOAT32_MAX else ctypes.c_float(value).value
+    )
     return _FLOAT32
 
 
-def _read_float(dtype: _types.dtype, value: Any, values: list[Any]) -> _Scalar:
+def _read_float(dtype: _types.dtype, value: float, reading: Reading) -> _Scalar:
     if dtype.is_fp32():
-        return _read_float32(float(value), values)
+        return _read_float32(float(value), reading)
     if dtype.is_fp64():
-        values.append(float(value))
+        reading.values.append(float(value))
     elif dtype.is_fp16():
         with numpy.errstate(over="ignore"):
-            values.append(int(numpy.float16(value).view(numpy.uint16)))
+            reading.values.append(int(numpy.float16(value).view(numpy.uint16)))
     elif dtype.is_bf16():
         (bits,) = struct.unpack("I", ctypes.c_float(value))
-        values.append(0x7FC0 if value != value else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+        reading.values.append(
+            0x7FC0 if value != value else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        )
     else:
         raise TypeError(f"a scalar argument cannot be {dtype!r}; pass a float and cast it")
     return _scalar(dtype, False, False)
 
 
-def _read_bool(value: Any, values: list[Any]) -> _Scalar:
-    values.append(1 if value else 0)
+def _read_bool(value: object, reading: Reading) -> _Scalar:
+    reading.values.append(1 if value else 0)
     return _scalar(_types.int1, False, False)
 
 
-def _narrowest_type(value: int) -> _types.dtype:
+def narrowest_type(value: int) -> _types.dtype:
     if -(2**31) <= value < 2**31:
         return _types.int32
     return _types.int64 if value < 2**63 else _types.uint64
@@ -114,14 +161,14 @@ class Readers(dict[type, Reader]):
     def _choose(self, kind: type) -> Reader:
         dtype = self._dtype
         if kind is type(None):
-            return lambda value, values: None
+            return lambda value, reading: None
         if issubclass(kind, str | KernelSource | _types.dtype | _types.constexpr):
             return _read_constant
         if issubclass(kind, tuple | list):
-            return lambda items, values: (kind, tuple([self[type(x)](x, values) for x in items]))
+            return lambda items, reading: (kind, tuple([self[type(x)](x, reading) for x in items]))
         is_bool = issubclass(kind, bool | numpy.bool_)
         if not is_bool and not issubclass(kind, numbers.Real):
-            return reader_for(kind)
+            return functools.partial(_read_array, reader_for(kind))
         if is_bool if dtype is None else dtype.is_bool():
             return _read_bool
         if dtype is not None and dtype.is_floating():
@@ -132,42 +179,43 @@ class Readers(dict[type, Reader]):
             raise TypeError(f"the parameter is annotated {dtype!r}, but got a {kind.__name__}")
         return _read_float32 if kind is float else functools.partial(_read_float, _types.float32)
 
-    def _read_plain_int(self, value: int, values: list[Any]) -> Hashable:
+    def _read_plain_int(self, value: int, reading: Reading) -> Hashable:
         if 1 < value < 2**31:
-            values.append(value)
+            reading.values.append(value)
             return _INT32[value & 15 == 0]
-        return 1 if value == 1 else self._read_int(value, values)
+        return _ONE if value == 1 else self._read_int(value, reading)
 
-    def _read_int(self, number: Any, values: list[Any]) -> Hashable:
+    def _read_int(self, number: SupportsInt, reading: Reading) -> Hashable:
         value = int(number)
         if value == 1 and self._on_value and self._dtype is None:
-            return 1
-        dtype = self._dtype or _narrowest_type(value)
+            return _ONE
+        dtype = self._dtype or narrowest_type(value)
         bounds = _types.uint64 if dtype.is_ptr() else dtype
         if not bounds.get_int_min_value() <= value <= bounds.get_int_max_value():
             raise ValueError(f"{value} does not fit in {dtype!r}")
-        values.append(value - 2**64 if value >= 2**63 else value)
+        if dtype.is_ptr():
+            reading.spans[len(reading.values)] = EVERYWHERE
+        reading.values.append(value - 2**64 if value >= 2**63 else value)
         # The IR's integers have no sign, so the promise is about the top bit.
         nonnegative = self._on_value and dtype.is_int() and value >> (dtype.int_bitwidth - 1) == 0
         return _scalar(dtype, self._on_alignment and value % ALIGNMENT == 0, nonnegative)
 
-    def describe(self, name: str, value: Any, leaves: list["Leaf"]) -> Any:
+    def describe(self, name: str, value: object, leaves: list["Leaf"]) -> object:
         """`value` as the front end takes it. Appends each of its run-time parts to `leaves`."""
         if isinstance(value, tuple | list):
             items = [self.describe(f"{name}[{i}]", item, leaves) for i, item in enumerate(value)]
-            return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
-        answer = self[type(value)](value, [])
+            return value._make(items) if hasattr(value, "_make") else tuple(items)
+        answer = self[type(value)](value, Reading())
         if isinstance(answer, _Constant):
             return _types.unwrap(value)
         if isinstance(answer, _Scalar):
-            leaves.append(Leaf(name, answer.argument, None))
-        elif isinstance(answer, tuple):
-            facts = ArrayFacts(*answer)
+            leaves.append(Leaf(name, answer.argument))
+        elif isinstance(answer, _ArrayKind):
             dtype = self._dtype
             if dtype is None or not dtype.is_ptr():
-                dtype = _types.pointer_type(element_type(facts.element))
-            aligned = self._on_alignment and not facts.misaligned
-            leaves.append(Leaf(name, Argument(dtype, ALIGNMENT if aligned else 1), facts))
+                dtype = _types.pointer_type(element_type(answer.element))
+            aligned = self._on_alignment and answer.is_aligned
+            leaves.append(Leaf(name, Argument(dtype, ALIGNMENT if aligned else 1)))
         else:
             return answer
         return leaves[-1].argument
@@ -178,16 +226,15 @@ class Leaf(NamedTuple):
 
     name: str
     argument: Argument
-    array: ArrayFacts | None
 
 
-def describe_constant(value: Any) -> Any:
+def describe_constant(value: object) -> object:
     """A compile-time argument as the front end takes it."""
-    constant_key(value)
+    read_constexpr(value, Reading())
     return value.item() if isinstance(value, numpy.generic) else _types.unwrap(value)
 
 
-def element_type(element: Any) -> _types.dtype:
+def element_type(element: object) -> _types.dtype:
     """The type in the language for a dtype of torch or numpy."""
     name = str(element).removeprefix("torch.")
     dtype = _types.dtype_named(_ELEMENTS.get(name, name))

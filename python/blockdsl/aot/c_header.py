@@ -1,14 +1,21 @@
-"""Writes the C header of an exported kernel. Its launch function does what gpu.py does."""
+"""Writes the C header of an exported kernel.
+
+Its launch function does what runtime/gpu.py does. test/python/runtime/fake_gpu/cases.py runs both
+against one driver.
+"""
 
 import re
 import string
+import textwrap
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from ..artifact import Artifact, Polynomial, Recipe
 from ..frontend import Argument
 from ..language import _types
-from . import tensor_maps
-from .compiled import CompiledKernel
-from .grid import MAX_PERSISTENT_PROGRAMS
+from ..runtime import tensor_maps
+from ..runtime.arrays import LARGE_ELEMENTS
+from ..runtime.grid import MAX_PERSISTENT_PROGRAMS
 
 C_TYPES = {
     _types.int1: "bool",
@@ -71,14 +78,39 @@ static inline CUresult ${name}_load(${name}_kernel *kernel) {
   return status;
 }
 
-/* Launches one program for each point of the grid. Returns CUDA_ERROR_INVALID_VALUE if an argument
- * breaks a promise of the exported signature. */
+$helpers/* Launches one program for each point of the grid. Returns CUDA_ERROR_INVALID_VALUE if an
+ * argument breaks a promise of the exported signature. */
 static inline CUresult ${name}_launch(
     const ${name}_kernel *kernel, CUstream stream,
     unsigned grid_x, unsigned grid_y, unsigned grid_z$parameters) {
 $body}
 
 #endif
+""")
+
+# The range is all that was reserved, so it holds an array even if that is mapped in several pieces.
+_ARE_SEPARATE = string.Template("""\
+/* Whether the allocations behind the pointers prove that no array is large, and that none which the
+ * kernel writes overlaps another. */
+static inline bool ${name}_are_separate(const CUdeviceptr pointers[$count]) {
+  const uint64_t large_bytes[] = {$large_bytes};
+  const bool written[] = {$written};
+  CUdeviceptr starts[$count] = {0};
+  for (int i = 0; i < $count; ++i) {
+    size_t bytes = 0;
+    if (!pointers[i])
+      continue;
+    if (cuPointerGetAttribute(&starts[i], CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, pointers[i]) ||
+        cuPointerGetAttribute(&bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, pointers[i]) ||
+        bytes >= large_bytes[i])
+      return false;
+    for (int j = 0; j < i; ++j)
+      if (starts[i] == starts[j] && (written[i] || written[j]))
+        return false;
+  }
+  return true;
+}
+
 """)
 
 _PERSISTENT = string.Template("""\
@@ -95,7 +127,7 @@ _ENCODE = string.Template("""\
     const cuuint64_t address = $address;
     const cuuint64_t extents[] = {$extents}, strides[] = {$strides};
     const cuuint32_t box[] = {$box}, steps[] = {1, 1, 1, 1, 1};
-    encoded = address % $alignment == 0 && strides[0] < ${first_limit}ull;
+    encoded = address && address % $alignment == 0 && strides[0] < ${first_limit}ull;
     for (int i = 0; i < $rank - 1; ++i)
       encoded = encoded && strides[i] % $alignment == 0 && strides[i] && strides[i] < ${limit}ull;
     encoded = encoded && !cuTensorMapEncodeTiled(
@@ -106,25 +138,62 @@ _ENCODE = string.Template("""\
 """)
 
 
+class Variants(NamedTuple):
+    """One module, compiled with tensor maps if it can use any, and without."""
+
+    with_tma: Artifact | None
+    plain: Artifact
+
+
 def write_header(
-    name: str, parameters: Mapping[str, Argument], variants: Sequence[CompiledKernel]
+    name: str,
+    target: str,
+    parameters: Mapping[str, Argument],
+    separate: Variants,
+    general: Variants | None,
 ) -> str:
-    """`variants` holds the kernel and, if that uses TMA, its variant that does not."""
+    """`separate` is for small arrays that do not overlap, and for all if there is no `general`."""
     names = [f"arg{i}_{re.sub('[^A-Za-z0-9_]', '_', text)}" for i, text in enumerate(parameters)]
     arguments = dict(zip(names, parameters.values(), strict=True))
-    cubins = {f"{name}_cubin{i}": kernel.asm["cubin"] for i, kernel in enumerate(variants)}
+    artifacts = list(filter(None, (*separate, *(general or ()))))
+    cubins = {f"{name}_cubin{i}": artifact.binary for i, artifact in enumerate(artifacts)}
+    helpers, launches = "", _launches(names, separate, artifacts)
+    if general:
+        pointers = {text: each for text, each in arguments.items() if each.dtype.is_ptr()}
+        written = [names[number] for number in separate.plain.interface.accesses.written]
+        helpers = _ARE_SEPARATE.substitute(
+            name=name,
+            count=len(pointers),
+            large_bytes=_list([f"{_large_bytes(each)}ull" for each in pointers.values()]),
+            written=_list([str(text in written).lower() for text in pointers]),
+        )
+        launches = (
+            f"  const CUdeviceptr pointers[] = {{{_list(list(pointers))}}};\n"
+            + _if(f"{name}_are_separate(pointers)", launches)
+            + _launches(names, general, artifacts)
+        )
     return _HEADER.substitute(
         name=name,
-        symbol=variants[0].name,
-        target=variants[0].metadata.target,
-        count=len(variants),
+        symbol=separate.plain.interface.name,
+        target=target,
+        count=len(artifacts),
         cubins="\n".join(_byte_array(*item) for item in cubins.items()),
         cubin_names=", ".join(cubins),
-        threads=_list([kernel._interface.threads for kernel in variants]),
-        shared_bytes=_list([kernel._interface.shared_bytes for kernel in variants]),
+        threads=_list([artifact.interface.threads for artifact in artifacts]),
+        shared_bytes=_list([artifact.interface.shared_bytes for artifact in artifacts]),
+        helpers=helpers,
         parameters="".join(f",\n    {_c_type(a.dtype)} {n}" for n, a in arguments.items()),
-        body=_checks(arguments) + _launches(names, variants),
+        body=_checks(arguments) + launches,
     )
+
+
+def _large_bytes(pointer: Argument) -> int:
+    assert isinstance(pointer.dtype, _types.pointer_type)
+    return LARGE_ELEMENTS * max(pointer.dtype.element_ty.primitive_bitwidth // 8, 1)
+
+
+def _if(condition: str, statements: str) -> str:
+    return f"  if ({condition}) {{\n{textwrap.indent(statements, '  ')}  }}\n"
 
 
 def _c_type(dtype: _types.dtype) -> str:
@@ -147,20 +216,21 @@ def _checks(arguments: Mapping[str, Argument]) -> str:
     return checks + "  if (!grid_x || !grid_y || !grid_z)\n    return CUDA_SUCCESS;\n"
 
 
-def _launches(names: list[str], variants: Sequence[CompiledKernel]) -> str:
-    last = _launch(len(variants) - 1, variants[-1], names)
-    recipes = variants[0]._interface.tensor_maps
-    if not recipes:
+def _launches(names: list[str], variants: Variants, artifacts: list[Artifact]) -> str:
+    """Statements that end in a launch of one of `variants`. The header loads all `artifacts`."""
+    with_tma, plain = variants
+    last = _launch(artifacts.index(plain), plain, names)
+    if with_tma is None:
         return last
+    recipes = with_tma.interface.tensor_maps
     text = f"  CUtensorMap maps[{len(recipes)}] __attribute__((aligned(64)));\n"
     text += "  bool encoded = true;\n"
     text += "".join(_encode(number, recipe, names) for number, recipe in enumerate(recipes))
-    first = re.sub("(?m)^ ", "   ", _launch(0, variants[0], names))
-    return f"{text}  if (encoded) {{\n{first}  }}\n{last}"
+    return text + _if("encoded", _launch(artifacts.index(with_tma), with_tma, names)) + last
 
 
-def _launch(variant: int, kernel: CompiledKernel, names: list[str]) -> str:
-    interface = kernel._interface
+def _launch(variant: int, artifact: Artifact, names: list[str]) -> str:
+    interface = artifact.interface
     text, grid, values = "", ["grid_x", "grid_y", "grid_z"], list(names)
     if interface.persistent:
         text = _PERSISTENT.substitute(
@@ -177,8 +247,8 @@ def _launch(variant: int, kernel: CompiledKernel, names: list[str]) -> str:
     )
 
 
-def _encode(number: int, recipe: tensor_maps.Recipe, names: list[str]) -> str:
-    def expression(polynomial: tensor_maps.Polynomial) -> str:
+def _encode(number: int, recipe: Recipe, names: list[str]) -> str:
+    def expression(polynomial: Polynomial) -> str:
         terms = [
             " * ".join([f"{term[0] % 2**64}ull", *(f"(uint64_t){names[n]}" for n in term[1:])])
             for term in polynomial

@@ -7,8 +7,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-# Earlier versions miscompile some wgmma loops.
-_OLDEST = (13, 1)
+from ..errors import OutOfResources
+
+# Earlier versions miscompile some wgmma loops, or reconverge a warp's threads wrongly.
+_OLDEST = (13, 3)
 # Without this, ptxas ignores setmaxnreg in some kernels (note C7508), and spills in others. But it
 # also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
 _CLAIM_REGISTERS = "--minnctapersm=1"
@@ -16,7 +18,10 @@ _CLAIM_REGISTERS = "--minnctapersm=1"
 # wait for memory, so a second attempt asks for those, and is kept unless it spills.
 _LIGHT_REGISTERS = 128
 _REGISTERS_OF_A_MULTIPROCESSOR = 65536
-_REMEDY = "install nvidia-cuda-nvcc>=13.1, or set BLOCKDSL_PTXAS to such a ptxas"
+_OUT_OF_REGISTERS = re.compile(
+    r"(?:Insufficient registers \(|failed with register count of ')(\d+)"
+)
+_REMEDY = "install nvidia-cuda-nvcc>=13.3, or set BLOCKDSL_PTXAS to such a ptxas"
 
 
 @functools.cache
@@ -79,8 +84,18 @@ def _run(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
         )
         log = result.stdout + result.stderr
         if result.returncode:
+            _raise_if_out_of_registers(log)
             raise RuntimeError(f"ptxas failed with status {result.returncode}:\n{log}")
         return cubin.read_bytes(), log
+
+
+def _raise_if_out_of_registers(log: str) -> None:
+    """ptxas has no other way than its log to say why it failed."""
+    if refusal := _OUT_OF_REGISTERS.search(log):
+        limit, wanted = int(refusal[1]), re.search(r"register target of (\d+)", log)
+        required = int(wanted[1]) if wanted else limit + 1
+        advice = "Reduce the block sizes, or change `num_warps`."
+        raise OutOfResources(required, limit, "registers", advice)
 
 
 def registers(log: str) -> int:

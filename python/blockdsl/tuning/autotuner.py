@@ -1,22 +1,27 @@
-"""`@autotune` and `@heuristics`: decorators that choose a kernel's compile-time arguments."""
+"""`@autotune`: chooses a kernel's compile-time arguments by timing them."""
 
 import os
 import statistics
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
+from ..compiler import cache
+from ..compiler.build import describe_host
 from ..errors import CompileTimeAssertionFailure, OutOfResources
-from ..frontend import fingerprint
-from . import cache, timing
-from .arrays import HOST, is_torch_tensor
-from .compiler import describe_host
-from .jit import JITFunction, KernelInterface
-from .place import Place
-from .specialization import Specialization
+from ..kernels import footprint
+from ..kernels.jit import JITFunction, check_names
+from ..runtime import timing
+from ..runtime.arrays import HOST
+from ..runtime.place import Place
+from .config import Config
+from .decorator import Decorator, parameters_of
+from .undo import Undo, arrays_in, set_to_zero
+
+_Result = TypeVar("_Result")
 
 _DOES_NOT_FIT = (OutOfResources, CompileTimeAssertionFailure)
 _WARMUP_MS, _REP_MS = 5, 25
@@ -24,85 +29,16 @@ _WARMUP_MS, _REP_MS = 5, 25
 _tuning = threading.RLock()
 
 
-class Config:
-    """One choice of compile-time arguments and options for `autotune` to try.
-
-    `pre_hook` is called with the arguments by name before each launch with this choice.
-    """
-
-    def __init__(
-        self,
-        kwargs: Mapping[str, Any],
-        num_warps: int = 4,
-        num_stages: int = 3,
-        num_ctas: int = 1,
-        maxnreg: int | None = None,
-        pre_hook: Callable[[dict[str, Any]], object] | None = None,
-        ir_override: None = None,
-    ) -> None:
-        if ir_override is not None:
-            raise ValueError("ir_override is not supported: blockdsl cannot read Triton's IR")
-        self.kwargs = dict(kwargs)
-        self.num_warps = num_warps
-        self.num_stages = num_stages
-        self.num_ctas = num_ctas
-        self.maxnreg = maxnreg
-        self.pre_hook = pre_hook
-
-    def all_kwargs(self) -> dict[str, Any]:
-        """The keywords that this choice adds to a launch."""
-        names = ("num_warps", "num_ctas", "num_stages", "maxnreg")
-        options = {name: getattr(self, name) for name in names}
-        return self.kwargs | {name: value for name, value in options.items() if value is not None}
-
-    def __str__(self) -> str:
-        return ", ".join(f"{name}: {value}" for name, value in self.all_kwargs().items())
-
-    def __repr__(self) -> str:
-        return f"Config({self})"
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Config):
-            return NotImplemented
-        return (self.all_kwargs(), self.pre_hook) == (other.all_kwargs(), other.pre_hook)
-
-    def __hash__(self) -> int:
-        return hash((frozenset(self.all_kwargs()), self.num_warps, self.num_stages))
+def _renew_lock() -> None:
+    """A forked child lacks the thread that may hold the lock."""
+    global _tuning
+    _tuning = threading.RLock()
 
 
-class _Decorator(KernelInterface):
-    def __init__(self, fn: Any, arg_names: Sequence[str]) -> None:
-        self.fn = fn
-        self.arg_names = list(arg_names)
-
-    def _by_name(self, args: Sequence[Any]) -> dict[str, Any]:
-        return dict(zip(self.arg_names, args, strict=False))
+os.register_at_fork(after_in_child=_renew_lock)
 
 
-class Heuristics(_Decorator):
-    """What `@heuristics` returns."""
-
-    def __init__(
-        self, fn: Any, arg_names: Sequence[str], values: Mapping[str, Callable[..., Any]]
-    ) -> None:
-        super().__init__(fn, arg_names)
-        self.values = values
-
-    def _complete(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        positional, kwargs = self._by_name(args), dict(kwargs)
-        for name, compute in self.values.items():
-            kwargs[name] = compute(positional | kwargs)
-        return kwargs
-
-    def run(self, *args: Any, **kwargs: Any) -> Any:
-        return self.fn.run(*args, **self._complete(args, kwargs))
-
-    def compile(self, *args: Any, **kwargs: Any) -> Any:
-        """As `JITFunction.compile`, with the computed arguments added."""
-        return self.fn.compile(*args, **self._complete(args, kwargs))
-
-
-class Autotuner(_Decorator):
+class Autotuner(Decorator):
     """What `@autotune` returns. `best_config` is the choice of the latest launch."""
 
     def __init__(
@@ -124,14 +60,14 @@ class Autotuner(_Decorator):
     ) -> None:
         super().__init__(fn, arg_names)
         self.configs = list(configs or ()) or [Config({})]
-        self.keys = list(key)
+        self.keys = self._parameters("key", key)
         self.cache: dict[Hashable, Config] = {}
-        self.reset_to_zero = list(reset_to_zero or ())
-        self.restore_value = list(restore_value or ())
+        self.reset_to_zero = self._parameters("reset_to_zero", reset_to_zero)
+        self.restore_value = self._parameters("restore_value", restore_value)
         self.user_defined_pre_hook = pre_hook is not None
         self.user_defined_post_hook = post_hook is not None
-        self.pre_hook = pre_hook or self._save_and_reset
-        self.post_hook = post_hook or self._restore
+        self.pre_hook = pre_hook or self._reset
+        self.post_hook = post_hook or (lambda named, exception: None)
         pruning = prune_configs_by or {}
         self.early_config_prune = pruning.get("early_config_prune")
         self.perf_model = pruning.get("perf_model")
@@ -141,7 +77,11 @@ class Autotuner(_Decorator):
         self.configs_timings: dict[Config, float] = {}
         self._durations = _WARMUP_MS if warmup is None else warmup, _REP_MS if rep is None else rep
         self._do_bench = do_bench
-        self._saved: dict[str, Any] = {}
+
+    def _parameters(self, option: str, names: Iterable[str] | None) -> list[str]:
+        listed = names if isinstance(names, str) else list(names or ())
+        check_names(option, listed, self.arg_names)
+        return list(listed)
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("warmup"):
@@ -166,7 +106,7 @@ class Autotuner(_Decorator):
     def _key(self, named: dict[str, Any]) -> tuple[Any, ...]:
         arrays = [named[name] for name in self.arg_names if hasattr(named.get(name), "dtype")]
         devices = [str(getattr(array, "device", "")) for array in arrays[:1]]
-        values = [named[name] for name in self.keys if name in named and name in self.arg_names]
+        values = [named[name] for name in self.keys if name in named]
         # An array would hash by identity, and be tuned for anew at each launch.
         values = [tuple(value.shape) if getattr(value, "ndim", 0) else value for value in values]
         return *values, *(str(array.dtype) for array in arrays), *devices
@@ -197,14 +137,14 @@ class Autotuner(_Decorator):
 
     def _compile_all(
         self,
-        compile_one: Callable[..., Any],
+        compile_one: Callable[..., _Result],
         configs: list[Config],
         args: Sequence[Any],
         kwargs: dict[str, Any],
-    ) -> dict[Config, Any]:
+    ) -> dict[Config, _Result]:
         """The configurations that fit, with their kernels. Raises if there is none."""
 
-        def attempt(config: Config) -> Any:
+        def attempt(config: Config) -> _Result | Exception:
             try:
                 return compile_one(*args, **self._keywords(config, kwargs))
             except _DOES_NOT_FIT as error:
@@ -215,33 +155,68 @@ class Autotuner(_Decorator):
         pairs = zip(configs, results, strict=True)
         if fitting := {c: result for c, result in pairs if not isinstance(result, Exception)}:
             return fitting
-        results[0].add_note(f"None of autotune's {len(configs)} configurations fits.")
-        raise results[0]
+        raise _none_fits([result for result in results if isinstance(result, Exception)])
 
     def _choose(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: dict[str, Any]) -> Config:
         configs = self._prune(args, kwargs)
         if len(configs) == 1:
             return configs[0]
-        specialization = self._specialize_arrays(args, kwargs)
-        place = specialization.place()
-        choices = fingerprint([config.all_kwargs() for config in configs])
-        where = specialization.options_here(), _hardware(place)
-        disk_key = cache.make_key(self._kernel().digest(), fingerprint(key), choices, where)
-        if self.cache_results and (index := cache.load(disk_key)) is not None:
-            return configs[int(index)]
+        disk_key = self._disk_key(key, configs, args, kwargs) if self.cache_results else None
+        if disk_key and (index := cache.load(disk_key)) is not None:
+            if self._footprints_if_it_fits(configs[index], args, kwargs):
+                return configs[int(index)]
 
         start = time.perf_counter()
-        fitting = self._compile_all(self.fn.run, configs, args, kwargs | {"warmup": True})
-        self.configs_timings = times = {
-            config: self._time(config, place, args, kwargs)
-            for config in self._progress("timing", fitting, len(fitting))
-        }
+        fitting = self._compile_all(self._footprints, configs, args, kwargs)
+        footprints = [each for launches in fitting.values() for each in launches]
+        if len(fitting) == 1 or not self._can_undo(footprints):
+            best = next(iter(fitting))
+        else:
+            self.configs_timings = self._time_all(list(fitting), footprints, args, kwargs)
+            best = min(self.configs_timings, key=self.configs_timings.__getitem__)
         self.bench_time = time.perf_counter() - start
-        best = min(times, key=times.__getitem__)
         self.pre_hook(self._by_name(args) | self._keywords(best, kwargs), reset_only=True)
-        if self.cache_results:
+        if disk_key:
             cache.store(disk_key, configs.index(best))
         return best
+
+    def _footprints(self, *args: Any, **kwargs: Any) -> list[footprint.Footprint]:
+        """Compiles for a launch, and tells what that would do to memory."""
+        with footprint.collecting() as footprints:
+            self.fn.run(*args, **kwargs | {"warmup": True})
+        return footprints
+
+    def _footprints_if_it_fits(
+        self, config: Config, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> list[footprint.Footprint]:
+        try:
+            return self._footprints(*args, **self._keywords(config, kwargs))
+        except _DOES_NOT_FIT:
+            return []
+
+    def _disk_key(
+        self,
+        key: tuple[Any, ...],
+        configs: list[Config],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+    ) -> str | None:
+        """One configuration's module stands for all. An entry only picks among right kernels."""
+        for config in configs:
+            if footprints := self._footprints_if_it_fits(config, args, kwargs):
+                modules, hardware = (
+                    [each.key for each in footprints],
+                    _hardware(footprints[0].place),
+                )
+                return cache.make_key(modules, self._kernel().src, key, configs, hardware)
+        return None
+
+    def _can_undo(self, footprints: list[footprint.Footprint]) -> bool:
+        """Memory that is no argument's cannot be saved, unless the user's options see to it."""
+        has_hooks = self.user_defined_pre_hook or self.user_defined_post_hook
+        if has_hooks or self.restore_value or self.reset_to_zero:
+            return bool(footprints)
+        return bool(footprints) and not any(each.writes_elsewhere for each in footprints)
 
     def _kernel(self) -> JITFunction:
         inner = self.fn
@@ -249,13 +224,28 @@ class Autotuner(_Decorator):
             inner = inner.fn
         return inner
 
-    def _specialize_arrays(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Specialization:
-        """Of the run-time arguments alone, which is enough to tell where the launch runs."""
-        kernel, named = self._kernel(), self._by_name(args) | kwargs
-        return Specialization(kernel, {k: v for k, v in named.items() if k in kernel._readers}, {})
+    def _time_all(
+        self,
+        configs: list[Config],
+        footprints: list[footprint.Footprint],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+    ) -> dict[Config, float]:
+        """Leaves the arrays as they were, however it ends."""
+        named, times, failures = self._by_name(args) | kwargs, {}, []
+        zeroed = [] if self.user_defined_pre_hook else arrays_in(named, self.reset_to_zero)
+        with Undo(footprints, arrays_in(named, self.restore_value), zeroed) as undo:
+            for config in self._progress("timing", configs, len(configs)):
+                try:
+                    times[config] = self._time(config, undo, args, kwargs)
+                except OutOfResources as error:  # of a variant that only these arguments need
+                    failures.append(error)
+        if not times:
+            raise _none_fits(failures)
+        return times
 
     def _time(
-        self, config: Config, place: Place, args: Sequence[Any], kwargs: dict[str, Any]
+        self, config: Config, undo: Undo, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> float:
         named = self._by_name(args) | self._keywords(config, kwargs)
 
@@ -263,30 +253,25 @@ class Autotuner(_Decorator):
             self.pre_hook(named)
             try:
                 self._launch(config, args, kwargs)
-            except Exception as error:
+            except BaseException as error:
                 self.post_hook(named, exception=error)
                 raise
             self.post_hook(named, exception=None)
 
+        def restore_and_call() -> None:
+            undo.restore_inputs()
+            call()
+
         if self._do_bench is None:
-            return statistics.median(timing.measure(call, place, *self._durations))
-        result = self._do_bench(call, quantiles=(0.5, 0.2, 0.8))
+            times = timing.measure(call, undo.place, *self._durations, undo.restore_inputs)
+            return statistics.median(times)
+        result = self._do_bench(restore_and_call, quantiles=(0.5, 0.2, 0.8))
         return float(result[0] if isinstance(result, Sequence) else result)
 
-    def _save_and_reset(self, named: dict[str, Any], reset_only: bool = False) -> None:
-        for array in _arrays(named, self.reset_to_zero).values():
-            array[...] = 0
-        if not reset_only:
-            self._saved = {
-                name: array.clone() if is_torch_tensor(type(array)) else array.copy()
-                for name, array in _arrays(named, self.restore_value).items()
-            }
+    def _reset(self, named: dict[str, Any], reset_only: bool = False) -> None:
+        set_to_zero(arrays_in(named, self.reset_to_zero))
 
-    def _restore(self, named: dict[str, Any], exception: Exception | None) -> None:
-        for name, array in _arrays(named, self._saved).items():
-            array[...] = self._saved.pop(name)
-
-    def _progress(self, action: str, items: Iterable[Any], count: int) -> Iterable[Any]:
+    def _progress(self, action: str, items: Iterable[_Result], count: int) -> Iterator[_Result]:
         if not sys.stderr.isatty():
             yield from items
             return
@@ -299,16 +284,15 @@ class Autotuner(_Decorator):
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def _arrays(named: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    """Those of the named arguments that are given, as views that autograd does not watch."""
-    given = {name: named[name] for name in names if named.get(name) is not None}
-    return {name: a.data if is_torch_tensor(type(a)) else a for name, a in given.items()}
+def _none_fits(failures: Sequence[Exception]) -> Exception:
+    failures[0].add_note(f"None of autotune's {len(failures)} configurations fits.")
+    return failures[0]
 
 
 def _hardware(place: Place) -> object:
     if place.device == HOST:
         return describe_host(), len(os.sched_getaffinity(0))
-    from . import driver
+    from ..runtime import driver
 
     return driver.device(place.device).multiprocessors
 
@@ -329,15 +313,15 @@ def autotune(
 ) -> Callable[[Any], Autotuner]:
     """Times `configs` at the first launch for each value of the arguments that `key` names.
 
-    The kernel runs many times meanwhile: name the arrays that it updates in `reset_to_zero` or
-    `restore_value`. A configuration that is out of resources or fails a `static_assert` is
-    skipped. `cache_results` keeps the choice on disk for later processes.
+    The kernel runs many times meanwhile, and what it writes to its arrays is undone. A
+    configuration that is out of resources or fails a `static_assert` is skipped. `cache_results`
+    keeps the choice on disk for later processes.
     """
 
     def decorate(fn: Any) -> Autotuner:
         return Autotuner(
             fn,
-            _parameters_of(fn, "autotune"),
+            parameters_of(fn, "autotune"),
             configs,
             key,
             reset_to_zero,
@@ -353,14 +337,3 @@ def autotune(
         )
 
     return decorate
-
-
-def heuristics(values: Mapping[str, Callable[..., Any]]) -> Callable[[Any], Heuristics]:
-    """Computes each named argument at launch, by a function of the other arguments by name."""
-    return lambda fn: Heuristics(fn, _parameters_of(fn, "heuristics"), values)
-
-
-def _parameters_of(fn: Any, decorator: str) -> list[str]:
-    if not hasattr(fn, "arg_names"):
-        raise TypeError(f"@{decorator} goes above @jit, but {fn!r} is not a kernel")
-    return list(fn.arg_names)

@@ -1,0 +1,1 @@
+"""Exports kernels ahead of time, for C and C++ programs."""

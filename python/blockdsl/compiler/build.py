@@ -1,0 +1,85 @@
+"""Compiles a module, or finds its artifact in the disk cache.
+
+The key is the module's bytecode with the options and the tools, which is all that a compilation
+reads. So no entry can be stale, however the module came to be.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from .._mlir._mlir_libs import _site_initialize_0 as native
+from ..artifact import Accesses, Artifact
+from . import cache, ptxas
+from .interface import read_accesses, read_interface, read_signature
+from .options import Options
+from .pipeline import ACCESSES_STAGE, Lowering, interface_stage
+
+describe_host = functools.cache(native.describe_host)
+
+# Writes one file of BLOCKDSL_DUMP_DIR, if that is set.
+_Dump = Callable[[str, bytes], None]
+
+
+def key_of(bytecode: bytes, options: Options) -> str:
+    """Names the artifact of a module of the block stage."""
+    tools = ptxas.version() if options.makes_cubin else describe_host()
+    return cache.make_key(hashlib.sha256(bytecode).digest(), options, tools)
+
+
+def accesses_of(bytecode: bytes, options: Options) -> Accesses:
+    """What the module's kernel reads and writes. This takes only the first passes."""
+    options = dataclasses.replace(options, checked=False)
+    key = cache.make_key("accesses", hashlib.sha256(bytecode).digest(), options)
+    if (record := cache.load(key)) is not None:
+        return Accesses(*record)
+    accesses = read_accesses(Lowering(bytecode, options).up_to(ACCESSES_STAGE))
+    cache.store(key, accesses)
+    return accesses
+
+
+def compile_module(bytecode: bytes, options: Options) -> Artifact:
+    """Raises `CompilationError` or `OutOfResources` if the module does not compile."""
+    key, dump_root = key_of(bytecode, options), os.environ.get("BLOCKDSL_DUMP_DIR")
+    if not dump_root and (record := cache.load(key)) is not None:
+        return Artifact.from_json(record)
+
+    lowering = Lowering(bytecode, options)
+    name, parameters = read_signature(lowering.module)
+
+    def dump(filename: str, content: bytes) -> None:
+        if dump_root:
+            folder = Path(dump_root, f"{name[:100]}-{options.target}-{key[:12]}")
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / filename).write_bytes(content)
+
+    for stage in lowering:
+        if dump_root:
+            text = lowering.module.operation.get_asm(enable_debug_info=True)
+            dump(f"{stage}.mlir", text.encode())
+        if stage == interface_stage(options):
+            interface = read_interface(lowering.module, name, parameters)
+    try:
+        binary, ptx, log = _generate_code(lowering, options, dump)
+    except RuntimeError as error:
+        raise lowering.internal_error(str(error)) from None
+
+    artifact = Artifact(interface, bytecode, binary, ptx, log, lowering.warnings, lowering.remarks)
+    cache.store(key, artifact.to_json())
+    return artifact
+
+
+def _generate_code(lowering: Lowering, options: Options, dump: _Dump) -> tuple[bytes, str, str]:
+    """The binary, and for a cubin its PTX and ptxas's log."""
+    if not options.makes_cubin:
+        return native.emit_host_object(lowering.module.operation), "", ""
+    ptx = native.emit_ptx(lowering.module.operation)
+    dump("kernel.ptx", ptx.encode())
+    flags = [] if options.enable_fp_fusion else ["--fmad=false"]
+    cubin, log = ptxas.assemble(ptx, options.target, flags, 32 * options.num_warps)
+    dump("kernel.cubin", cubin)
+    dump("ptxas.log", log.encode())
+    return cubin, ptx, log

@@ -1,0 +1,22 @@
+"""What decides a module's machine code, besides the module."""
+
+import dataclasses
+
+GPU_TARGETS = ("sm_80", "sm_86", "sm_89", "sm_90")
+TARGETS = ("cpu", *GPU_TARGETS)
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    target: str = "cpu"
+    num_warps: int = 4
+    num_stages: int = 3
+    enable_fp_fusion: bool = True
+    tma: bool = True
+    multicast: bool = False
+    emulated: bool = False  # a GPU's code, compiled to run on the host
+    checked: bool = False  # the CPU's code, which shows each access to the checker
+
+    @property
+    def makes_cubin(self) -> bool:
+        return self.target != "cpu" and not self.emulated

@@ -1,0 +1,184 @@
+"""Finds the specialisation for a call's arguments, and makes it when there is none.
+
+Launches with plain numbers and torch's tensors then get a shortcut in python/bindings/Launches.cpp.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from .._mlir._mlir_libs import _site_initialize_0 as native
+from ..frontend import KernelSource, all_hold
+from ..language import _types
+from ..runtime.arrays import HOST
+from ..runtime.launcher import Executable, Launcher
+from ..runtime.place import default_place
+from ..runtime.torch_access import torch_access
+from . import checked, footprint
+from .arguments import Readers, Reading, read_constexpr
+from .binder import make_binder
+from .compiled import CompiledKernel
+from .specialization import Kernel, Mode, Specialization
+
+Arguments = tuple[object, ...]  # in the order of the parameters
+Keywords = Mapping[str, object]  # the options of a launch
+
+# Bounds the memory of a kernel that is given new objects at each launch.
+_MOST_SPECIALIZATIONS = 4096
+# What a shortcut can compare without Python: by value, or else by identity.
+_SIMPLE = (int, float, bool, str, type(None), _types.dtype)
+# What a shortcut can pass without converting it, or checking its range.
+_AS_GIVEN = {int: (_types.int32, _types.int64), float: (_types.float32,), bool: (_types.int1,)}
+_CHECKED = Mode(target="cpu", checked=True)
+
+
+def _mode_of_launches() -> Mode:
+    return Mode(emulate=os.environ.get("BLOCKDSL_EMULATE") or None)
+
+
+class Dispatcher:
+    def __init__(
+        self, source: KernelSource, readers: Mapping[str, Readers], debug: bool | None
+    ) -> None:
+        self._kernel = Kernel(source, readers, debug, {})
+        self._names = list(source.signature.parameters)
+        self._readers = [readers.get(name) for name in self._names]
+        self._known: dict[Hashable, Specialization] = {}
+        described = source.signature.parameters.values()
+        self._shortcuts = native.Shortcuts(
+            [(sys.intern(p.name), p.name not in readers, p.default) for p in described],
+            source.function.__code__.co_argcount,
+            make_binder(source, self._dispatch),
+        )
+        # Takes the grid, then the kernel's arguments and the options.
+        self.launch: Callable[..., CompiledKernel] = self._shortcuts.launch
+
+    def compile(
+        self, arguments: Arguments, keywords: Keywords, target: str | None
+    ) -> CompiledKernel:
+        """For separate arrays of the same kinds as these."""
+        mode = _mode_of_launches() if target is None else Mode(target)
+        specialization, reading = self._find(arguments, keywords, mode)
+        kernel = specialization.translation.compile(large=specialization.large)
+        specialization.warn(kernel, reading, is_launch=False)
+        return kernel
+
+    def warm_up(self, arguments: Arguments, keywords: Keywords) -> CompiledKernel:
+        """Compiles what a launch would run."""
+        specialization, reading = self._find(arguments, keywords, _mode_of_launches())
+        kernel = specialization.compile(reading)
+        if (footprints := footprint.collector()) is None:
+            specialization.warn(kernel, reading, is_launch=False)
+            return kernel
+        accesses, arrays = kernel.artifact.interface.accesses, reading.arrays
+        specialization.check_memory(arrays, accesses)
+        specialization.warn(kernel, reading, is_launch=True)
+        footprints.append(
+            footprint.Footprint(
+                specialization.translation.key,
+                specialization.place(reading),
+                list(arrays.values()),
+                [arrays[number] for number in accesses.written if number in arrays],
+                [arrays[number] for number in accesses.read if number in arrays],
+                accesses.writes_elsewhere or not arrays.keys() >= set(accesses.written),
+            )
+        )
+        return kernel
+
+    def _dispatch(
+        self, grid: Sequence[int], keywords: Keywords, arguments: Arguments
+    ) -> Executable:
+        if os.environ.get("BLOCKDSL_CHECK") == "1":
+            return self._launch_checked(grid, keywords, arguments)
+        mode = _mode_of_launches()
+        specialization, reading = self._find(arguments, keywords, mode)
+        kernel, launcher = specialization.prepare(reading)
+        if not kernel.artifact.warnings and self._suit_a_shortcut(arguments, keywords, reading):
+            self._add_shortcut(arguments, keywords, mode, specialization, launcher)
+        return specialization.start(launcher, grid, reading)
+
+    def _launch_checked(
+        self, grid: Sequence[int], keywords: Keywords, arguments: Arguments
+    ) -> Executable:
+        _, reading = self._read(arguments, keywords)
+        devices = {array.device for array in reading.arrays.values()} or {default_place().device}
+        if devices == {HOST}:
+            specialization, reading = self._find(arguments, keywords, _CHECKED)
+            return checked.launch_on_host(specialization, grid, reading)
+        plain, reading = self._find(arguments, keywords, _mode_of_launches())
+        return checked.launch_on_gpu(
+            plain, lambda: self._find(arguments, keywords, _CHECKED)[0], grid, reading
+        )
+
+    def _read(self, arguments: Arguments, keywords: Keywords) -> tuple[Hashable, Reading]:
+        """The key is None if an argument is refused. Making a `Specialization` then says why."""
+        reading = Reading()
+        try:
+            answers = [
+                (read_constexpr if readers is None else readers[type(value)])(value, reading)
+                for readers, value in zip(self._readers, arguments, strict=True)
+            ]
+        except (TypeError, ValueError):
+            return None, reading
+        # Without an array, the place may differ at the next launch.
+        place = None if reading.arrays else default_place()
+        return (place, *answers, *keywords.items()), reading
+
+    def _find(
+        self, arguments: Arguments, keywords: Keywords, mode: Mode
+    ) -> tuple[Specialization, Reading]:
+        answers, reading = self._read(arguments, keywords)
+        try:
+            known = self._known.get((mode, answers))
+        except TypeError:
+            known = answers = None
+        if known is not None and all_hold(known.translation.guards):
+            return known, reading
+        named = dict(zip(self._names, arguments, strict=True))
+        specialization = Specialization(self._kernel, named, keywords, mode)
+        if answers is None:
+            raise TypeError(f"the options of a launch must be hashable, but got {keywords!r}")
+        if len(self._known) >= _MOST_SPECIALIZATIONS:
+            self._known.clear()
+        self._known[mode, answers] = specialization
+        return specialization, reading
+
+    @staticmethod
+    def _suit_a_shortcut(arguments: Arguments, keywords: Keywords, reading: Reading) -> bool:
+        if not reading.arrays or (torch := sys.modules.get("torch")) is None:
+            return False
+        kinds = (torch.Tensor, torch.nn.Parameter, *_SIMPLE)
+        values = (*arguments, *keywords.values())
+        return all(type(value) in kinds or isinstance(value, KernelSource) for value in values)
+
+    def _add_shortcut(
+        self,
+        arguments: Arguments,
+        keywords: Keywords,
+        mode: Mode,
+        specialization: Specialization,
+        launcher: Launcher,
+    ) -> None:
+        named, run_time = dict(zip(self._names, arguments, strict=True)), list(self._kernel.readers)
+        for name, argument in specialization.leaves:
+            value = named[name]
+            if isinstance(value, int | float) and (
+                argument.dtype not in _AS_GIVEN[type(value)] or value >= 2**63
+            ):
+                return
+        if (access := torch_access()) is None:
+            return
+        guards = specialization.translation.guards
+        if specialization.device == HOST:
+            guards += ((lambda: _mode_of_launches() == mode, True),)
+        values = (*arguments, *keywords.values())
+        self._shortcuts.add(
+            access,
+            arguments,
+            keywords,
+            guards=guards,
+            kept=(*keywords, *(x for x in values if isinstance(x, (KernelSource, *_SIMPLE)))),
+            sources=[run_time.index(leaf.name) for leaf in specialization.leaves],
+            launcher=launcher,
+            direct=getattr(launcher, "direct", None),
+        )

@@ -1,0 +1,150 @@
+"""A kernel for all the launches whose arguments give its readers the same answers."""
+
+import dataclasses
+import struct
+from collections.abc import Mapping, MutableMapping, Sequence
+from typing import NamedTuple
+
+from ..artifact import Accesses
+from ..frontend import KernelSource
+from ..runtime.arrays import HOST, Array, Ordering
+from ..runtime.host import CpuLauncher, EmulatedLauncher
+from ..runtime.launcher import Executable, Launcher
+from ..runtime.place import Place, device_of, stream_of
+from ..runtime.spans import Overlap, meeting_pairs, overlaps_with_writes
+from .arguments import Leaf, Readers, Reading, describe_constant
+from .compiled import CompiledKernel
+from .diagnostics import report_warnings
+from .options import Options, host_options, parse_options, target_for
+from .translation import Translation
+
+_SLOT_FORMATS = {"fp32": "f4x", "fp64": "d"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Kernel:
+    """A `@jit` function, and what has been compiled of it."""
+
+    source: KernelSource
+    readers: Mapping[str, Readers]  # of the run-time parameters
+    debug: bool | None
+    compiled: MutableMapping[str, CompiledKernel]
+
+
+class Mode(NamedTuple):
+    """What decides a target, besides where the arrays live."""
+
+    target: str | None = None  # that the caller chose
+    emulate: str | None = None  # the value of BLOCKDSL_EMULATE
+    checked: bool = False
+
+
+class Specialization:
+    """Holds no array, so that it keeps none alive. Its methods take each launch's `Reading`."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        arguments: Mapping[str, object],
+        keywords: Mapping[str, object],
+        mode: Mode,
+    ) -> None:
+        self.source = kernel.source
+        self.leaves: list[Leaf] = []
+        described = {name: self._describe(kernel, name, value) for name, value in arguments.items()}
+        constants = {name: value for name, value in described.items() if name not in kernel.readers}
+        options = parse_options({"debug": kernel.debug, **keywords}, constants, arguments)
+
+        reading = Reading()
+        for name, readers in kernel.readers.items():
+            readers[type(arguments[name])](arguments[name], reading)
+        arrays = {self.leaves[number].name: array for number, array in reading.arrays.items()}
+        if mode.target is None:
+            self.device = device_of(arrays)
+            options = _options_on(self.device, options, mode.emulate)
+        else:
+            self.device, options = HOST, options.for_target(mode.target)
+        options = dataclasses.replace(options, checked=mode.checked)
+
+        self.translation = Translation(kernel.source, described, options, kernel.compiled)
+        self.large = [
+            n for n in reading.spans if n not in reading.arrays or reading.arrays[n].is_large
+        ]
+        self._has_foreign_streams = self.device != HOST and any(
+            array.stream is not Ordering.TORCH for array in arrays.values()
+        )
+        formats = [_SLOT_FORMATS.get(leaf.argument.dtype.name, "q") for leaf in self.leaves]
+        self.pack = struct.Struct("<" + "".join(formats)).pack
+        self._ready: dict[tuple[Overlap, ...], tuple[CompiledKernel, Launcher]] = {}
+
+    def _describe(self, kernel: Kernel, name: str, value: object) -> object:
+        try:
+            if name not in kernel.readers:
+                return describe_constant(value)
+            return kernel.readers[name].describe(name, value, self.leaves)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"argument '{name}' of {kernel.source.__name__}: {error}") from None
+
+    def overlaps(self, reading: Reading) -> tuple[Overlap, ...]:
+        if len(reading.spans) < 2 or not (pairs := meeting_pairs(reading.spans)):
+            return ()
+        addresses = {number: reading.values[number] for number in reading.spans}
+        return overlaps_with_writes(pairs, addresses, self.translation.accesses.written)
+
+    def compile(self, reading: Reading) -> CompiledKernel:
+        """What a launch would run."""
+        return self.translation.compile(self.overlaps(reading), self.large)
+
+    def place(self, reading: Reading) -> Place:
+        return Place(self.device, stream_of(reading.arrays.values()))
+
+    def check_memory(self, arrays: Mapping[int, Array], accesses: Accesses) -> None:
+        """Refuses arrays that the kernel cannot access as it would."""
+        for number, array in arrays.items():
+            name, kernel = self.leaves[number].name, self.source.__name__
+            if array.flaw:
+                raise TypeError(f"argument '{name}' of {kernel}: the array {array.flaw}")
+            if array.read_only and number in accesses.written:
+                raise ValueError(f"{kernel} stores to '{name}', which is a read-only array")
+
+    def warn(self, kernel: CompiledKernel, reading: Reading, is_launch: bool) -> None:
+        arrays = {n: (self.leaves[n].name, array) for n, array in reading.arrays.items()}
+        report_warnings(kernel.artifact.warnings, self.source.__module__, arrays, is_launch)
+
+    def prepare(self, reading: Reading) -> tuple[CompiledKernel, Launcher]:
+        """The kernel for a launch, once its arguments are known to suit it."""
+        overlaps = self.overlaps(reading)
+        if (ready := self._ready.get(overlaps)) is None:
+            kernel = self.translation.compile(overlaps, self.large)
+            self.check_memory(reading.arrays, kernel.artifact.interface.accesses)
+            ready = self._ready[overlaps] = kernel, self._launcher(kernel)
+        if ready[0].artifact.warnings:
+            self.warn(ready[0], reading, is_launch=True)
+        return ready
+
+    def start(self, launcher: Launcher, grid: Sequence[int], reading: Reading) -> Executable:
+        slots = self.pack(*reading.values)
+        if not self._has_foreign_streams:
+            return launcher(grid, slots)
+        from ..runtime import streams
+
+        place = self.place(reading)
+        with streams.joined(reading.arrays.values(), place):
+            return launcher(grid, slots, place.stream)
+
+    def _launcher(self, kernel: CompiledKernel) -> Launcher:
+        if self.device == HOST:
+            is_emulated = self.translation.options.emulated
+            return EmulatedLauncher(kernel) if is_emulated else CpuLauncher(kernel)
+        from ..runtime.gpu import GpuLauncher
+
+        return GpuLauncher(kernel, self.device)
+
+
+def _options_on(device: int, options: Options, emulate: str | None) -> Options:
+    if device == HOST:
+        return host_options(options, emulate)
+    from ..runtime import driver
+
+    return options.for_target(target_for(driver.device(device).capability))

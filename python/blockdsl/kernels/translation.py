@@ -1,0 +1,63 @@
+"""A kernel's module for one target and one kind of arguments, and what is compiled from it."""
+
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
+
+from .._mlir import ir
+from .._once import once
+from ..artifact import Accesses
+from ..compiler import accesses_of, compile_module, key_of
+from ..compiler.pipeline import bytecode_of, new_context
+from ..frontend import Dependencies, KernelSource, build_module, describe_pointer, observed_by
+from ..runtime.spans import Overlap
+from .compiled import CompiledKernel
+from .options import Options
+
+
+class Translation:
+    """It is what the front end would emit now, for as long as all its `guards` hold.
+
+    `arguments` are as `build_module` takes them. Translations that give the same module share its
+    code through `compiled`.
+    """
+
+    def __init__(
+        self,
+        source: KernelSource,
+        arguments: Mapping[str, object],
+        options: Options,
+        compiled: MutableMapping[str, CompiledKernel],
+    ) -> None:
+        dependencies = Dependencies()
+        with observed_by(dependencies):
+            module = build_module(source, arguments, new_context(), options)
+        self.guards = dependencies.guards(arguments.values())
+        self.options = options
+        self._bytecode = bytecode_of(module)
+        self._compiled = compiled
+
+    @property
+    def key(self) -> str:
+        """Names the module and its options, in any process."""
+        return key_of(self._bytecode, self.options)
+
+    @once
+    def accesses(self) -> Accesses:
+        return accesses_of(self._bytecode, self.options)
+
+    def compile(
+        self, overlaps: Sequence[Overlap] = (), large: Collection[int] = ()
+    ) -> CompiledKernel:
+        """For pointers that lie as `overlaps` say. `large` numbers those with large arrays."""
+        bytecode = self._bytecode
+        if overlaps or large:
+            module = ir.Module.parse(bytecode, new_context())
+            for overlap in overlaps:
+                describe_pointer(module, overlap.number, overlap.overlaps, overlap.equals)
+            for number in large:
+                describe_pointer(module, number, is_large=True)
+            bytecode = bytecode_of(module)
+        key = key_of(bytecode, self.options)
+        if key not in self._compiled:
+            kernel = CompiledKernel(compile_module(bytecode, self.options), self.options)
+            self._compiled.setdefault(key, kernel)
+        return self._compiled[key]

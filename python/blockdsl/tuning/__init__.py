@@ -1,0 +1,1 @@
+"""Decorators that choose a kernel's compile-time arguments."""
