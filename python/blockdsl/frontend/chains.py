@@ -16,7 +16,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar, overload
 
 from ..language._interface import (
     tensor,
@@ -28,14 +28,15 @@ from .branches import Branch
 MAX_NESTING = 8
 
 Link = TypeVar("Link", ast.If, ast.IfExp)
+_Arm = TypeVar("_Arm")
 _Outcome = TypeVar("_Outcome")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(Generic[_Arm]):
     """The arms that may run. `is_before(n)` tells whether the chosen one comes before arm `n`."""
 
-    arms: Sequence[Any]
+    arms: Sequence[_Arm]
     is_before: Callable[[int], tensor]
 
 
@@ -50,9 +51,19 @@ def links(first: Link) -> list[Link]:
         found.append(following)
 
 
-def choose(test: tensor, chain: list[Link], test_of: Callable[[Link], bool | tensor]) -> Choice:
+@overload
+def choose(
+    test: tensor, chain: list[ast.If], test_of: Callable[[ast.If], bool | tensor]
+) -> Choice[list[ast.stmt]]: ...
+@overload
+def choose(
+    test: tensor, chain: list[ast.IfExp], test_of: Callable[[ast.IfExp], bool | tensor]
+) -> Choice[ast.expr]: ...
+def choose(
+    test: tensor, chain: list[Link], test_of: Callable[[Link], bool | tensor]
+) -> Choice[Any]:
     """Evaluates the tests of `chain`, of which the first gave `test`."""
-    arms: list[Any] = [chain[0].body]
+    arms: list[ast.expr | list[ast.stmt]] = [chain[0].body]
     if len(chain) == 1:
         return Choice([*arms, chain[0].orelse], lambda _: test)
     undecided = len(chain)
@@ -72,8 +83,8 @@ def choose(test: tensor, chain: list[Link], test_of: Callable[[Link], bool | ten
 
 
 def dispatch(
-    choice: Choice,
-    run: Callable[[Any], _Outcome],
+    choice: Choice[_Arm],
+    run: Callable[[_Arm], _Outcome],
     join: Callable[[Branch, _Outcome, _Outcome], _Outcome],
 ) -> _Outcome:
     """Translates each arm with `run`, where only its own paths reach it."""

@@ -35,7 +35,7 @@ MAX_UNROLLED_ITERATIONS = 2**14
 _MAX_ITEMS = 100_000
 _MAX_CONSTANT_BITS = 2**12
 
-OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+OPERATORS: dict[type[ast.AST], Callable[..., object]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -66,12 +66,12 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 }
 
 
-def _is(a: Any, b: Any) -> bool:
+def _is(a: object, b: object) -> bool:
     a, b = as_constant(a), as_constant(b)
     return a == b if isinstance(a, dtype) else a is b
 
 
-def _contains(container: Any, item: Any) -> Any:
+def _contains(container: object, item: object) -> object:
     container, item = as_constant(container), as_constant(item)
     if not isinstance(container, tuple | str | dict | set | frozenset):
         raise LanguageError(f"`in` searches a tuple or a string, not {describe(container)}")
@@ -80,15 +80,14 @@ def _contains(container: Any, item: Any) -> Any:
     return static(item, f"what is looked for in a {type(container).__name__}") in container
 
 
-def apply_binary(op: ast.AST, a: Any, b: Any) -> Any:
+def apply_binary(op: ast.AST, a: object, b: object) -> object:
     """A binary operator or a comparison. Between constants, Python's rules hold."""
     if isinstance(a, tensor) and isinstance(b, tensor):
         return OPERATORS[type(op)](a, b)
-    if isinstance(a, tuple | str) != isinstance(b, tuple | str) and isinstance(op, ast.Mult):
-        sequence, count = (a, b) if isinstance(a, tuple | str) else (b, a)
-        count = static_int(count, "the count of a repeated sequence")
-        _check_iterations(len(sequence) * count)
-        return checked_sequence(sequence * count)
+    if isinstance(op, ast.Mult):
+        for sequence, count in (a, b), (b, a):
+            if isinstance(sequence, tuple | str):
+                return _repeat(sequence, static_int(count, "the count of a repeated sequence"))
     if isinstance(a, int) and isinstance(b, int):
         grows = isinstance(op, ast.LShift) or (isinstance(op, ast.Pow) and abs(a) > 1)
         if max(a.bit_length(), b.bit_length(), b if grows else 0) > _MAX_CONSTANT_BITS:
@@ -96,7 +95,12 @@ def apply_binary(op: ast.AST, a: Any, b: Any) -> Any:
     return checked_sequence(OPERATORS[type(op)](a, b))
 
 
-def checked_sequence(value: Any) -> Any:
+def _repeat(sequence: tuple[object, ...] | str, count: int) -> object:
+    _check_iterations(len(sequence) * count)
+    return checked_sequence(sequence * count)
+
+
+def checked_sequence(value: object) -> object:
     """`value`, unless it is a tuple or a string that has outgrown any use."""
     pending, items = [value], 0
     while pending:
@@ -119,13 +123,14 @@ def _check_iterations(count: int) -> None:
         )
 
 
-def static_items(value: Any) -> Sequence[Any]:
+def static_items(value: object) -> Sequence[object]:
     """The items of a tuple, or of a range whose bounds are known."""
     if isinstance(value, dynamic_range | static_range):
         bounds = static_range(value.start, value.end, value.step)
         if bounds.step == 0:
             raise LanguageError("the step of a `range` cannot be zero")
-        _check_iterations(-((bounds.start - bounds.end) // bounds.step))
+        count = -((bounds.start - bounds.end) // bounds.step)  # `len` stops at 2**63.
+        _check_iterations(count)
         return range(bounds.start, bounds.end, bounds.step)
     if isinstance(value, tuple | str | dict):
         return tuple(value)
@@ -134,8 +139,10 @@ def static_items(value: Any) -> Sequence[Any]:
     )
 
 
-def _extremum(python: Callable[..., Any], elementwise: Callable[..., tensor]) -> Callable[..., Any]:
-    def function(*values: Any, **options: Any) -> Any:
+def _extremum(
+    python: Callable[..., object], elementwise: Callable[..., tensor]
+) -> Callable[..., object]:
+    def function(*values: object, **options: object) -> object:
         if len(values) == 1 and isinstance(values[0], tensor):
             name = python.__name__
             raise LanguageError(f"`{name}` takes two or more values; `tl.{name}` reduces a block")
@@ -147,19 +154,20 @@ def _extremum(python: Callable[..., Any], elementwise: Callable[..., tensor]) ->
     return function
 
 
-def _conversion(python: type, target: dtype) -> Callable[..., Any]:
-    def function(*arguments: Any) -> Any:
+def _conversion(python: type, target: dtype) -> Callable[..., object]:
+    def function(*arguments: object) -> object:
         arguments = as_constant(arguments)
-        if len(arguments) != 1 or not isinstance(arguments[0], tensor):
+        value = arguments[0] if len(arguments) == 1 else None
+        if not isinstance(value, tensor):
             return python(*arguments)
-        (value,) = arguments
-        keeps = value.dtype.primitive_bitwidth > 32 and value.dtype.is_int() == target.is_int()
-        return value if keeps and python is not bool else cast(value, target)
+        same_kind = python is not bool and value.dtype.is_int() == target.is_int()
+        is_wider = value.dtype.primitive_bitwidth > target.primitive_bitwidth
+        return value if same_kind and is_wider else cast(value, target)
 
     return function
 
 
-def _isinstance(value: Any, types: Any) -> bool:
+def _isinstance(value: object, types: Any) -> bool:
     if isinstance(types, tuple):
         return any(_isinstance(value, each) for each in types)
     return not isinstance(value, tensor) if types is constexpr else isinstance(value, types)
@@ -169,20 +177,20 @@ def _length(value: Any) -> int:
     return value.shape[0] if isinstance(value, tensor) and value.shape else len(value)
 
 
-def _on_constants(python: Callable[..., Any]) -> Callable[..., Any]:
+def _on_constants(python: Callable[..., object]) -> Callable[..., object]:
     return lambda *args: python(*(static(x, f"each argument of `{python.__name__}`") for x in args))
 
 
-def _as_tuple(items: Any = ()) -> tuple[Any, ...]:
+def _as_tuple(items: object = ()) -> tuple[object, ...]:
     return tuple(static_items(items))
 
 
-def _enumerate(items: Any, start: Any = 0) -> tuple[tuple[int, Any], ...]:
+def _enumerate(items: object, start: object = 0) -> tuple[tuple[int, object], ...]:
     return tuple(enumerate(static_items(items), static_int(start, "the start of `enumerate`")))
 
 
 # What a call of each key does. Python's other built-in functions cannot be called.
-REPLACEMENTS: dict[Any, Callable[..., Any]] = {
+REPLACEMENTS: dict[Callable[..., object], Callable[..., object]] = {
     builtins.range: dynamic_range,
     builtins.print: device_print,
     builtins.min: _extremum(min, minimum),
@@ -201,10 +209,11 @@ REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     builtins.slice: lambda *bounds: slice(*bounds),
     builtins.tuple: _as_tuple,
     builtins.list: _as_tuple,
-    builtins.sum: lambda items, start=0: sum(static_items(items), start),
+    builtins.sum: lambda items, start=0: functools.reduce(operator.add, static_items(items), start),
     builtins.reversed: lambda items: _as_tuple(items)[::-1],
     builtins.enumerate: _enumerate,
     builtins.zip: lambda *all, strict=False: tuple(zip(*map(static_items, all), strict=strict)),
     constexpr: as_constant,
     **{function: _on_constants(function) for function in (all, any, round, sorted, str, repr)},
 }
+BUILT_IN_NAMES = [function.__name__ for function in REPLACEMENTS]

@@ -9,7 +9,6 @@ from __future__ import annotations
 import dataclasses
 import enum
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..language._interface import (
     describe,
@@ -18,7 +17,7 @@ from ..language._interface import (
 )
 
 # A value that no run of the kernel can read, such as the result of a function still running.
-UNREAD: Any = object()
+UNREAD = object()
 
 
 class Exit(enum.IntEnum):
@@ -39,14 +38,17 @@ class Undefined:
 class State:
     """`exits` holds the possible exit codes. If there are several, `dynamic_code` tells which."""
 
-    variables: dict[str, Any] = field(default_factory=dict)
+    variables: dict[str, object] = field(default_factory=dict)
     exits: frozenset[Exit] = frozenset({Exit.RUNNING})
     dynamic_code: tensor | None = None
-    result: Any = UNREAD
+    result: object = UNREAD
 
     @property
-    def code(self) -> Any:
-        return int(min(self.exits)) if len(self.exits) == 1 else self.dynamic_code
+    def code(self) -> tensor | int:
+        if len(self.exits) == 1:
+            return int(min(self.exits))
+        assert self.dynamic_code is not None
+        return self.dynamic_code
 
     @property
     def may_run(self) -> bool:
@@ -71,7 +73,7 @@ class State:
         return dataclasses.replace(self, exits=exits, dynamic_code=code)
 
 
-def describe_value(value: Any) -> str:
+def describe_value(value: object) -> str:
     """As `describe`, for a whole variable."""
     if isinstance(value, tuple):
         return f"({', '.join(map(describe_value, value))})"

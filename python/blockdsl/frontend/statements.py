@@ -17,7 +17,6 @@ from __future__ import annotations
 import ast
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
 
 from ..language._interface import (
     LanguageError,
@@ -50,13 +49,15 @@ class End(ast.stmt):
 class Frame(Evaluator):
     """One call of a `@jit` function, inlined."""
 
-    def __init__(self, source: KernelSource, arguments: dict[str, Any], lessons: Lessons) -> None:
+    def __init__(
+        self, source: KernelSource, arguments: dict[str, object], lessons: Lessons
+    ) -> None:
         super().__init__(source, arguments)
         self._lessons = lessons
         # The variables that outlive an iteration of the innermost loop. None: all, as if unrolled.
         self._kept_by_jumps: Collection[str] | None = None
 
-    def run_body(self) -> Any:
+    def run_body(self) -> object:
         """Translates the function, and gives the value that it returns."""
         tree = self.source.tree
         result = self._run([*tree.body, ast.copy_location(End(), tree)], self.state).result
@@ -195,7 +196,7 @@ class Frame(Evaluator):
         self._refuse_else(node)
         kept = set(self.state.variables)
 
-        def test(state: State) -> Any:
+        def test(state: State) -> bool | tensor:
             self.state = state
             return truth(self.visit(node.test), "a `while`")
 
@@ -214,7 +215,7 @@ class Frame(Evaluator):
         self._kept_by_jumps = outer
         return state
 
-    def _unroll(self, node: ast.For, items: Sequence[Any]) -> None:
+    def _unroll(self, node: ast.For, items: Sequence[object]) -> None:
         def iteration(state: State) -> State:
             self.state = state
             self.bind(node.target, item)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 import numbers
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import overload
 
 from ..language._interface import (
     Aggregate,
@@ -16,51 +15,56 @@ from ..language._interface import (
 )
 
 
-def _children(value: Any) -> list[Any] | None:
+def _children(value: object) -> list[object] | None:
     if isinstance(value, Aggregate):
-        return [getattr(value, name) for name in value._dynamic]
+        return value._dynamic_fields()
     return list(value) if isinstance(value, tuple) else None
 
 
-def _with_children(value: Any, children: Iterable[Any]) -> Any:
-    if isinstance(value, tuple):
-        return type(value)._make(children) if hasattr(value, "_make") else tuple(children)
-    return dataclasses.replace(value, **dict(zip(value._dynamic, children, strict=True)))
+def _with_children(value: object, children: Iterable[object]) -> object:
+    if isinstance(value, Aggregate):
+        return value._with_fields(children)
+    make = getattr(value, "_make", tuple)  # A named tuple has `_make`.
+    return make(children)
 
 
-def leaves(value: Any) -> list[Any]:
+def leaves(value: object) -> list[object]:
     children = _children(value)
     return [value] if children is None else [leaf for child in children for leaf in leaves(child)]
 
 
-def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+@overload
+def map_leaves(
+    function: Callable[[object], object], value: tuple[object, ...]
+) -> tuple[object, ...]: ...
+@overload
+def map_leaves(function: Callable[[object], object], value: object) -> object: ...
+def map_leaves(function: Callable[[object], object], value: object) -> object:
     children = _children(value)
     if children is None:
         return function(value)
     return _with_children(value, [map_leaves(function, child) for child in children])
 
 
-def with_leaves(value: Any, replacements: Iterable[Any]) -> Any:
+def with_leaves(value: object, replacements: Iterable[object]) -> object:
     """A tree like `value`, whose leaves are `replacements`."""
     remaining = iter(replacements)
     return map_leaves(lambda _: next(remaining), value)
 
 
-def same_tree(a: Any, b: Any) -> bool:
+def same_tree(a: object, b: object) -> bool:
     """Whether `a` and `b` differ only in their leaves."""
     left, right = _children(a), _children(b)
     if left is None or right is None:
         return left is right
-    if isinstance(a, Aggregate) or isinstance(b, Aggregate):
-        if type(a) is not type(b):
-            return False
-        fixed = [name for name in vars(a) if name not in a._dynamic]
-        if any(getattr(a, name) != getattr(b, name) for name in fixed):
-            return False
+    if isinstance(a, Aggregate) != isinstance(b, Aggregate):
+        return False
+    if isinstance(a, Aggregate) and not a._has_type_of(b):
+        return False
     return len(left) == len(right) and all(map(same_tree, left, right))
 
 
-def same_leaf(a: Any, b: Any) -> bool:
+def same_leaf(a: object, b: object) -> bool:
     """Whether two leaves are one value."""
     if a is b or isinstance(a, tensor) or isinstance(b, tensor):
         return a is b
@@ -69,7 +73,11 @@ def same_leaf(a: Any, b: Any) -> bool:
     return type(a) is type(b) and bool(a == b)
 
 
-def normalise(value: Any) -> Any:
+@overload
+def normalise(value: tuple[object, ...]) -> tuple[object, ...]: ...
+@overload
+def normalise(value: object) -> object: ...
+def normalise(value: object) -> object:
     """A value from outside the kernel, as the front end holds it."""
     if type(value) in (tensor, int):
         return value
@@ -83,7 +91,7 @@ def normalise(value: Any) -> Any:
     return value
 
 
-def at_run_time(value: Any) -> Any:
+def at_run_time(value: object) -> object:
     """`value` with its numbers typed as run-time scalars, as assignment and `return` make them."""
     if isinstance(value, tuple):
         return _with_children(value, map(at_run_time, value))

@@ -6,8 +6,7 @@ import contextlib
 import enum
 import inspect
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 from .._mlir import ir
 from ..errors import CompilationError, CompileTimeAssertionFailure
@@ -69,13 +68,13 @@ class Translator(Builder):
             kind = CompileTimeAssertionFailure if asserted else CompilationError
             raise kind(_message(error), places or [kernel.position_of(kernel.tree)]) from error
 
-    def run_function(self, source: KernelSource, arguments: dict[str, Any]) -> Any:
+    def run_function(self, source: KernelSource, arguments: dict[str, object]) -> object:
         """Inlines `source` at the current place, and gives the value that it returns."""
         if self._calls:
             return self._inline(source, arguments)
         return self._run_kernel(source, arguments)
 
-    def _run_kernel(self, source: KernelSource, arguments: dict[str, Any]) -> Any:
+    def _run_kernel(self, source: KernelSource, arguments: dict[str, object]) -> object:
         """An argument's known value decides nothing, unless the kernel is wrong without it.
 
         A kernel that compiles for other values therefore means the same for this one. One that
@@ -95,7 +94,7 @@ class Translator(Builder):
         self.reveals_known_values = True
         return self._inline(source, arguments)
 
-    def _inline(self, source: KernelSource, arguments: dict[str, Any]) -> Any:
+    def _inline(self, source: KernelSource, arguments: dict[str, object]) -> object:
         if len(self._calls) >= MAX_CALL_DEPTH:
             raise LanguageError(
                 f"calls are nested more than {MAX_CALL_DEPTH} deep; every call is inlined, so a "
@@ -107,7 +106,7 @@ class Translator(Builder):
         self._calls.pop()
         return result
 
-    def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def call(self, function: object, args: Sequence[object], kwargs: dict[str, object]) -> object:
         if isinstance(function, KernelSource) and not isinstance(function, constexpr_function):
             return self.run_function(function, _bind(function, args, kwargs))
         if not callable(function):
@@ -118,21 +117,25 @@ class Translator(Builder):
             try:
                 return REPLACEMENTS[function](*args, **kwargs)
             except TypeError:
-                _bind(REPLACEMENTS[function], args, kwargs, function.__name__)
+                _bind(REPLACEMENTS[function], args, kwargs, getattr(function, "__name__", ""))
                 raise
         if _is_part_of_language(function):
             return _call_python(function, args, kwargs)
         _require_pure(function)
-        given = tuple(args), tuple(kwargs.values())
         # Our own functions, such as `cdiv`, take run-time values too.
-        positional, values = as_constant(given) if is_ours(function) else known(given)
-        result = _call_python(function, positional, dict(zip(kwargs, values, strict=True)))
-        if any(isinstance(leaf, tensor) for leaf in structure.leaves(as_constant(given))):
+        read = as_constant if is_ours(function) else known
+        result = _call_python(
+            function, read(tuple(args)), {name: read(x) for name, x in kwargs.items()}
+        )
+        given = as_constant((*args, *kwargs.values()))
+        if any(isinstance(leaf, tensor) for leaf in structure.leaves(given)):
             return structure.map_leaves(_typed, result)
         return result
 
 
-def _call_python(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _call_python(
+    function: Callable[..., object], args: Sequence[object], kwargs: dict[str, object]
+) -> object:
     try:
         return structure.normalise(function(*args, **kwargs))
     except TypeError:
@@ -142,19 +145,19 @@ def _call_python(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
         raise
 
 
-def _typed(leaf: Any) -> Any:
+def _typed(leaf: object) -> object:
     """A number that was computed from a run-time value, even a known one, is a run-time value."""
     return to_tensor(leaf) if type(leaf) in (bool, int, float) else leaf
 
 
-def _is_part_of_language(function: Any) -> bool:
+def _is_part_of_language(function: object) -> bool:
     if isinstance(function, type) and hasattr(function, "_fields"):
         return True
     module = getattr(function, "__module__", None) or ""
     return module.startswith("blockdsl.language") and module != dtype.__module__
 
 
-def _require_pure(function: Any) -> None:
+def _require_pure(function: object) -> None:
     """Refuses a Python function whose result the cache could not safely keep."""
     if not (
         isinstance(function, constexpr_function | enum.EnumType)
@@ -169,10 +172,14 @@ def _require_pure(function: Any) -> None:
 
 
 def _bind(
-    function: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str = ""
-) -> dict[str, Any]:
-    is_kernel = isinstance(function, KernelSource)
-    signature = function.signature if is_kernel else inspect.signature(function)
+    function: KernelSource | Callable[..., object],
+    args: Sequence[object],
+    kwargs: dict[str, object],
+    name: str = "",
+) -> dict[str, object]:
+    signature = (
+        function.signature if isinstance(function, KernelSource) else inspect.signature(function)
+    )
     try:
         bound = signature.bind(*args, **kwargs)
     except TypeError as error:

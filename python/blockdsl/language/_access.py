@@ -5,14 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._mlir.dialects import block
 from . import _ir, _types
 from ._arithmetic import clamp
 from ._ir import LanguageError
 from ._shapes import coordinates
-from ._tensor import Shape, append, describe, emit, known, static, static_choice, tensor
+from ._tensor import (
+    Integer,
+    Operand,
+    Shape,
+    append,
+    describe,
+    emit,
+    known,
+    static_choice,
+    static_flag,
+    tensor,
+)
 from ._types import int32, int64
 from ._values import as_scalar, cast, stretch
 
@@ -37,14 +48,14 @@ class Caching(NamedTuple):
     def of_load(cls, modifier: object, policy: object, volatile: object) -> Caching:
         chosen = static_choice(modifier, ("", *_LOAD_MODIFIERS, ".cv", None), "`cache_modifier`")
         eviction = _eviction(policy)
-        if static(volatile, "`volatile`") or chosen == ".cv":
+        if static_flag(volatile, "`volatile`") or chosen == ".cv":
             return cls(is_volatile=True)
-        return cls(_LOAD_MODIFIERS.get(chosen), eviction)
+        return cls(_LOAD_MODIFIERS.get(chosen or ""), eviction)
 
     @classmethod
     def of_store(cls, modifier: object, policy: object) -> Caching:
         chosen = static_choice(modifier, ("", *_STORE_MODIFIERS, None), "`cache_modifier`")
-        return cls(_STORE_MODIFIERS.get(chosen), _eviction(policy))
+        return cls(_STORE_MODIFIERS.get(chosen or ""), _eviction(policy))
 
     @property
     def attributes(self) -> dict[str, object]:
@@ -56,10 +67,16 @@ DEFAULT_CACHING = Caching()
 
 def _eviction(policy: object) -> block.Eviction | None:
     choices = "", *_EVICTION_POLICIES, "evict_normal", None
-    return _EVICTION_POLICIES.get(static_choice(policy, choices, "`eviction_policy`"))
+    return _EVICTION_POLICIES.get(static_choice(policy, choices, "`eviction_policy`") or "")
 
 
-def pointee(pointer: Any, what: str) -> _types.dtype:
+def element_of(pointer: tensor) -> _types.dtype:
+    """The element type behind a tensor that is known to hold pointers."""
+    assert isinstance(pointer.dtype, _types.pointer_type)
+    return pointer.dtype.element_ty
+
+
+def pointee(pointer: object, what: str) -> _types.dtype:
     """The element type behind the pointer operand of `what`."""
     _ir.require_side_effects_allowed(what)
     if not isinstance(pointer, tensor) or not isinstance(pointer.dtype, _types.pointer_type):
@@ -67,13 +84,13 @@ def pointee(pointer: Any, what: str) -> _types.dtype:
     return pointer.dtype.element_ty
 
 
-def stored(value: Any, element: _types.dtype, shape: Shape, what: str) -> tensor:
+def stored(value: Operand, element: _types.dtype, shape: Shape, what: str) -> tensor:
     """`value` converted to `element`, as the block that memory will hold."""
     return stretch(cast(cast(value, element), _ir.stored_dtype(element)), shape, what)
 
 
 def load_each(
-    pointers: tensor, shape: Shape, mask: tensor | None, other: Any, caching: Caching
+    pointers: tensor, shape: Shape, mask: tensor | None, other: Operand | None, caching: Caching
 ) -> tensor:
     """The element at each pointer. `mask` has `shape` already."""
     element = pointee(pointers, "`load`")
@@ -83,7 +100,7 @@ def load_each(
     return cast(emit(block.LoadOp, dtype, shape, address, **options, **caching.attributes), element)
 
 
-def _is_positive_zero(value: Any) -> bool:
+def _is_positive_zero(value: object) -> bool:
     return isinstance(value, int | float) and value == 0 and math.copysign(1, value) > 0
 
 
@@ -93,11 +110,11 @@ class Tile:
 
     address: tensor
     shape: Shape
-    strides: Sequence[Any]
-    limits: Sequence[Any]
+    strides: Sequence[Integer]
+    limits: Sequence[Integer]
     mask: tensor | None
 
-    def load(self, other: Any, caching: Caching = DEFAULT_CACHING) -> tensor:
+    def load(self, other: Operand | None, caching: Caching = DEFAULT_CACHING) -> tensor:
         if caching.is_volatile:
             pointers, inside = self.pointers()
             return load_each(pointers, self.shape, inside, other, caching)
@@ -109,7 +126,7 @@ class Tile:
         operands, dtype = (self.address, *self._geometry()), _ir.stored_dtype(element)
         return cast(emit(block.LoadTileOp, dtype, self.shape, *operands, **options), element)
 
-    def store(self, value: Any, caching: Caching = DEFAULT_CACHING) -> None:
+    def store(self, value: Operand, caching: Caching = DEFAULT_CACHING) -> None:
         tile = stored(value, pointee(self.address, "a tile store"), self.shape, "the stored value")
         options = {"mask": self._full_mask(), **caching.attributes}
         append(block.StoreTileOp, self.address, tile, *self._geometry(), **options)

@@ -7,7 +7,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeGuard, TypeVar
 
 from .._mlir import ir
 from .._mlir.dialects import arith, block
@@ -15,7 +15,16 @@ from .._mlir.dialects import math as math_ops
 from . import _ir, _rules
 from ._folds import fold
 from ._ir import LanguageError, OpClass
-from ._tensor import Sign, as_constant, describe, emit_inferred, method, static, tensor
+from ._tensor import (
+    Operand,
+    Sign,
+    as_constant,
+    describe,
+    emit_inferred,
+    method,
+    static,
+    tensor,
+)
 from ._types import dtype, float32, int1, uint32, uint64
 from ._values import (
     bits_of,
@@ -44,14 +53,17 @@ class PropagateNan(enum.Enum):
     ALL = 0xFFFF
 
 
-class ByKind(NamedTuple):
+_Entry = TypeVar("_Entry")
+
+
+class ByKind(NamedTuple, Generic[_Entry]):
     """An op, or a predicate, for each kind of number."""
 
-    signed: Any
-    unsigned: Any
-    floating: Any = None
+    signed: _Entry
+    unsigned: _Entry
+    floating: _Entry
 
-    def of(self, type: dtype) -> Any:
+    def of(self, type: dtype) -> _Entry:
         if type.is_floating():
             return self.floating
         return self.signed if type.is_int_signed() else self.unsigned
@@ -62,7 +74,7 @@ _RING_OPS = {
     "-": ByKind(arith.SubIOp, arith.SubIOp, arith.SubFOp),
     "*": ByKind(arith.MulIOp, arith.MulIOp, arith.MulFOp),
 }
-_QUOTIENT = ByKind(arith.DivSIOp, arith.DivUIOp)
+_QUOTIENT = ByKind(arith.DivSIOp, arith.DivUIOp, arith.DivFOp)
 _REMAINDER = ByKind(arith.RemSIOp, arith.RemUIOp, arith.RemFOp)
 _EXTREMA = {
     ("maximum", PropagateNan.NONE): ByKind(arith.MaxSIOp, arith.MaxUIOp, arith.MaxNumFOp),
@@ -93,22 +105,24 @@ _KEPT_SIGNS = {
 }
 
 
-def _operands(a: Any, b: Any, type: dtype) -> list[tensor]:
+def _operands(a: Operand, b: Operand, type: dtype) -> list[tensor]:
     """Two numbers in one type and shape. 8-bit floats have no arithmetic, and become fp32."""
     operands = stretch_all(coerce(a, type), coerce(b, type))
     return [cast(operand, float32) for operand in operands] if type.is_fp8() else operands
 
 
-def _require_numbers(symbol: str, *operands: Any) -> None:
+def _require_numbers(symbol: str, *operands: Operand) -> None:
     for operand in operands:
         if not isinstance(operand, int | float):
             number(operand, symbol)
 
 
-def _apply_wide(op: OpClass, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -> tensor:
+def _apply_wide(
+    op: OpClass, a: Operand, b: Operand, type: dtype, **attributes: ir.Attribute
+) -> tensor:
     """`op` on two operands converted to `type`. For 8-bit floats, the result is fp32."""
     a, b = coerce(a, type), coerce(b, type)
-    if type.is_int() and a._known is not None and b._known is not None:
+    if isinstance(a._known, int) and isinstance(b._known, int):
         folded = fold(op, a._known, b._known, type)
         if folded is not None:
             return constant(folded, type)
@@ -119,11 +133,11 @@ def _apply_wide(op: OpClass, a: Any, b: Any, type: dtype, **attributes: ir.Attri
     return result
 
 
-def _apply(op: OpClass, a: Any, b: Any, type: dtype, **attributes: ir.Attribute) -> tensor:
+def _apply(op: OpClass, a: Operand, b: Operand, type: dtype, **attributes: ir.Attribute) -> tensor:
     return coerce(_apply_wide(op, a, b, type, **attributes), type)
 
 
-def ring_operation(symbol: str, a: Any, b: Any, fuse: bool = True) -> tensor:
+def ring_operation(symbol: str, a: Operand, b: Operand, fuse: bool = True) -> tensor:
     """An addition, subtraction or multiplication of numbers."""
     _require_numbers(f"`{symbol}`", a, b)
     type = _rules.arithmetic_dtype(a, b)
@@ -133,41 +147,46 @@ def ring_operation(symbol: str, a: Any, b: Any, fuse: bool = True) -> tensor:
     return _apply(op, a, b, type)
 
 
-def _is_pointer(value: Any) -> bool:
+def _is_pointer(value: object) -> TypeGuard[tensor]:
     return isinstance(value, tensor) and value.dtype.is_ptr()
 
 
-def _offset(value: Any) -> tensor:
+def _offset(value: Operand) -> tensor:
     offset = integer(value, "pointer arithmetic")
     return cast(offset, offset_dtype(offset.dtype))
 
 
-def add(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
+def add(x: Operand, y: Operand, sanitize_overflow: bool = True) -> tensor:
     """`x + y`. A pointer moves by whole elements."""
-    if not (_is_pointer(x) or _is_pointer(y)):
-        return following_literals(functools.partial(ring_operation, "+"), x, y)
-    pointer, offset = (x, y) if _is_pointer(x) else (y, x)
-    pointer, offset = stretch_all(pointer, _offset(offset))
+    if _is_pointer(x):
+        return _move_pointer(x, y)
+    if _is_pointer(y):
+        return _move_pointer(y, x)
+    return following_literals(functools.partial(ring_operation, "+"), x, y)
+
+
+def _move_pointer(pointer: tensor, elements: Operand) -> tensor:
+    pointer, offset = stretch_all(pointer, _offset(elements))
     return emit_inferred(block.AddPtrOp, pointer.dtype, pointer.shape, pointer, offset)
 
 
-def sub(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
+def sub(x: Operand, y: Operand, sanitize_overflow: bool = True) -> tensor:
     """`x - y`."""
     if _is_pointer(x):
         return add(x, -_offset(y))
     return following_literals(functools.partial(ring_operation, "-"), x, y)
 
 
-def mul(x: Any, y: Any, sanitize_overflow: bool = True) -> tensor:
+def mul(x: Operand, y: Operand, sanitize_overflow: bool = True) -> tensor:
     """`x * y`."""
     return following_literals(functools.partial(ring_operation, "*"), x, y)
 
 
-def divide(x: Any, y: Any, exact: bool = False) -> tensor:
+def divide(x: Operand, y: Operand, exact: bool = False) -> tensor:
     return following_literals(functools.partial(_divide, exact=exact), x, y)
 
 
-def _divide(x: Any, y: Any, exact: bool) -> tensor:
+def _divide(x: Operand, y: Operand, exact: bool) -> tensor:
     _require_numbers("`/`", x, y)
     type = _rules.division_dtype(x, y, "/")
     if exact or type != float32:
@@ -175,7 +194,7 @@ def _divide(x: Any, y: Any, exact: bool) -> tensor:
     return _apply(arith.DivFOp, x, y, type, fastmath=_ir.fastmath(arith.FastMathFlags.arcp))
 
 
-def _floor_divide(x: Any, y: Any) -> tensor:
+def _floor_divide(x: Operand, y: Operand) -> tensor:
     _require_numbers("`//`", x, y)
     type = _rules.division_dtype(x, y, "//")
     if not type.is_int():
@@ -185,41 +204,46 @@ def _floor_divide(x: Any, y: Any) -> tensor:
     return _apply(_QUOTIENT.of(type), x, _divisor(y), type)
 
 
-def _remainder(x: Any, y: Any) -> tensor:
+def _remainder(x: Operand, y: Operand) -> tensor:
     _require_numbers("`%`", x, y)
     type = _rules.division_dtype(x, y, "%")
     return _apply(_REMAINDER.of(type), x, y if type.is_floating() else _divisor(y), type)
 
 
-def _divisor(value: Any) -> Any:
+def _divisor(value: Operand) -> Operand:
     if not isinstance(value, tensor) and value == 0:
         raise LanguageError("integer division by the constant zero")
     return value
 
 
-def _bitwise(op: OpClass, symbol: str, x: Any, y: Any) -> tensor:
+def _bitwise(op: OpClass, symbol: str, x: Operand, y: Operand) -> tensor:
     for operand in (x, y):
         if not isinstance(operand, int):
             integer(operand, f"`{symbol}`")
     return _apply(op, x, y, _rules.arithmetic_dtype(x, y))
 
 
-def _shift_right(x: Any, y: Any) -> tensor:
+def _shift_right(x: Operand, y: Operand) -> tensor:
     shifted = _rules.dtype_of(x if isinstance(x, tensor) else y)
     return _bitwise(arith.ShRSIOp if shifted.is_int_signed() else arith.ShRUIOp, ">>", x, y)
 
 
-def _power(x: Any, y: Any) -> tensor:
+def _power(x: Operand, y: Operand) -> tensor:
     _require_numbers("`**`", x, y)
     type = _rules.arithmetic_dtype(x, y)
     wide = _rules.at_least_32_bits(type)
     base, exponent = cast(coerce(x, type), wide), as_constant(y)
-    if not isinstance(exponent, tensor) and exponent in range(2**64 if type.is_int() else 5):
+    if isinstance(exponent, int | float) and _is_by_multiplying(exponent, type):
         return cast(_constant_power(base, int(exponent)), type)
     if type.is_int():
         return cast(_integer_power(base, to_tensor(y)), type)
     operands = stretch_all(base, coerce(y, wide))
     return cast(emit_inferred(math_ops.PowFOp, wide, operands[0].shape, *operands), type)
+
+
+def _is_by_multiplying(exponent: int | float, type: dtype) -> bool:
+    """Each product of floats rounds, so beyond the fourth power `pow` is the more precise."""
+    return exponent >= 0 if type.is_int() else exponent in (0, 1, 2, 3, 4)
 
 
 def _constant_power(base: tensor, exponent: int) -> tensor:
@@ -238,7 +262,7 @@ def _integer_power(base: tensor, exponent: tensor) -> tensor:
     return where((exponent < 0) & (base.abs() != 1), 0, result)
 
 
-def require_comparable(x: Any, y: Any, ordered: bool, names: Callable[[int], str]) -> None:
+def require_comparable(x: object, y: object, ordered: bool, names: Callable[[int], str]) -> None:
     """Refuses a pointer beside a number, except in a test for null. `names` names an operand."""
     if _is_pointer(x) == _is_pointer(y):
         return
@@ -251,7 +275,7 @@ def require_comparable(x: Any, y: Any, ordered: bool, names: Callable[[int], str
         )
 
 
-def _compare(name: str, x: Any, y: Any) -> tensor:
+def _compare(name: str, x: Operand, y: Operand) -> tensor:
     require_comparable(x, y, name not in ("eq", "ne"), lambda _: "one operand")
     x, y = (cast(value, uint64) if _is_pointer(value) else value for value in (x, y))
     x, y = number(x, "a comparison"), number(y, "a comparison")
@@ -278,7 +302,7 @@ def _invert(x: tensor) -> tensor:
     return x ^ constant(wrap(-1, integer(x, "`~`").dtype), x.dtype)
 
 
-def install_operator(name: str, function: Callable[[Any, Any], tensor]) -> None:
+def install_operator(name: str, function: Callable[[Operand, Operand], tensor]) -> None:
     setattr(tensor, f"__{name}__", lambda x, y: function(x, y))
     setattr(tensor, f"__r{name}__", lambda y, x: function(x, y))
 
@@ -286,7 +310,7 @@ def install_operator(name: str, function: Callable[[Any, Any], tensor]) -> None:
 def _install_operators() -> None:
     for name, function in {"add": add, "sub": sub, "mul": mul, "truediv": divide}.items():
         install_operator(name, function)
-    binary: dict[str, Callable[[Any, Any], tensor]] = {
+    binary: dict[str, Callable[[Operand, Operand], tensor]] = {
         "floordiv": _floor_divide,
         "mod": _remainder,
         "pow": _power,
@@ -312,23 +336,23 @@ _install_operators()
 
 
 @method
-def logical_and(x: Any, y: Any) -> tensor:
+def logical_and(x: Operand, y: Operand) -> tensor:
     """Whether neither operand is zero."""
     return condition(x) & condition(y)
 
 
 @method
-def logical_or(x: Any, y: Any) -> tensor:
+def logical_or(x: Operand, y: Operand) -> tensor:
     """Whether either operand is not zero."""
     return condition(x) | condition(y)
 
 
-def where(condition: Any, x: Any, y: Any) -> tensor:
+def where(condition: Operand, x: Operand, y: Operand) -> tensor:
     """`x` where `condition` is not zero, and `y` elsewhere. Both are always computed."""
     return following_literals(_select, condition, x, y)
 
 
-def _select(condition: Any, x: Any, y: Any) -> tensor:
+def _select(condition: Operand, x: Operand, y: Operand) -> tensor:
     type = _rules.arithmetic_dtype(x, y)
     test, x, y = stretch_all(cast(condition, int1), coerce(x, type), coerce(y, type))
     if test._known is not None:
@@ -336,7 +360,7 @@ def _select(condition: Any, x: Any, y: Any) -> tensor:
     return emit_inferred(arith.SelectOp, type, x.shape, test, x, y)
 
 
-def _extremum(name: str, propagate_nan: Any, x: Any, y: Any) -> tensor:
+def _extremum(name: str, propagate_nan: PropagateNan, x: Operand, y: Operand) -> tensor:
     _require_numbers(f"`{name}`", x, y)
     if not isinstance(static(propagate_nan, "`propagate_nan`"), PropagateNan):
         raise LanguageError("`propagate_nan` must be tl.PropagateNan.NONE or tl.PropagateNan.ALL")
@@ -345,23 +369,25 @@ def _extremum(name: str, propagate_nan: Any, x: Any, y: Any) -> tensor:
     return restored(_apply_wide(op, to_literal(x), to_literal(y), type), type)
 
 
-def maximum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
+def maximum(x: Operand, y: Operand, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
     """The larger operand. By default a NaN loses to any number."""
     return following_literals(functools.partial(_extremum, "maximum", propagate_nan), x, y)
 
 
-def minimum(x: Any, y: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
+def minimum(x: Operand, y: Operand, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
     """The smaller operand. By default a NaN loses to any number."""
     return following_literals(functools.partial(_extremum, "minimum", propagate_nan), x, y)
 
 
-def clamp(x: Any, min: Any, max: Any, propagate_nan: PropagateNan = PropagateNan.NONE) -> tensor:
+def clamp(
+    x: Operand, min: Operand, max: Operand, propagate_nan: PropagateNan = PropagateNan.NONE
+) -> tensor:
     """`x` limited to the range from `min` to `max`."""
     return minimum(maximum(x, min, propagate_nan), max, propagate_nan)
 
 
 @method
-def abs(x: Any) -> tensor:
+def abs(x: Operand) -> tensor:
     """The magnitude of `x`."""
     return following_literals(_magnitude, number(x, "`abs`"))
 
@@ -380,14 +406,12 @@ def _magnitude(x: tensor) -> tensor:
 
 
 @method
-def cdiv(x: Any, div: Any) -> tensor:
+def cdiv(x: Operand, div: Operand) -> tensor:
     """`x / div` rounded up, for integers that are not negative."""
-    if isinstance(x, tensor) or isinstance(div, tensor):
-        return (x + (div - 1)) // div
-    return to_literal((x + div - 1) // div)
+    return to_literal((x + (div - 1)) // div)
 
 
-def umulhi(x: Any, y: Any) -> tensor:
+def umulhi(x: Operand, y: Operand) -> tensor:
     """The upper half of the product of two integers of 32 or 64 bits, read as unsigned."""
     x, y = integer(x, "`umulhi`"), integer(y, "`umulhi`")
     type = _rules.at_least_32_bits(_rules.promote(x.dtype, y.dtype))

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TextIO
 
 from .._mlir.dialects import block
 from . import _ir, _types
 from ._ir import LanguageError, StaticAssertionError
 from ._program import program_id
 from ._shapes import coordinates
-from ._tensor import append, describe, known, static, tensor
+from ._tensor import (
+    Operand,
+    append,
+    describe,
+    known,
+    static,
+    static_flag,
+    tensor,
+)
 from ._values import bits_of, cast, condition, stretch_all, to_tensor
 
 
 def static_print(
-    *values: Any, sep: str = " ", end: str = "\n", file: Any = None, flush: bool = False
+    *values: object,
+    sep: str = " ",
+    end: str = "\n",
+    file: TextIO | None = None,
+    flush: bool = False,
 ) -> None:
     """Prints at compile time. A run-time value shows as its type."""
     print(*map(known, values), sep=sep, end=end, file=file, flush=flush)
 
 
-def static_assert(cond: Any, msg: str = "") -> None:
+def static_assert(cond: Operand, msg: str = "") -> None:
     """Fails the compilation unless the compile-time value `cond` is true."""
     if not static(cond, "the condition of `static_assert`"):
         raise StaticAssertionError(f"static assertion failed: {msg}".removesuffix(": "))
@@ -51,7 +63,7 @@ def _print_line(text: str, value: tensor | None, hex: bool) -> None:
     append(block.PrintOp, line, stretch_all(*operands))
 
 
-def device_print(prefix: Any, *args: Any, hex: bool = False) -> None:
+def device_print(prefix: object, *args: object, hex: bool = False) -> None:
     """Prints at run time: one line for each element of each value, after `prefix`."""
     _ir.require_side_effects_allowed("`device_print`")
     if not isinstance(prefix, str):
@@ -62,12 +74,12 @@ def device_print(prefix: Any, *args: Any, hex: bool = False) -> None:
     for place, value in enumerate(args):
         text = label + (f"(operand {place}) " if len(args) > 1 else "")
         if isinstance(value, tensor | int | float):
-            _print_line(text, to_tensor(value), static(hex, "`hex`"))
+            _print_line(text, to_tensor(value), static_flag(hex, "`hex`"))
         else:
             _print_line(text + str(value), None, False)
 
 
-def device_assert(cond: Any, msg: str = "", mask: Any = None) -> None:
+def device_assert(cond: object, msg: str = "", mask: Operand | None = None) -> None:
     """In a kernel compiled with `debug=True`, stops the launch where `cond` is false."""
     if not isinstance(msg, str):
         raise LanguageError(f"the message of an assertion must be a string, not {describe(msg)}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypeGuard
 
 from .._mlir.dialects import arith, block
 from . import _ir, _rules, _types
@@ -10,12 +10,13 @@ from ._arithmetic import install_operator, where
 from ._ir import LanguageError, OpClass
 from ._shapes import interleave, reshape, trans
 from ._tensor import (
+    Operand,
     describe,
     emit,
     emit_inferred,
-    static,
     static_choice,
     static_dtype,
+    static_flag,
     static_int,
     tensor,
 )
@@ -33,13 +34,13 @@ _SCALED_FORMATS = {
 
 
 def dot(
-    input: Any,
-    other: Any,
-    acc: Any = None,
+    input: Operand,
+    other: Operand,
+    acc: Operand | None = None,
     input_precision: str | None = None,
     allow_tf32: bool | None = None,
     max_num_imprecise_acc: int | None = None,
-    out_dtype: Any = None,
+    out_dtype: _types.dtype | None = None,
 ) -> tensor:
     """The matrix product of two blocks of one type, plus `acc`.
 
@@ -68,22 +69,31 @@ def dot(
     a = _as_matrices(a if len(a.shape) > 1 else insert_axis(a, 0), batch)
     b = _as_matrices(b if len(b.shape) > 1 else insert_axis(b, 1), batch)
     product_shape = a.shape[:-1] + b.shape[-1:]
-    holds_16_bits = isinstance(acc, tensor) and acc.dtype in (float16, bfloat16)
     if acc is None:
         total = zero(wide, product_shape)
     else:
-        total = _convert_accumulator(arith.ExtFOp, acc, wide) if holds_16_bits else cast(acc, wide)
+        total = _widen_accumulator(acc, wide)
         total = reshape(stretch(total, shape, "the accumulator"), product_shape)
     if a.dtype == float32 and precision not in ("ieee", "tf32"):
         total = reshape(_multiply_by_terms(a, b, total, precision), shape)
     else:
         total = reshape(_emit_dot(a, b, total, precision, max_imprecise), shape)
-    return (
-        _convert_accumulator(arith.TruncFOp, total, dtype) if holds_16_bits else cast(total, dtype)
-    )
+    if _is_16_bit_float(acc):
+        return _convert_accumulator(arith.TruncFOp, total, dtype)
+    return cast(total, dtype)
 
 
 install_operator("matmul", dot)
+
+
+def _is_16_bit_float(value: object) -> TypeGuard[tensor]:
+    return isinstance(value, tensor) and value.dtype in (float16, bfloat16)
+
+
+def _widen_accumulator(acc: Operand, wide: _types.dtype) -> tensor:
+    if _is_16_bit_float(acc):
+        return _convert_accumulator(arith.ExtFOp, acc, wide)
+    return cast(acc, wide)
 
 
 def _convert_accumulator(op: OpClass, value: tensor, dtype: _types.dtype) -> tensor:
@@ -100,10 +110,10 @@ def _max_imprecise(limit: object, operand: _types.dtype) -> int | None:
     return count if operand.is_fp8() else None
 
 
-def _precision(input_precision: Any, allow_tf32: Any) -> str:
+def _precision(input_precision: str | None, allow_tf32: bool | None) -> str:
     options = _ir.builder().options
     if input_precision is None:
-        allowed = allow_tf32 is None or static(allow_tf32, "`allow_tf32`")
+        allowed = allow_tf32 is None or static_flag(allow_tf32, "`allow_tf32`")
         input_precision = options.f32_precision if allowed else "ieee"
     elif allow_tf32 is not None:
         raise LanguageError("give `dot` only one of `input_precision` and `allow_tf32`")
@@ -114,7 +124,7 @@ def _precision(input_precision: Any, allow_tf32: Any) -> str:
 
 
 def _result_dtypes(
-    operand: _types.dtype, acc: Any, out_dtype: Any
+    operand: _types.dtype, acc: Operand | None, out_dtype: _types.dtype | None
 ) -> tuple[_types.dtype, _types.dtype]:
     """The type that the product accumulates in, and the type of the result."""
     asked = None if out_dtype is None else static_dtype(out_dtype, "`out_dtype`")
@@ -178,17 +188,17 @@ def _round_to_tf32(value: tensor) -> tensor:
 
 
 def dot_scaled(
-    lhs: Any,
-    lhs_scale: Any,
+    lhs: Operand,
+    lhs_scale: Operand | None,
     lhs_format: str,
-    rhs: Any,
-    rhs_scale: Any,
+    rhs: Operand,
+    rhs_scale: Operand | None,
     rhs_format: str,
-    acc: Any = None,
+    acc: Operand | None = None,
     fast_math: bool = False,
     lhs_k_pack: bool = True,
     rhs_k_pack: bool = True,
-    out_dtype: Any = float32,
+    out_dtype: _types.dtype = float32,
 ) -> tensor:
     """The product of two matrices in microscaling formats, computed in 16-bit floats.
 
@@ -201,7 +211,9 @@ def dot_scaled(
     return dot(cast(a, dtype), trans(cast(b, dtype)), acc, out_dtype=out_dtype)
 
 
-def _unpack_scaled(value: tensor, scale: Any, format: Any, packed_along_k: Any) -> tensor:
+def _unpack_scaled(
+    value: tensor, scale: Operand | None, format: str, packed_along_k: bool
+) -> tensor:
     """The fp32 values of an operand whose last axis is K."""
     storage = _SCALED_FORMATS[static_choice(format, list(_SCALED_FORMATS), "the format")]
     value = cast(value, storage, bitcast=True)

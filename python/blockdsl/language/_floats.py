@@ -5,24 +5,23 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
 
 from .._mlir.dialects import arith
 from . import _ir, _rules
 from ._ir import OpClass
-from ._tensor import emit_inferred, tensor
+from ._tensor import Operand, emit_inferred, tensor
 from ._types import float32
 from ._values import cast, coerce, following_literals, number, stretch_all
 
 Function = Callable[..., tensor]
 
 
-def apply_in_floats(name: str, function: Function, *operands: Any) -> tensor:
+def apply_in_floats(name: str, function: Function, *operands: Operand) -> tensor:
     """Calls `function` on fp32 or fp64 operands of one shape, and narrows a float result back."""
     return following_literals(functools.partial(_apply, name, function), *operands)
 
 
-def _apply(name: str, function: Function, *operands: Any) -> tensor:
+def _apply(name: str, function: Function, *operands: Operand) -> tensor:
     dtypes = [number(x, f"`{name}`").dtype for x in operands if not isinstance(x, int | float)]
     dtype = functools.reduce(_rules.promote, dtypes or map(_rules.dtype_of, operands))
     dtype = dtype if dtype.is_floating() else float32
@@ -36,7 +35,7 @@ def float_function(name: str, doc: str, function: Function, arity: int = 1) -> F
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     signature = inspect.Signature([inspect.Parameter(letter, kind) for letter in "xyzw"[:arity]])
 
-    def wrapper(*args: Any, **kwargs: Any) -> tensor:
+    def wrapper(*args: Operand, **kwargs: Operand) -> tensor:
         return apply_in_floats(name, function, *signature.bind(*args, **kwargs).args)
 
     wrapper.__name__ = wrapper.__qualname__ = name

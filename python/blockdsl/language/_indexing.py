@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 from ._arithmetic import where
 from ._ir import LanguageError
 from ._shapes import cat, coordinates, expand_dims, gather, reshape, take_ranges
-from ._tensor import Sign, as_constant, as_tuple, describe, known, method, tensor
+from ._tensor import (
+    Integer,
+    Operand,
+    Sign,
+    as_constant,
+    as_tuple,
+    describe,
+    known,
+    method,
+    tensor,
+)
 from ._values import cast, insert_axis, integer, offset_dtype, stretch
 
 _EVERYTHING = slice(None)
 
 
-def is_everything(entry: Any) -> bool:
+def is_everything(entry: object) -> bool:
     return isinstance(entry, slice) and all(
         part is None for part in (entry.start, entry.stop, entry.step)
     )
@@ -23,7 +33,9 @@ def _is_block(chosen: range | tensor) -> bool:
     return isinstance(chosen, tensor) and bool(chosen.shape)
 
 
-def one_entry_per_axis(index: Any, shape: tuple[Any, ...], new_axes: bool = True) -> list[Any]:
+def one_entry_per_axis(
+    index: object, shape: Sequence[Integer], new_axes: bool = True
+) -> list[object]:
     """The entries of `index`, with `...` and the axes left out written as `:`."""
     entries = list(as_tuple(index))
     ellipses = [place for place, entry in enumerate(entries) if entry is Ellipsis]
@@ -37,12 +49,13 @@ def one_entry_per_axis(index: Any, shape: tuple[Any, ...], new_axes: bool = True
     return entries
 
 
-def _select(entry: Any, extent: int) -> range | tensor:
+def _select(entry: object, extent: int) -> range | tensor:
     """The positions that one entry of an index names on an axis."""
     entry = as_constant(entry)
     if isinstance(entry, slice):
-        parts = known((entry.start, entry.stop, entry.step))
-        if not all(part is None or isinstance(part, int) for part in parts):
+        given = known((entry.start, entry.stop, entry.step))
+        parts = [part for part in given if part is None or isinstance(part, int)]
+        if len(parts) < len(given):
             raise LanguageError(
                 "the bounds of a slice must be integers known at compile time; "
                 "for a run-time start, write `x[start + tl.arange(0, N)]`"
@@ -70,7 +83,7 @@ def _select(entry: Any, extent: int) -> range | tensor:
 
 
 def _selections(
-    value: tensor, index: Any
+    value: tensor, index: object
 ) -> tuple[dict[int, range | tensor], tuple[int, ...], tuple[int, ...]]:
     """What `index` picks on each axis; the shape of that part; the shape that the user sees."""
     selections: dict[int, range | tensor] = {}
@@ -97,7 +110,7 @@ def _take(value: tensor, axis: int, chosen: range | tensor) -> tensor:
 
 
 @method
-def __getitem__(value: tensor, index: Any) -> tensor:
+def __getitem__(value: tensor, index: object) -> tensor:
     entries = as_tuple(index)
     if all(entry is None or is_everything(entry) for entry in entries):
         # Triton ignores a `:` that has no axis, and kernels rely on it for scalars.
@@ -116,7 +129,7 @@ def __getitem__(value: tensor, index: Any) -> tensor:
     return reshape(value, visible)
 
 
-def with_assigned(value: tensor, index: Any, update: Any) -> tensor:
+def with_assigned(value: tensor, index: object, update: Operand) -> tensor:
     """`value` with the part that `index` names replaced by `update`."""
     selections, part, visible = _selections(value, index)
     if any(_is_block(chosen) for chosen in selections.values()):

@@ -3,45 +3,71 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Sequence
 
 from .._mlir.dialects import block
 from . import _ir, _types
 from ._ir import LanguageError
 from ._shapes import cat, ravel, reshape, stack
-from ._tensor import append, as_tuple, static, static_dtype, static_int, tensor
+from ._tensor import (
+    Operand,
+    append,
+    as_tuple,
+    static_dtype,
+    static_flag,
+    static_int,
+    tensor,
+)
 from ._types import get_int_dtype
 from ._values import bits_of, cast, stretch_all, to_tensor, zero
 
 
 def inline_asm_elementwise(
-    asm: str, constraints: str, args: Any, dtype: Any, is_pure: bool, pack: int
-) -> Any:
+    asm: str,
+    constraints: str,
+    args: Operand | Sequence[Operand],
+    dtype: _types.dtype | tuple[_types.dtype, ...],
+    is_pure: bool,
+    pack: int,
+) -> tensor | tuple[tensor, ...]:
     """Runs PTX on `pack` elements of each argument at a time. It needs a GPU.
 
     Elements of under 32 bits share registers, the first in the low bits. Results are numbered
     before arguments. A tuple of dtypes gives a tuple of results.
     """
+    dtypes = [static_dtype(each, "`inline_asm_elementwise`") for each in as_tuple(dtype)]
+    values = run_ptx(asm, constraints, as_tuple(args), dtypes, is_pure, static_int(pack, "`pack`"))
+    return tuple(values) if isinstance(dtype, tuple) else values[0]
+
+
+def run_ptx(
+    asm: str,
+    constraints: str,
+    args: Sequence[object],
+    dtypes: list[_types.dtype],
+    is_pure: bool,
+    pack: int,
+) -> list[tensor]:
+    """`inline_asm_elementwise`, with one result for each of `dtypes`."""
     if _ir.builder().options.target == "cpu":
         raise LanguageError("`inline_asm_elementwise` runs PTX, and is not supported on the CPU")
     if not isinstance(asm, str) or not isinstance(constraints, str):
         raise LanguageError("the PTX and its constraints must be strings")
-    pack = static_int(pack, "`pack`")
-    dtypes = [static_dtype(each, "`inline_asm_elementwise`") for each in as_tuple(dtype)]
     if pack < 1 or not dtypes:
         raise LanguageError("inline PTX needs at least one result, and a positive `pack`")
-    inputs = stretch_all(*map(to_tensor, as_tuple(args)))
+    inputs = stretch_all(*map(to_tensor, args))
     shape = inputs[0].shape if inputs else ()
     groups = [_group(value, pack) for value in inputs]
     registers = [register for group in groups for register in _pack(group)]
     layouts = [_registers(each, pack) for each in dtypes]
     result_dtypes = [register for register, count in layouts for _ in range(count)]
-    results = iter(_emit(asm, constraints, registers, result_dtypes, static(is_pure, "`is_pure`")))
-    values = [
+    results = iter(
+        _emit(asm, constraints, registers, result_dtypes, static_flag(is_pure, "`is_pure`"))
+    )
+    return [
         _ungroup(_unpack([next(results) for _ in range(count)], each, pack), shape)
         for each, (_, count) in zip(dtypes, layouts, strict=True)
     ]
-    return tuple(values) if isinstance(dtype, tuple) else values[0]
 
 
 def _registers(dtype: _types.dtype, pack: int) -> tuple[_types.dtype, int]:

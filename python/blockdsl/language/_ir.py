@@ -8,7 +8,6 @@ import contextvars
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
@@ -66,7 +65,7 @@ class Builder(abc.ABC):
         """The location of the next op."""
 
     @abc.abstractmethod
-    def call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def call(self, function: object, args: Sequence[object], kwargs: dict[str, object]) -> object:
         """Calls a function as a kernel would."""
 
     def spend(self, steps: int = 1) -> None:

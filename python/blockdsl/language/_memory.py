@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from .._mlir.dialects import block
 from . import _ir, _rules, _types
 from ._access import Caching, load_each, pointee, stored
 from ._ir import LanguageError
-from ._tensor import Shape, append, emit_inferred, method, static_choice, tensor
+from ._tensor import (
+    Integers,
+    Operand,
+    Shape,
+    append,
+    emit_inferred,
+    method,
+    static_choice,
+    tensor,
+)
 from ._tiles import block_pointer
 from ._values import condition, integer, stretch
 
@@ -18,31 +26,31 @@ _ORDERINGS = {str(ordering): ordering for ordering in block.Ordering}
 _SCOPES = {str(scope): scope for scope in block.Scope}
 
 
-def _mask(mask: Any, shape: Shape) -> tensor | None:
+def _mask(mask: Operand | None, shape: Shape) -> tensor | None:
     """The optional mask operand of an access."""
     if mask is None or mask is True:
         return None
     return stretch(condition(integer(mask, "a mask")), shape, "a mask")
 
 
-def _refuse_tile_options(boundary_check: Any, padding_option: Any = "") -> None:
+def _refuse_tile_options(boundary_check: Integers, padding_option: str = "") -> None:
     if boundary_check or padding_option:
         raise LanguageError(
             "`boundary_check` and `padding_option` are for block pointers; use `mask` and `other`"
         )
 
 
-def _refuse_mask(mask: Any, other: Any = None) -> None:
+def _refuse_mask(mask: Operand | None, other: Operand | None = None) -> None:
     if mask is not None or other is not None:
         raise LanguageError("a block pointer takes `boundary_check`, not `mask` or `other`")
 
 
 @method
 def load(
-    pointer: Any,
-    mask: Any = None,
-    other: Any = None,
-    boundary_check: Any = (),
+    pointer: tensor,
+    mask: Operand | None = None,
+    other: Operand | None = None,
+    boundary_check: Integers = (),
     padding_option: str = "",
     cache_modifier: str = "",
     eviction_policy: str = "",
@@ -64,7 +72,7 @@ def load(
     return load_each(pointer, shape, _mask(mask, shape), other, caching)
 
 
-def _written_shape(pointer: tensor, *operands: Any) -> Shape:
+def _written_shape(pointer: tensor, *operands: Operand | None) -> Shape:
     """The shape of a write. Its pointers may gain leading axes of extent 1, but never repeat."""
     rank = max(len(getattr(operand, "shape", ())) for operand in (pointer, *operands))
     return (1,) * (rank - len(pointer.shape)) + pointer.shape if pointer.shape else ()
@@ -72,10 +80,10 @@ def _written_shape(pointer: tensor, *operands: Any) -> Shape:
 
 @method
 def store(
-    pointer: Any,
-    value: Any,
-    mask: Any = None,
-    boundary_check: Any = (),
+    pointer: tensor,
+    value: Operand,
+    mask: Operand | None = None,
+    boundary_check: Integers = (),
     cache_modifier: str = "",
     eviction_policy: str = "",
 ) -> None:
@@ -91,13 +99,13 @@ def store(
     append(block.StoreOp, stretch(pointer, shape), value, mask=_mask(mask, shape), **caching)
 
 
-def _ordering(sem: Any, scope: Any) -> tuple[block.Ordering, block.Scope]:
+def _ordering(sem: str | None, scope: str | None) -> tuple[block.Ordering, block.Scope]:
     sem = static_choice("acq_rel" if sem is None else sem, list(_ORDERINGS), "`sem`")
     scope = static_choice("gpu" if scope is None else scope, list(_SCOPES), "`scope`")
     return _ORDERINGS[sem], _SCOPES[scope]
 
 
-def _atomic_element(pointer: Any, kind: str) -> _types.dtype:
+def _atomic_element(pointer: tensor, kind: str) -> _types.dtype:
     element = pointee(pointer, f"`atomic_{kind}`")
     narrowest = 16 if kind == "cas" or (kind == "add" and element.is_floating()) else 32
     if element.primitive_bitwidth < narrowest or element.is_ptr():
@@ -109,7 +117,11 @@ def _atomic_element(pointer: Any, kind: str) -> _types.dtype:
 
 def _atomic(kind: str, summary: str) -> Callable[..., tensor]:
     def function(
-        pointer: Any, val: Any, mask: Any = None, sem: Any = None, scope: Any = None
+        pointer: tensor,
+        val: Operand,
+        mask: Operand | None = None,
+        sem: str | None = None,
+        scope: str | None = None,
     ) -> tensor:
         element, shape = _atomic_element(pointer, kind), _written_shape(pointer, val, mask)
         name = "u" + kind if kind in ("max", "min") and element.is_int_unsigned() else kind
@@ -132,7 +144,9 @@ atomic_xchg = _atomic("xchg", "writes `val` at each pointer")
 
 
 @method
-def atomic_cas(pointer: Any, cmp: Any, val: Any, sem: Any = None, scope: Any = None) -> tensor:
+def atomic_cas(
+    pointer: tensor, cmp: Operand, val: Operand, sem: str | None = None, scope: str | None = None
+) -> tensor:
     """Atomically writes `val` where memory holds `cmp`, and returns what memory held before."""
     element, shape = _atomic_element(pointer, "cas"), _written_shape(pointer, cmp, val)
     values = [stored(value, element, shape, "the value of an atomic") for value in (cmp, val)]

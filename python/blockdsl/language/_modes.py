@@ -12,22 +12,25 @@ room `M - 64 * i`, which is the limit of the tile access.
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar, TypeGuard
 
 from ..layout._algebra import complement, composition
 from ..layout._layout import Layout, cosize, join, size
-from ..layout._nested import flatten, spell
+from ..layout._nested import spell
 from ._ir import LanguageError
-from ._tensor import Aggregate, as_tuple, known, static_int, tensor
+from ._tensor import (
+    Aggregate,
+    Integer,
+    known,
+    static_int,
+    tensor,
+)
 from ._types import int64
 from ._values import cast
-
-Modes = tuple[Any, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,43 +39,63 @@ class Digit(Aggregate):
 
     _dynamic: ClassVar[tuple[str, ...]] = ("extent", "stride")
 
-    extent: Any
-    stride: Any
+    extent: Integer
+    stride: Integer
     steps: Mapping[int, int] = field(default_factory=dict)
     bounded: bool = False
 
 
-def equals(value: Any, number: int) -> bool:
+Modes = tuple["Mode", ...]
+Mode = Digit | Modes
+
+
+def digits_of(mode: Mode) -> list[Digit]:
+    """The digits of `mode`, the fastest first."""
+    return [mode] if isinstance(mode, Digit) else [x for part in mode for x in digits_of(part)]
+
+
+def submodes(mode: Mode) -> Modes:
+    return (mode,) if isinstance(mode, Digit) else mode
+
+
+def equals(value: Integer, number: int) -> bool:
     """Whether `value` is this compile-time number."""
     return isinstance(value, int) and value == number
 
 
-def plus(a: Any, b: Any) -> Any:
+def plus(a: Integer, b: Integer) -> Integer:
     return b if equals(a, 0) else a if equals(b, 0) else a + b
 
 
-def times(a: Any, b: Any) -> Any:
+def times(a: Integer, b: Integer) -> Integer:
     if equals(a, 0) or equals(b, 0):
         return 0
     return b if equals(a, 1) else a if equals(b, 1) else a * b
 
 
-def wide(value: Any) -> Any:
+def wide(value: Integer) -> Integer:
     """`value` in a type that no offset overflows."""
     return cast(value, int64) if isinstance(value, tensor) else value
 
 
-def size_of(mode: Any) -> Any:
+def product(factors: Iterable[Integer]) -> Integer:
+    result: Integer = 1
+    for factor in factors:
+        result = times(result, factor)
+    return result
+
+
+def size_of(mode: Mode) -> Integer:
     """The number of coordinates of a mode."""
-    return functools.reduce(times, (digit.extent for digit in flatten(mode)), 1)
+    return product(digit.extent for digit in digits_of(mode))
 
 
-def shape_text(extents: Iterable[Any]) -> str:
+def shape_text(extents: Iterable[Integer]) -> str:
     """A shape for a message, with `?` for each run-time extent."""
     return spell(tuple("?" if isinstance(x, tensor) else x for x in known(tuple(extents))))
 
 
-def split(index: Any, extents: Sequence[Any]) -> list[Any]:
+def split(index: Integer, extents: Sequence[Integer]) -> list[Integer]:
     """The coordinates of `index` along `extents`, the first fastest, and then what is left."""
     coordinates = []
     for extent in extents:
@@ -90,23 +113,24 @@ def _continues(digit: Digit, below: Digit) -> bool:
     )
 
 
-def simplified(mode: Any) -> list[Digit]:
+def simplified(mode: Mode) -> list[Digit]:
     """The fewest digits, but at least one, that are known to count as `mode` does."""
     digits: list[Digit] = []
-    for digit in flatten(mode):
+    for digit in digits_of(mode):
         if digits and _continues(digit, digits[-1]):
             extent = times(digits[-1].extent, digit.extent)
             digits[-1] = dataclasses.replace(digits[-1], extent=extent, bounded=digit.bounded)
         elif not equals(digit.extent, 1):
             digits.append(digit)
-    return digits or flatten(mode)[-1:] or [Digit(1, 0)]
+    return digits or digits_of(mode)[-1:] or [Digit(1, 0)]
 
 
-def _every(digits: Sequence[Digit], step: int, extent: Any) -> Digit:
+def _every(digits: Sequence[Digit], step: int, extent: Integer) -> Digit:
     """The digit that visits each `step`th coordinate of `digits`, which must never carry."""
     *lower, last = digits
     moves = split(step, [digit.extent for digit in lower])
-    stride, steps = 0, Counter[int]()
+    stride: Integer = 0
+    steps = Counter[int]()
     for digit, move in zip(digits, moves, strict=True):
         stride = plus(stride, times(digit.stride, move))
         steps.update({bound: move * each for bound, each in digit.steps.items()})
@@ -114,7 +138,7 @@ def _every(digits: Sequence[Digit], step: int, extent: Any) -> Digit:
     return Digit(extent, stride, +steps, last.bounded and not ends_inside)
 
 
-def _composed(digits: Sequence[Digit], inner: Layout, cuts: Layout) -> Any:
+def _composed(digits: Sequence[Digit], inner: Layout, cuts: Layout) -> Mode:
     """`digits` at the indices of `inner`, whose modes the algebra has split into `cuts`."""
     if isinstance(inner.shape, tuple):
         return tuple(_composed(digits, *pair) for pair in zip(inner, cuts, strict=True))
@@ -122,48 +146,65 @@ def _composed(digits: Sequence[Digit], inner: Layout, cuts: Layout) -> Any:
     return _grouped(tuple(pieces))
 
 
-def _grouped(modes: Modes) -> Any:
+def _composed_modes(digits: Sequence[Digit], inner: Layout, cuts: Layout) -> Modes:
+    """As `_composed`, with one mode for each of `inner`."""
+    mode = _composed(digits, inner, cuts)
+    return submodes(mode) if isinstance(inner.shape, tuple) else (mode,)
+
+
+def _grouped(modes: Modes) -> Mode:
     return modes[0] if len(modes) == 1 else modes
 
 
-def _divide(modes: Modes, tiler: Layout, rooms: list[Any]) -> tuple[Modes, Modes]:
+def _divide(modes: Modes, tiler: Layout, rooms: list[Integer]) -> tuple[Modes, Modes]:
+    """Cuts `modes`, taken as one, into the tile's modes and the rest modes.
+
+    The algebra cuts a constant number of indices, the *span*. If the last extent is a constant, the
+    span is the whole. If not, it is the least that the tiler and the other extents both divide, and
+    one more rest mode counts the spans.
+    """
     *lower, last = simplified(modes)
-    parts = [digit.extent for digit in lower]
-    failure = f"cannot cut modes of shape {shape_text([*parts, last.extent])} by the tiler {tiler}"
-    if not all(isinstance(part, int) and part > 0 for part in parts):
+    shape = shape_text(digit.extent for digit in (*lower, last))
+    failure = f"cannot cut modes of shape {shape} by the tiler {tiler}"
+    extents = [digit.extent for digit in lower if _is_positive_constant(digit.extent)]
+    if len(extents) < len(lower):
         raise LanguageError(
             f"{failure}: only the last of the modes that are cut together can have a run-time "
             "extent; a tuple as the tiler cuts each mode by itself"
         )
-    period = math.prod(parts)
-    counted = isinstance(last.extent, int) and last.extent > 0
-    # A mode of unknown length is a run-time number of spans, each of which is cut alike.
-    filled = cosize(join([tiler, complement(tiler)]))
-    span = period * last.extent if counted else math.lcm(period, filled)
+    period = math.prod(extents)
+    if _is_positive_constant(last.extent):
+        is_whole, span = True, period * last.extent
+    else:
+        is_whole, span = False, math.lcm(period, cosize(join([tiler, complement(tiler)])))
     inner = join([tiler, complement(tiler, span)])
     try:
-        cuts = composition(Layout((*parts, 2), [1] * (len(parts) + 1)), inner)
+        # Equal strides keep the modes apart, so the result shows where each of `inner` crosses one.
+        cuts = composition(Layout((*extents, 2), [1] * (len(extents) + 1)), inner)
     except ValueError:
         raise LanguageError(
             f"{failure}: its tiles would straddle the end of a mode, which no layout can express; "
             "choose extents that divide the modes' extents, or are multiples of them"
         ) from None
-    if not last.bounded and (not counted or cosize(inner) > span):
+    may_overhang = not is_whole or cosize(inner) > span
+    if may_overhang and not last.bounded:
         last = Digit(last.extent, last.stride, {**last.steps, len(rooms): 1}, bounded=True)
         rooms.append(last.extent)
     digits = [*lower, last]
-    tile, rest = (
-        mode if isinstance(layout.shape, tuple) else (mode,)
-        for mode, layout in zip(_composed(digits, inner, cuts), inner, strict=True)
-    )
-    if counted:
+    tile, rest = (_composed_modes(digits, *pair) for pair in zip(inner, cuts, strict=True))
+    if is_whole:
         return tile, rest
-    count = (last.extent + (span // period - 1)) // (span // period)
+    per_span = span // period
+    count = (last.extent + (per_span - 1)) // per_span
     spans = dataclasses.replace(_every(digits, span, 1), extent=count, bounded=True)
-    return tile, (*(rest if size(inner[1]) > 1 else ()), spans)
+    return tile, (*rest, spans) if size(inner[1]) > 1 else (spans,)
 
 
-def zipped_divide(modes: Modes, tiler: Any, rooms: list[Any]) -> tuple[Modes, Modes]:
+def _is_positive_constant(extent: Integer) -> TypeGuard[int]:
+    return isinstance(extent, int) and extent > 0
+
+
+def zipped_divide(modes: Modes, tiler: object, rooms: list[Integer]) -> tuple[Modes, Modes]:
     """The tile's modes and the rest modes. Appends to `rooms` where a tile may overhang."""
     if tiler is None:
         return (Digit(1, 0),), modes
@@ -176,6 +217,6 @@ def zipped_divide(modes: Modes, tiler: Any, rooms: list[Any]) -> tuple[Modes, Mo
             f"the tiler {spell(known(tiler))} has {len(tiler)} modes, but the shape "
             f"{shape_text(map(size_of, modes))} has only {len(modes)}"
         )
-    cut = [zipped_divide(as_tuple(m), entry, rooms) for m, entry in zip(modes, tiler, strict=False)]
+    cut = [zipped_divide(submodes(m), entry, rooms) for m, entry in zip(modes, tiler, strict=False)]
     rests = (_grouped(rest) for _, rest in cut)
     return tuple(_grouped(tile) for tile, _ in cut), (*rests, *modes[len(tiler) :])

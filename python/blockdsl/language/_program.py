@@ -2,34 +2,44 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .._mlir.dialects import block
 from ._arithmetic import minimum
 from ._ir import LanguageError, OpClass
-from ._tensor import Sign, emit_inferred, static_choice, static_int, static_ints, tensor
+from ._tensor import (
+    Integer,
+    Integers,
+    Operand,
+    Sign,
+    emit_inferred,
+    static_choice,
+    static_int,
+    static_ints,
+    tensor,
+)
 from ._types import int32
 from ._values import to_tensor
 
 
-def _grid(op: OpClass, name: str, axis: Any) -> tensor:
+def _grid(op: OpClass, name: str, axis: Integer) -> tensor:
     axis = static_choice(static_int(axis, f"the axis of `{name}`"), (0, 1, 2), "a grid's axis")
     result = emit_inferred(op, int32, (), axis)
     result._sign = Sign.NONNEGATIVE
     return result
 
 
-def program_id(axis: Any) -> tensor:
+def program_id(axis: Integer) -> tensor:
     """This program's coordinate along axis 0, 1 or 2 of the grid."""
     return _grid(block.ProgramIdOp, "program_id", axis)
 
 
-def num_programs(axis: Any) -> tensor:
+def num_programs(axis: Integer) -> tensor:
     """The extent of the grid along axis 0, 1 or 2."""
     return _grid(block.NumProgramsOp, "num_programs", axis)
 
 
-def swizzle2d(i: Any, j: Any, size_i: Any, size_j: Any, size_g: Any) -> tuple[tensor, tensor]:
+def swizzle2d(
+    i: Operand, j: Operand, size_i: Operand, size_j: Operand, size_g: Operand
+) -> tuple[tensor, tensor]:
     """Renumbers a row-major grid so that each group of `size_g` rows is walked by columns."""
     place, per_group = to_tensor(i) * size_j + j, size_g * size_j
     first_row = place // per_group * size_g
@@ -43,18 +53,18 @@ class range:
 
     def __init__(
         self,
-        arg1: Any,
-        arg2: Any = None,
-        step: Any = None,
-        num_stages: Any = None,
-        loop_unroll_factor: Any = None,
+        arg1: Integer,
+        arg2: Integer | None = None,
+        step: Integer | None = None,
+        num_stages: Integer | None = None,
+        loop_unroll_factor: Integer | None = None,
         disallow_acc_multi_buffer: bool = False,
         flatten: bool = False,
         warp_specialize: bool = False,
         disable_licm: bool = False,
     ) -> None:
-        self.start: Any = 0 if arg2 is None else arg1
-        self.end: Any = arg1 if arg2 is None else arg2
+        self.start: Integer = 0 if arg2 is None else arg1
+        self.end: Integer = arg1 if arg2 is None else arg2
         self.step = 1 if step is None else step
         self.num_stages = None if num_stages is None else static_int(num_stages, "`num_stages`")
 
@@ -62,7 +72,9 @@ class range:
 class static_range:
     """The range of a loop that is unrolled. Its variable is a compile-time value."""
 
-    def __init__(self, arg1: Any, arg2: Any = None, step: Any = None) -> None:
+    def __init__(
+        self, arg1: Integer, arg2: Integer | None = None, step: Integer | None = None
+    ) -> None:
         bounds = range(arg1, arg2, step)
         self.start, self.end, self.step = (
             static_int(bound, "each argument of `static_range`")
@@ -70,7 +82,7 @@ class static_range:
         )
 
 
-def multiple_of(input: Any, values: Any) -> Any:
+def multiple_of(input: Operand, values: Integers) -> Operand:
     """Promises that a scalar is a multiple of `values`. On a block it has no effect."""
     factors = static_ints(values, "the factor of `multiple_of`")
     if any(factor < 1 for factor in factors):
@@ -84,15 +96,15 @@ def multiple_of(input: Any, values: Any) -> Any:
     return result
 
 
-def max_contiguous(input: Any, values: Any) -> Any:
+def max_contiguous(input: Operand, values: Integers) -> Operand:
     """A hint that has no effect: the compiler works out contiguity itself."""
     return input
 
 
-def max_constancy(input: Any, values: Any) -> Any:
+def max_constancy(input: Operand, values: Integers) -> Operand:
     """A hint that has no effect: the compiler works out constancy itself."""
     return input
 
 
-def assume(cond: Any) -> None:
+def assume(cond: Operand) -> None:
     """A hint that has no effect."""

@@ -36,9 +36,10 @@ class Counter:
     @property
     def may_wrap(self) -> bool:
         """Whether the step after the last iteration may pass the largest value of the type."""
-        if self.step._known is None or self.upper._known is None:
-            return self.step._known != 1
-        return not _rules.fits(self.upper._known - 1 + self.step._known, self.upper.dtype)
+        step, upper = self.step._known, self.upper._known
+        if isinstance(step, int) and isinstance(upper, int):
+            return not _rules.fits(upper - 1 + step, self.upper.dtype)
+        return step != 1
 
     def is_last(self, value: tensor) -> tensor:
         """Whether no iteration follows the one that has `value`."""

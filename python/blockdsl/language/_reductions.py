@@ -4,21 +4,36 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from .._mlir.dialects import block
 from . import _ir, _rules, _types
 from ._arithmetic import maximum, minimum, where
 from ._ir import LanguageError, OpClass
 from ._shapes import coordinates, ravel, reshape
-from ._tensor import append, as_tuple, describe, method, static, static_axis, static_dtype, tensor
+from ._tensor import (
+    Integer,
+    Integers,
+    Operand,
+    append,
+    as_tuple,
+    describe,
+    method,
+    static_axis,
+    static_dtype,
+    static_flag,
+    tensor,
+)
 from ._types import bfloat16, float32
 from ._values import as_scalar, cast, insert_axis, integer, number, restored, stretch_all
 from .math import exp, fdiv
 
+# Takes two groups of scalars, and gives one group.
+Combine = Callable[..., object]
+Blocks = Operand | tuple[Operand, ...]
+
 
 def _combine(
-    kind: OpClass, sources: list[tensor], axis: int, combine: Any, **options: bool
+    kind: OpClass, sources: list[tensor], axis: int, combine: Combine, **options: bool
 ) -> list[tensor]:
     """A `block.reduce` or `block.scan` whose region is a call of `combine`."""
     shape = sources[0].shape
@@ -38,13 +53,14 @@ def _combine(
     return [tensor(*pair, shape) for pair in zip(op.results, dtypes, strict=True)]
 
 
-def _checked(results: tuple[Any, ...], dtypes: list[_types.dtype]) -> list[tensor]:
-    if len(results) != len(dtypes) or not all(isinstance(r, tensor) for r in results):
+def _checked(results: tuple[object, ...], dtypes: list[_types.dtype]) -> list[tensor]:
+    tensors = [result for result in results if isinstance(result, tensor)]
+    if not len(tensors) == len(results) == len(dtypes):
         raise LanguageError(
             f"the combine function must return {len(dtypes)} value(s), one for each input, "
             f"but returns {', '.join(map(describe, results))}"
         )
-    for result, dtype in zip(results, dtypes, strict=True):
+    for result, dtype in zip(tensors, dtypes, strict=True):
         if result._known is None and _rules.kind(result.dtype) != _rules.kind(dtype):
             raise LanguageError(
                 f"the combine function returns {result.dtype} for an input of {dtype}; "
@@ -52,17 +68,19 @@ def _checked(results: tuple[Any, ...], dtypes: list[_types.dtype]) -> list[tenso
             )
     return [
         cast(as_scalar(result, "the result of a combine function"), dtype)
-        for result, dtype in zip(results, dtypes, strict=True)
+        for result, dtype in zip(tensors, dtypes, strict=True)
     ]
 
 
-def _sources(input: Any, what: str) -> list[tensor]:
+def _sources(input: Blocks, what: str) -> list[tensor]:
     if not as_tuple(input):
         raise LanguageError(f"{what} needs at least one input")
     return stretch_all(*(number(source, what) for source in as_tuple(input)))
 
 
-def _reduce(input: Any, axis: Any, combine: Any, keep_dims: Any, what: str) -> Any:
+def _reduce_all(
+    input: Blocks, axis: Integers | None, combine: Combine, keep_dims: bool, what: str
+) -> list[tensor]:
     values = _sources(input, what)
     rank = len(values[0].shape)
     if axis is None:
@@ -71,38 +89,56 @@ def _reduce(input: Any, axis: Any, combine: Any, keep_dims: Any, what: str) -> A
         axes = sorted({static_axis(each, rank, what) for each in as_tuple(axis)})
     for done, each in enumerate(axes):
         values = _combine(block.ReduceOp, values, each - done, combine)
-    for each in axes if static(keep_dims, "`keep_dims`") else ():
-        values = [insert_axis(value, each) for value in values]
-    return tuple(values) if isinstance(input, tuple) else values[0]
+    if static_flag(keep_dims, "`keep_dims`"):
+        for each in axes:
+            values = [insert_axis(value, each) for value in values]
+    return values
 
 
-def _scan(input: Any, axis: Any, combine: Any, reverse: Any, what: str) -> Any:
+def _reduce(
+    input: tensor, axis: Integers | None, combine: Combine, keep_dims: bool, what: str
+) -> tensor:
+    return _reduce_all(input, axis, combine, keep_dims, what)[0]
+
+
+def _scan_all(
+    input: Blocks, axis: Integer, combine: Combine, reverse: bool, what: str
+) -> list[tensor]:
     values = _sources(input, what)
     axis = static_axis(axis, len(values[0].shape), what)
-    values = _combine(block.ScanOp, values, axis, combine, reverse=static(reverse, "`reverse`"))
-    return tuple(values) if isinstance(input, tuple) else values[0]
+    return _combine(block.ScanOp, values, axis, combine, reverse=static_flag(reverse, "`reverse`"))
+
+
+def _scan(input: tensor, axis: Integer, combine: Combine, reverse: bool, what: str) -> tensor:
+    return _scan_all(input, axis, combine, reverse, what)[0]
 
 
 @method
-def reduce(input: Any, axis: Any, combine_fn: Any, keep_dims: bool = False) -> Any:
+def reduce(
+    input: Blocks, axis: Integers | None, combine_fn: object, keep_dims: bool = False
+) -> tensor | tuple[tensor, ...]:
     """Combines the elements of a block, or of a tuple of blocks, along `axis` (`None`: all).
 
     `combine_fn` is a `@jit` function of two groups of scalars. It must be associative and
     commutative.
     """
-    return _reduce(input, axis, _user_function(combine_fn), keep_dims, "`reduce`")
+    values = _reduce_all(input, axis, _user_function(combine_fn), keep_dims, "`reduce`")
+    return tuple(values) if isinstance(input, tuple) else values[0]
 
 
 @method
-def associative_scan(input: Any, axis: Any, combine_fn: Any, reverse: bool = False) -> Any:
+def associative_scan(
+    input: Blocks, axis: Integer, combine_fn: object, reverse: bool = False
+) -> tensor | tuple[tensor, ...]:
     """The running combination of a block, or of a tuple of blocks, along `axis`.
 
     `combine_fn` must be associative. Its first group comes earlier in the scan's direction.
     """
-    return _scan(input, axis, _user_function(combine_fn), reverse, "`associative_scan`")
+    values = _scan_all(input, axis, _user_function(combine_fn), reverse, "`associative_scan`")
+    return tuple(values) if isinstance(input, tuple) else values[0]
 
 
-def _user_function(function: Any) -> Callable[..., Any]:
+def _user_function(function: object) -> Combine:
     return lambda *operands: _ir.builder().call(function, operands, {})
 
 
@@ -113,7 +149,12 @@ def _accumulate(value: tensor, dtype: _types.dtype, function: Callable[[tensor],
 
 
 @method
-def sum(input: Any, axis: Any = None, keep_dims: bool = False, dtype: Any = None) -> tensor:
+def sum(
+    input: Operand,
+    axis: Integers | None = None,
+    keep_dims: bool = False,
+    dtype: _types.dtype | None = None,
+) -> tensor:
     """The sum along `axis`, or of all elements. Integers of under 32 bits are widened."""
     input = number(input, "`sum`")
     dtype = _rules.sum_dtype(input.dtype) if dtype is None else static_dtype(dtype, "`sum`")
@@ -121,27 +162,44 @@ def sum(input: Any, axis: Any = None, keep_dims: bool = False, dtype: Any = None
 
 
 @method
-def xor_sum(input: Any, axis: Any = None, keep_dims: bool = False) -> tensor:
+def xor_sum(input: Operand, axis: Integers | None = None, keep_dims: bool = False) -> tensor:
     """The exclusive or along `axis`, or of all elements."""
     return _reduce(integer(input, "`xor_sum`"), axis, operator.xor, keep_dims, "`xor_sum`")
 
 
 @method
-def reduce_or(input: Any, axis: Any = None, keep_dims: bool = False) -> tensor:
+def reduce_or(input: Operand, axis: Integers | None = None, keep_dims: bool = False) -> tensor:
     """The bitwise or along `axis`, or of all elements."""
     return _reduce(integer(input, "`reduce_or`"), axis, operator.or_, keep_dims, "`reduce_or`")
 
 
+def _widened(input: tensor) -> tensor:
+    return cast(input, _rules.at_least_32_bits(input.dtype))
+
+
 def _extreme(
-    combine: Callable[..., tensor], input: Any, axis: Any, indices: Any, keep_dims: Any, what: str
-) -> Any:
+    combine: Combine,
+    input: Operand,
+    axis: Integers | None,
+    indices: bool,
+    keep_dims: bool,
+    what: str,
+) -> tensor | tuple[tensor, tensor]:
+    if static_flag(indices, "`return_indices`"):
+        return _extreme_and_index(combine, input, axis, keep_dims, what)
+    return _reduce(_widened(number(input, what)), axis, combine, keep_dims, what)
+
+
+def _extreme_and_index(
+    combine: Combine, input: Operand, axis: Integers | None, keep_dims: bool, what: str
+) -> tuple[tensor, tensor]:
+    """One reduction finds the extreme, and a second the lowest index that holds it."""
     input = number(input, what)
-    wide = cast(input, _rules.at_least_32_bits(input.dtype))
-    if not static(indices, "`return_indices`"):
-        return _reduce(wide, axis, combine, keep_dims, what)
+    wide = _widened(input)
     shape = input.shape
     if axis is None:
-        wide, axis, result_shape = ravel(wide), 0, (1,) * len(shape) if keep_dims else ()
+        wide, axis = ravel(wide), 0
+        result_shape = (1,) * len(shape) if keep_dims else ()
     else:
         axis = static_axis(axis, len(shape), what)
         result_shape = shape[:axis] + (1,) * bool(keep_dims) + shape[axis + 1 :]
@@ -149,7 +207,7 @@ def _extreme(
     spread, extent = insert_axis(best, axis), wide.shape[axis]
     candidates = where(wide == spread, coordinates(wide.shape, axis), extent)
     first = _reduce(candidates, axis, minimum, False, what)
-    if wide.dtype.is_floating():
+    if wide.dtype.is_floating():  # Where all are NaN, none equals the extreme.
         first = where(first == extent, 0, first)
     best = restored(best, float32 if input.dtype == bfloat16 else input.dtype)
     return reshape(best, result_shape), reshape(first, result_shape)
@@ -157,46 +215,57 @@ def _extreme(
 
 @method
 def max(
-    input: Any,
-    axis: Any = None,
+    input: Operand,
+    axis: Integers | None = None,
     return_indices: bool = False,
     return_indices_tie_break_left: bool = True,
     keep_dims: bool = False,
-) -> Any:
+) -> tensor | tuple[tensor, tensor]:
     """The largest element along `axis`, or of all, skipping NaN; and on request its index."""
     return _extreme(maximum, input, axis, return_indices, keep_dims, "`max`")
 
 
 @method
 def min(
-    input: Any,
-    axis: Any = None,
+    input: Operand,
+    axis: Integers | None = None,
     return_indices: bool = False,
     return_indices_tie_break_left: bool = True,
     keep_dims: bool = False,
-) -> Any:
+) -> tensor | tuple[tensor, tensor]:
     """The smallest element along `axis`, or of all, skipping NaN; and on request its index."""
     return _extreme(minimum, input, axis, return_indices, keep_dims, "`min`")
 
 
 @method
 def argmax(
-    input: Any, axis: Any = None, tie_break_left: bool = True, keep_dims: bool = False
+    input: Operand,
+    axis: Integers | None = None,
+    tie_break_left: bool = True,
+    keep_dims: bool = False,
 ) -> tensor:
     """The lowest index of the largest element along `axis`."""
-    return _extreme(maximum, input, axis, True, keep_dims, "`argmax`")[1]
+    return _extreme_and_index(maximum, input, axis, keep_dims, "`argmax`")[1]
 
 
 @method
 def argmin(
-    input: Any, axis: Any = None, tie_break_left: bool = True, keep_dims: bool = False
+    input: Operand,
+    axis: Integers | None = None,
+    tie_break_left: bool = True,
+    keep_dims: bool = False,
 ) -> tensor:
     """The lowest index of the smallest element along `axis`."""
-    return _extreme(minimum, input, axis, True, keep_dims, "`argmin`")[1]
+    return _extreme_and_index(minimum, input, axis, keep_dims, "`argmin`")[1]
 
 
 @method
-def cumsum(input: Any, axis: Any = 0, reverse: bool = False, dtype: Any = None) -> tensor:
+def cumsum(
+    input: Operand,
+    axis: Integer = 0,
+    reverse: bool = False,
+    dtype: _types.dtype | None = None,
+) -> tensor:
     """The running sum along `axis`."""
     input = number(input, "`cumsum`")
     default = float32 if input.dtype == bfloat16 else _rules.sum_dtype(input.dtype)
@@ -205,7 +274,7 @@ def cumsum(input: Any, axis: Any = 0, reverse: bool = False, dtype: Any = None) 
 
 
 @method
-def cumprod(input: Any, axis: Any = 0, reverse: bool = False) -> tensor:
+def cumprod(input: Operand, axis: Integer = 0, reverse: bool = False) -> tensor:
     """The running product along `axis`."""
     input = number(input, "`cumprod`")
     dtype = float32 if input.dtype == bfloat16 else input.dtype
@@ -214,10 +283,10 @@ def cumprod(input: Any, axis: Any = 0, reverse: bool = False) -> tensor:
 
 @method
 def softmax(
-    x: Any, dim: Any = None, keep_dims: bool = False, ieee_rounding: bool = False
+    x: Operand, dim: Integer | None = None, keep_dims: bool = False, ieee_rounding: bool = False
 ) -> tensor:
     """`exp(x)` scaled to sum to 1 along `dim`, by default the first axis."""
     x = number(x, "`softmax`")
     axis = static_axis(0 if dim is None else dim, len(x.shape), "`softmax`")
-    weights = exp(x - max(x, axis, keep_dims=True))
+    weights = exp(x - _reduce(_widened(x), axis, maximum, True, "`softmax`"))
     return fdiv(weights, sum(weights, axis, keep_dims=True), ieee_rounding)

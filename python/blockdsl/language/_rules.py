@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
 
 from ._ir import LanguageError
 from ._tensor import Shape, describe, tensor
@@ -17,7 +16,7 @@ def fits(value: int, type: dtype) -> bool:
     return type.get_int_min_value() <= value <= type.get_int_max_value()
 
 
-def dtype_of(value: Any) -> dtype:
+def dtype_of(value: object) -> dtype:
     """The type of a tensor, or of a constant that stands alone."""
     if isinstance(value, tensor):
         return value.dtype
@@ -34,7 +33,19 @@ def dtype_of(value: Any) -> dtype:
         low, high = _FLOAT32_NORMALS
         ordinary = value == 0 or not math.isfinite(value) or low <= abs(value) <= high
         return float32 if ordinary else float64
-    raise LanguageError(f"expected a number or a block, not {describe(value)}")
+    raise _not_a_number(value)
+
+
+def constant_number(value: object) -> int | float:
+    """`value`, which must be a Python number that some type can hold."""
+    if not isinstance(value, int | float):
+        raise _not_a_number(value)
+    dtype_of(value)
+    return value
+
+
+def _not_a_number(value: object) -> LanguageError:
+    return LanguageError(f"expected a number or a block, not {describe(value)}")
 
 
 def kind(type: dtype) -> int:
@@ -58,26 +69,24 @@ def promote(a: dtype, b: dtype) -> dtype:
     return max(a, b, key=lambda type: (type.int_bitwidth, type.is_int_unsigned()))
 
 
-def _adopts(constant: Any, other: Any) -> bool:
-    """Whether `constant` is a constant that takes the type of the tensor `other`."""
-    return (
-        not isinstance(constant, tensor)
-        and isinstance(other, tensor)
-        and not other.dtype.is_ptr()
-        and kind(dtype_of(constant)) <= kind(other.dtype)
-    )
+def _can_adopt(constant: object, type: dtype) -> bool:
+    """Whether `constant` takes the `type` of a tensor that it is combined with."""
+    return not type.is_ptr() and kind(dtype_of(constant)) <= kind(type)
 
 
-def arithmetic_dtype(a: Any, b: Any) -> dtype:
+def arithmetic_dtype(a: object, b: object) -> dtype:
     """The type in which an operator combines two operands, either of which may be a constant."""
-    if isinstance(a, tensor) and isinstance(b, tensor):
-        return promote(a.dtype, b.dtype)
-    if _adopts(a, b):
+    if isinstance(a, tensor):
+        if isinstance(b, tensor):
+            return promote(a.dtype, b.dtype)
+        if _can_adopt(b, a.dtype):
+            return a.dtype
+    elif isinstance(b, tensor) and _can_adopt(a, b.dtype):
         return b.dtype
-    return a.dtype if _adopts(b, a) else promote(dtype_of(a), dtype_of(b))
+    return promote(dtype_of(a), dtype_of(b))
 
 
-def division_dtype(a: Any, b: Any, symbol: str) -> dtype:
+def division_dtype(a: object, b: object, symbol: str) -> dtype:
     """As `arithmetic_dtype`, for `/`, `//` and `%`."""
     if isinstance(a, tensor) and isinstance(b, tensor):
         integers = all(kind(x.dtype) == 1 for x in (a, b))
@@ -91,7 +100,7 @@ def division_dtype(a: Any, b: Any, symbol: str) -> dtype:
     return float32 if narrow or (symbol == "/" and result.is_int()) else result
 
 
-def extremum_dtype(a: Any, b: Any) -> dtype:
+def extremum_dtype(a: object, b: object) -> dtype:
     """The type of `maximum`, `minimum` and `clamp`."""
     types = (float32 if type == bfloat16 else type for type in map(dtype_of, (a, b)))
     return promote(*types)

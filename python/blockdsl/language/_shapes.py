@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from .._mlir.dialects import block
-from . import _rules
+from . import _rules, _types
 from ._arithmetic import clamp
 from ._ir import LanguageError
 from ._tensor import (
+    Integer,
+    Integers,
+    Operand,
     as_tuple,
     describe,
     emit,
@@ -38,7 +40,7 @@ from ._values import (
 )
 
 
-def arange(start: Any, end: Any) -> tensor:
+def arange(start: Integer, end: Integer) -> tensor:
     """The int32 block `start, start + 1, ..., end - 1`. Both ends are compile-time values."""
     start, end = static_int(start, "the start of `arange`"), static_int(end, "the end of `arange`")
     if end <= start:
@@ -58,40 +60,40 @@ def coordinates(shape: Sequence[int], axis: int) -> tensor:
     return result
 
 
-def full(shape: Any, value: Any, dtype: Any) -> tensor:
+def full(shape: Integers, value: Operand, dtype: _types.dtype) -> tensor:
     """A block of `shape` whose elements all equal the scalar `value`."""
     element = as_scalar(coerce(value, static_dtype(dtype, "`full`")), "the value of `full`")
     return stretch(marked(element, None), static_ints(shape, "each extent of a shape"))
 
 
-def zeros(shape: Any, dtype: Any) -> tensor:
+def zeros(shape: Integers, dtype: _types.dtype) -> tensor:
     """A block of zeros."""
     return full(shape, 0, static_dtype(dtype, "`zeros`"))
 
 
-def zeros_like(input: Any) -> tensor:
+def zeros_like(input: Operand) -> tensor:
     """Zeros with the shape and type of `input`."""
     input = to_tensor(input)
     return zeros(input.shape, input.dtype)
 
 
-def broadcast(input: Any, other: Any) -> tuple[tensor, ...]:
+def broadcast(input: Operand, other: Operand) -> tuple[tensor, ...]:
     """Both operands, broadcast to their common shape."""
     return tuple(stretch_all(to_tensor(input), to_tensor(other)))
 
 
-def _extents(positional: tuple[Any, ...], keyword: Any) -> tuple[int, ...]:
+def _extents(positional: tuple[object, ...], keyword: Integers | None) -> tuple[int, ...]:
     return static_ints(positional if keyword is None else keyword, "each extent of a shape")
 
 
 @method
-def broadcast_to(input: Any, *extents: Any, shape: Any = None) -> tensor:
+def broadcast_to(input: Operand, *extents: Integers, shape: Integers | None = None) -> tensor:
     """`input` repeated along its axes of extent 1, and along new leading axes."""
     return stretch(to_tensor(input), _extents(extents, shape))
 
 
 @method
-def expand_dims(input: Any, axis: Any) -> tensor:
+def expand_dims(input: Operand, axis: Integers) -> tensor:
     """`input` with new axes of extent 1. `axis` gives their places in the result."""
     result, given = to_tensor(input), as_tuple(axis)
     rank = len(result.shape) + len(given)
@@ -102,7 +104,9 @@ def expand_dims(input: Any, axis: Any) -> tensor:
 
 
 @method
-def reshape(input: Any, *extents: Any, shape: Any = None, can_reorder: bool = False) -> tensor:
+def reshape(
+    input: Operand, *extents: Integers, shape: Integers | None = None, can_reorder: bool = False
+) -> tensor:
     """The elements of `input`, in row-major order, in another shape. One extent may be -1."""
     input, asked = to_tensor(input), _extents(extents, shape)
     rest = math.prod(extent for extent in asked if extent != -1)
@@ -120,25 +124,25 @@ def reshape(input: Any, *extents: Any, shape: Any = None, can_reorder: bool = Fa
 
 
 @method
-def view(input: Any, *extents: Any, shape: Any = None) -> tensor:
+def view(input: Operand, *extents: Integers, shape: Integers | None = None) -> tensor:
     """The same as `reshape`."""
     return reshape(input, *extents, shape=shape)
 
 
 @method
-def ravel(x: Any, can_reorder: bool = False) -> tensor:
+def ravel(x: Operand, can_reorder: bool = False) -> tensor:
     """The elements of `x` along one axis."""
     return reshape(x, -1)
 
 
 @method
-def item(input: Any) -> tensor:
+def item(input: Operand) -> tensor:
     """The only element of a block, as a scalar."""
     return as_scalar(to_tensor(input), "the operand of `item`")
 
 
 @method
-def squeeze(input: Any, dim: Any) -> tensor:
+def squeeze(input: Operand, dim: Integer) -> tensor:
     """`input` without the axis `dim`, whose extent is 1."""
     shape = to_tensor(input).shape
     axis = static_axis(dim, len(shape), "`squeeze`")
@@ -148,12 +152,12 @@ def squeeze(input: Any, dim: Any) -> tensor:
 
 
 @method
-def unsqueeze(input: Any, dim: Any) -> tensor:
+def unsqueeze(input: Operand, dim: Integer) -> tensor:
     """`input` with a new axis of extent 1."""
     return expand_dims(input, dim)
 
 
-def permutation(axes: Any, shape: Sequence[Any]) -> tuple[int, ...]:
+def permutation(axes: object, shape: Sequence[object]) -> tuple[int, ...]:
     """A checked order for the axes of `shape`."""
     given, rank = static_ints(axes, "each axis of a permutation"), len(shape)
     order = tuple(axis + rank if axis < 0 else axis for axis in given)
@@ -165,7 +169,7 @@ def permutation(axes: Any, shape: Sequence[Any]) -> tuple[int, ...]:
     return order
 
 
-def last_two_swapped(shape: Sequence[Any]) -> tuple[int, ...]:
+def last_two_swapped(shape: Sequence[object]) -> tuple[int, ...]:
     rank = len(shape)
     if rank < 2:
         raise LanguageError(f"a transpose needs two axes, but the shape is {tuple(shape)}")
@@ -173,7 +177,7 @@ def last_two_swapped(shape: Sequence[Any]) -> tuple[int, ...]:
 
 
 @method
-def permute(input: Any, *axes: Any, dims: Any = None) -> tensor:
+def permute(input: Operand, *axes: Integers, dims: Integers | None = None) -> tensor:
     """Reorders axes: axis `i` of the result is axis `axes[i]` of `input`."""
     if hasattr(input, "permute") and not isinstance(input, tensor):
         return input.permute(*axes, dims=dims)
@@ -186,7 +190,7 @@ def permute(input: Any, *axes: Any, dims: Any = None) -> tensor:
 
 
 @method
-def trans(input: Any, *axes: Any, dims: Any = None) -> tensor:
+def trans(input: Operand, *axes: Integers, dims: Integers | None = None) -> tensor:
     """As `permute`. With no axes given, it swaps the last two."""
     if not axes and dims is None:
         dims = last_two_swapped(getattr(input, "shape", ()))
@@ -204,7 +208,7 @@ def take_ranges(value: tensor, ranges: dict[int, range]) -> tensor:
 
 
 @method
-def flip(x: Any, dim: Any = None) -> tensor:
+def flip(x: Operand, dim: Integer | None = None) -> tensor:
     """`x` reversed along an axis, by default the last."""
     x = to_tensor(x)
     axis = static_axis(-1 if dim is None else dim, len(x.shape), "`flip`")
@@ -212,10 +216,10 @@ def flip(x: Any, dim: Any = None) -> tensor:
 
 
 def _blocks_and_axis(
-    arguments: tuple[Any, ...], dim: Any, axis: Any, what: str
-) -> tuple[list[tensor], Any]:
+    arguments: tuple[object, ...], dim: Integer | None, axis: Integer | None, what: str
+) -> tuple[list[tensor], object]:
     """Reads `(a, b, c)` or `((a, b, c), axis)`, and brings the blocks to one type."""
-    axes = [given for given in (dim, axis) if given is not None]
+    axes: list[object] = [given for given in (dim, axis) if given is not None]
     if arguments and isinstance(arguments[0], tuple):
         axes += arguments[1:]
         arguments = arguments[0]
@@ -227,17 +231,22 @@ def _blocks_and_axis(
 
 
 @method
-def cat(*blocks: Any, can_reorder: bool = False, dim: Any = None, axis: Any = None) -> tensor:
+def cat(
+    *blocks: Operand | tuple[Operand, ...],
+    can_reorder: bool = False,
+    dim: Integer | None = None,
+    axis: Integer | None = None,
+) -> tensor:
     """Joins blocks, in order, along an axis that they have: by default the first.
 
     Call it as `cat(a, b, c, dim=1)` or `cat((a, b, c), 1)`. The order is always kept.
     """
     if len(blocks) == 3 and isinstance(blocks[2], bool):
         blocks = blocks[:2]
-    parts, axis = _blocks_and_axis(blocks, dim, axis, "`cat`")
+    parts, asked = _blocks_and_axis(blocks, dim, axis, "`cat`")
     parts = [part if part.shape else insert_axis(part, 0) for part in parts]
     shape = list(parts[0].shape)
-    axis = static_axis(axis, len(shape), "`cat`")
+    axis = static_axis(asked, len(shape), "`cat`")
     if len({(len(p.shape), p.shape[:axis], p.shape[axis + 1 :]) for p in parts}) > 1:
         listed = " and ".join(str(part.shape) for part in parts)
         raise LanguageError(
@@ -249,22 +258,24 @@ def cat(*blocks: Any, can_reorder: bool = False, dim: Any = None, axis: Any = No
     return emit(block.ConcatOp, parts[0].dtype, tuple(shape), parts, axis)
 
 
-def stack(*blocks: Any, dim: Any = None, axis: Any = None) -> tensor:
+def stack(
+    *blocks: Operand | tuple[Operand, ...], dim: Integer | None = None, axis: Integer | None = None
+) -> tensor:
     """Joins blocks, broadcast to one shape, along a new axis: by default the first."""
-    parts, axis = _blocks_and_axis(blocks, dim, axis, "`stack`")
+    parts, asked = _blocks_and_axis(blocks, dim, axis, "`stack`")
     parts = stretch_all(*parts)
-    axis = static_axis(axis, len(parts[0].shape) + 1, "`stack`")
+    axis = static_axis(asked, len(parts[0].shape) + 1, "`stack`")
     return cat(*(insert_axis(part, axis) for part in parts), axis=axis)
 
 
 @method
-def join(a: Any, b: Any) -> tensor:
+def join(a: Operand, b: Operand) -> tensor:
     """`a` and `b` side by side along a new last axis."""
     return stack(a, b, axis=-1)
 
 
 @method
-def split(a: Any) -> tuple[tensor, tensor]:
+def split(a: Operand) -> tuple[tensor, tensor]:
     """The two halves of a block whose last extent is 2, without that axis."""
     a = to_tensor(a)
     if a.shape[-1:] != (2,):
@@ -273,14 +284,14 @@ def split(a: Any) -> tuple[tensor, tensor]:
 
 
 @method
-def interleave(a: Any, b: Any) -> tensor:
+def interleave(a: Operand, b: Operand) -> tensor:
     """The elements of `a` and `b` in turn along the last axis."""
     pairs = join(a, b)
     return reshape(pairs, *pairs.shape[:-2], -1)
 
 
 @method
-def gather(src: Any, index: Any, axis: Any) -> tensor:
+def gather(src: Operand, index: Operand, axis: Integer) -> tensor:
     """Picks elements of `src` along `axis`. An index outside the axis is clamped to it.
 
     `index` has the rank of `src`, and on the other axes its extents or 1.

@@ -6,14 +6,21 @@ elements can then stand for keys above all others: a comparator that touches one
 
 from __future__ import annotations
 
-from typing import Any
-
 from .._mlir.dialects import block
 from . import _rules, _types
 from ._arithmetic import maximum, minimum, where
 from ._ir import LanguageError
 from ._shapes import coordinates, gather, take_ranges
-from ._tensor import emit, method, static, static_axis, static_int, tensor
+from ._tensor import (
+    Integer,
+    Operand,
+    emit,
+    method,
+    static_axis,
+    static_flag,
+    static_int,
+    tensor,
+)
 from ._types import int32
 from ._values import bits_of, cast, condition, integer, number, restored, stretch
 
@@ -50,15 +57,17 @@ def _sort_keys(keys: tensor, axis: int, descending: bool) -> tensor:
 
 
 @method
-def sort(x: Any, dim: Any = None, descending: bool = False) -> tensor:
+def sort(x: Operand, dim: Integer | None = None, descending: bool = False) -> tensor:
     """`x` sorted along `dim`, by default the last axis. NaN counts as the largest value."""
     x = number(x, "`sort`")
     axis = static_axis(-1 if dim is None else dim, len(x.shape), "`sort`")
-    return _from_keys(_sort_keys(_to_keys(x), axis, static(descending, "`descending`")), x.dtype)
+    return _from_keys(
+        _sort_keys(_to_keys(x), axis, static_flag(descending, "`descending`")), x.dtype
+    )
 
 
 @method
-def topk(x: Any, k: Any, dim: Any = None, descending: bool = True) -> tensor:
+def topk(x: Operand, k: Integer, dim: Integer | None = None, descending: bool = True) -> tensor:
     """The `k` largest elements along `dim`, largest first; or the smallest, smallest first."""
     x, k = number(x, "`topk`"), static_int(k, "the `k` of `topk`")
     axis = static_axis(-1 if dim is None else dim, len(x.shape), "`topk`")
@@ -67,13 +76,13 @@ def topk(x: Any, k: Any, dim: Any = None, descending: bool = True) -> tensor:
     return take_ranges(sort(x, axis, descending), {axis: range(k)})
 
 
-def bitonic_merge(x: Any, dim: Any = None, descending: bool = False) -> tensor:
+def bitonic_merge(x: Operand, dim: Integer | None = None, descending: bool = False) -> tensor:
     """Sorts a block that rises and then falls along `dim`."""
     return sort(x, dim, descending)
 
 
 @method
-def histogram(input: Any, num_bins: Any, mask: Any = None) -> tensor:
+def histogram(input: Operand, num_bins: Integer, mask: Operand | None = None) -> tensor:
     """How often each of `0 .. num_bins - 1` occurs in `input`, where `mask` is true."""
     values, count = integer(input, "`histogram`"), static_int(num_bins, "`num_bins`")
     counted = (values >= 0) & (values < count)

@@ -15,8 +15,8 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, NoReturn, Self, TypeVar, overload
 
 from .._mlir import ir
 from . import _ir, _types
@@ -25,7 +25,8 @@ from ._ir import LanguageError, OpClass
 MAX_BLOCK_ELEMENTS = 2**20
 
 Shape = tuple[int, ...]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_Value = TypeVar("_Value")
 
 
 class Sign(enum.IntEnum):
@@ -49,7 +50,7 @@ class tensor:
         self.handle = handle
         self.dtype = dtype
         self.shape = shape
-        self._known: Any = None
+        self._known: int | float | None = None
         self._literal: Literal | None = None
         self._sign = Sign.UNKNOWN
 
@@ -72,12 +73,12 @@ class tensor:
         return str(self.type)
 
     def __bool__(self) -> bool:
-        return bool(static(self, "this condition"))
+        return static_flag(self, "this condition")
 
     def __index__(self) -> int:
         return static_int(self, "this argument")
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> NoReturn:
         raise LanguageError(f"cannot iterate over or unpack {describe(self)}; index it instead")
 
     if TYPE_CHECKING:
@@ -91,10 +92,14 @@ class tensor:
         __truediv__: _Operator
         __rtruediv__: _Operator
         __floordiv__: _Operator
+        __rfloordiv__: _Operator
         __mod__: _Operator
+        __rmod__: _Operator
         __pow__: _Operator
         __and__: _Operator
+        __rand__: _Operator
         __or__: _Operator
+        __ror__: _Operator
         __xor__: _Operator
         __lshift__: _Operator
         __rshift__: _Operator
@@ -106,8 +111,8 @@ class tensor:
         __invert__: _Operator
         __getitem__: _Operator
 
-        def __eq__(self, other: Any) -> Any: ...
-        def __ne__(self, other: Any) -> Any: ...
+        def __eq__(self, other: object) -> tensor: ...  # type: ignore[override]
+        def __ne__(self, other: object) -> tensor: ...  # type: ignore[override]
         def __getattr__(self, name: str) -> Callable[..., tensor]: ...
 
 
@@ -138,6 +143,20 @@ class Aggregate:
 
     _dynamic: ClassVar[tuple[str, ...]]
     __iter__ = None
+
+    def _dynamic_fields(self) -> list[object]:
+        return [getattr(self, name) for name in self._dynamic]
+
+    def _with_fields(self, values: Iterable[object]) -> Self:
+        """A copy whose dynamic fields hold `values`."""
+        return type(self)(**vars(self) | dict(zip(self._dynamic, values, strict=True)))
+
+    def _has_type_of(self, other: object) -> bool:
+        """Whether `other` differs only in its dynamic fields."""
+        if type(self) is not type(other):
+            return False
+        fixed = vars(self).keys() - self._dynamic
+        return all(getattr(self, name) == getattr(other, name) for name in fixed)
 
 
 def method(function: _Function) -> _Function:
@@ -191,7 +210,7 @@ def check_shape(shape: Shape) -> None:
         )
 
 
-def describe(value: Any) -> str:
+def describe(value: object) -> str:
     """Names a value in an error message."""
     if isinstance(value, tensor):
         if value.shape:
@@ -202,7 +221,13 @@ def describe(value: Any) -> str:
     return f"`{value.__name__}`" if hasattr(value, "__name__") else repr(value)
 
 
-def known(value: Any) -> Any:
+@overload
+def known(value: tuple[object, ...]) -> tuple[object, ...]: ...
+@overload
+def known(value: Integer) -> Integer: ...
+@overload
+def known(value: object) -> object: ...
+def known(value: object) -> object:
     """The Python value of `value` if it is known, and else `value` itself."""
     if isinstance(value, tensor) and value._known is not None:
         exact = value._literal and value._literal.exact
@@ -212,7 +237,13 @@ def known(value: Any) -> Any:
     return value
 
 
-def as_constant(value: Any) -> Any:
+@overload
+def as_constant(value: tuple[object, ...]) -> tuple[object, ...]: ...
+@overload
+def as_constant(value: Integer) -> Integer: ...
+@overload
+def as_constant(value: object) -> object: ...
+def as_constant(value: object) -> object:
     """The Python value of a literal, and else `value` itself."""
     if type(value) is tuple:
         return tuple(map(as_constant, value))
@@ -225,7 +256,7 @@ def as_constant(value: Any) -> Any:
     return value
 
 
-def static(value: Any, what: str) -> Any:
+def static(value: object, what: str) -> object:
     """The compile-time value of an argument that needs one."""
     value = known(value)
     if isinstance(value, tensor):
@@ -236,18 +267,22 @@ def static(value: Any, what: str) -> Any:
     return value
 
 
-def static_int(value: Any, what: str) -> int:
+def static_flag(value: object, what: str) -> bool:
+    return bool(static(value, what))
+
+
+def static_int(value: object, what: str) -> int:
     value = static(value, what)
     if not isinstance(value, int):
         raise LanguageError(f"{what} must be an integer, not {describe(value)}")
     return int(value)
 
 
-def as_tuple(value: Any) -> tuple[Any, ...]:
+def as_tuple(value: object) -> tuple[object, ...]:
     return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
-def static_ints(values: Any, what: str) -> tuple[int, ...]:
+def static_ints(values: object, what: str) -> tuple[int, ...]:
     """Integers given as one integer, as a sequence, or as variadic arguments of either."""
     values = as_tuple(values)
     if len(values) == 1:
@@ -255,7 +290,7 @@ def static_ints(values: Any, what: str) -> tuple[int, ...]:
     return tuple(static_int(value, what) for value in values)
 
 
-def static_axis(value: Any, rank: int, what: str) -> int:
+def static_axis(value: object, rank: int, what: str) -> int:
     """An axis of a block of `rank` axes. A negative one counts from the end."""
     axis = static_int(value, f"the axis of {what}")
     if not -rank <= axis < rank:
@@ -263,7 +298,7 @@ def static_axis(value: Any, rank: int, what: str) -> int:
     return axis % rank
 
 
-def static_dtype(value: Any, what: str) -> _types.dtype:
+def static_dtype(value: object, what: str) -> _types.dtype:
     if not isinstance(value, _types.dtype):
         raise LanguageError(f"{what} needs a dtype such as tl.float32, not {describe(value)}")
     if value.is_void():
@@ -271,9 +306,9 @@ def static_dtype(value: Any, what: str) -> _types.dtype:
     return value.scalar
 
 
-def static_choice(value: Any, choices: Sequence[Any], what: str) -> Any:
+def static_choice(value: object, choices: Sequence[_Value], what: str) -> _Value:
     value = static(value, what)
     if value not in choices:
         listed = ", ".join(map(repr, choices))
         raise LanguageError(f"{what} must be one of {listed}, not {describe(value)}")
-    return value
+    return choices[choices.index(value)]

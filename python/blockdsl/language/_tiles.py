@@ -5,14 +5,17 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Container
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, TypeVar
 
 from . import _types
-from ._access import Caching, Tile, pointee
+from ._access import Caching, Tile, element_of, pointee
 from ._ir import LanguageError
 from ._shapes import arange, coordinates
 from ._tensor import (
     Aggregate,
+    Integer,
+    Integers,
+    Operand,
     Shape,
     Sign,
     as_tuple,
@@ -29,11 +32,11 @@ from ._values import as_scalar, cast, integer, scalar_integer
 _PADDINGS = {"": 0, "zero": 0, "nan": float("nan"), None: 0}
 
 
-def _scalars(values: Any, rank: int, what: str) -> tuple[tensor, ...]:
-    values = as_tuple(values)
-    if len(values) != rank:
-        raise LanguageError(f"`{what}` has {len(values)} entries, but the block has {rank} axes")
-    return tuple(scalar_integer(value, f"each entry of `{what}`") for value in values)
+def _scalars(values: Integers, rank: int, what: str) -> tuple[tensor, ...]:
+    entries = as_tuple(values)
+    if len(entries) != rank:
+        raise LanguageError(f"`{what}` has {len(entries)} entries, but the block has {rank} axes")
+    return tuple(scalar_integer(value, f"each entry of `{what}`") for value in entries)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +45,12 @@ class _Array(Aggregate):
 
     _dynamic: ClassVar[tuple[str, ...]] = ("base", "shape", "strides")
 
-    base: Any
-    shape: tuple[Any, ...]
-    strides: tuple[Any, ...]
+    base: tensor
+    shape: tuple[tensor, ...]
+    strides: tuple[tensor, ...]
     block_shape: Shape
 
-    def _tile(self, offsets: Any, checked: Container[int]) -> Tile:
+    def _tile(self, offsets: Integers, checked: Container[int]) -> Tile:
         address, limits, mask = self.base, [], None
         for axis, offset in enumerate(_scalars(offsets, len(self.block_shape), "offsets")):
             address += cast(offset, int64) * cast(self.strides[axis], int64)
@@ -57,15 +60,15 @@ class _Array(Aggregate):
                 mask = inside if mask is None else mask & inside
         return Tile(address, self.block_shape, self.strides, limits, mask)
 
-    def _padding(self, option: Any) -> Any:
-        element = self.base.dtype.element_ty
+    def _padding(self, option: str | None) -> float:
+        element = element_of(self.base)
         if static_choice(option, list(_PADDINGS), "the padding") == "nan" and element.is_int():
             raise LanguageError(f"a block of {element} cannot be padded with NaN")
         return _PADDINGS[option]
 
 
 def _array_fields(
-    base: Any, shape: Any, strides: Any, block_shape: Any, what: str
+    base: tensor, shape: Integers, strides: Integers, block_shape: Integers, what: str
 ) -> tuple[tensor, tuple[tensor, ...], tuple[tensor, ...], Shape]:
     pointee(base, what)
     block_shape = static_ints(block_shape, "each extent of `block_shape`")
@@ -77,8 +80,11 @@ def _array_fields(
     return base, _scalars(shape, rank, "shape"), _scalars(strides, rank, "strides"), block_shape
 
 
+_Tiled = TypeVar("_Tiled", bound=_Array)
+
+
 def _descriptor_atomic(kind: str) -> Callable[..., None]:
-    def function(self: tensor_descriptor, offsets: Any, value: Any) -> None:
+    def function(self: tensor_descriptor, offsets: Integers, value: Operand) -> None:
         pointers, mask = self._checked_tile(offsets).pointers()
         getattr(pointers, f"atomic_{kind}")(value, mask, "relaxed")
 
@@ -95,27 +101,27 @@ class tensor_descriptor(_Array):
     @property
     def dtype(self) -> _types.dtype:
         """The type of the elements."""
-        return self.base.dtype.element_ty
+        return element_of(self.base)
 
     @property
     def block_type(self) -> _types.block_type:
         """The type of a tile."""
         return _types.block_type(self.dtype, self.block_shape)
 
-    def load(self, offsets: Any) -> tensor:
+    def load(self, offsets: Integers) -> tensor:
         """The tile whose first element is at `offsets`."""
         return self._checked_tile(offsets).load(self._padding(self.padding))
 
-    def store(self, offsets: Any, value: Any) -> None:
+    def store(self, offsets: Integers, value: Operand) -> None:
         """Writes the tile whose first element is at `offsets`."""
         self._checked_tile(offsets).store(value)
 
-    def gather(self, x_offsets: Any, y_offset: Any) -> tensor:
+    def gather(self, x_offsets: Operand, y_offset: Integer) -> tensor:
         """One tile, a row high, from each of the rows `x_offsets`."""
         pointers, mask = self._rows(x_offsets, y_offset)
         return pointers.load(mask, self._padding(self.padding))
 
-    def scatter(self, value: Any, x_offsets: Any, y_offset: Any) -> None:
+    def scatter(self, value: Operand, x_offsets: Operand, y_offset: Integer) -> None:
         """Writes the rows of `value` to the rows `x_offsets`."""
         pointers, mask = self._rows(x_offsets, y_offset)
         pointers.store(value, mask)
@@ -127,10 +133,10 @@ class tensor_descriptor(_Array):
     atomic_or = _descriptor_atomic("or")
     atomic_xor = _descriptor_atomic("xor")
 
-    def _checked_tile(self, offsets: Any) -> Tile:
+    def _checked_tile(self, offsets: Integers) -> Tile:
         return self._tile(offsets, range(len(self.block_shape)))
 
-    def _rows(self, x_offsets: Any, y_offset: Any) -> tuple[tensor, tensor]:
+    def _rows(self, x_offsets: Operand, y_offset: Integer) -> tuple[tensor, tensor]:
         rows = integer(x_offsets, "`x_offsets`")
         if len(self.block_shape) != 2 or self.block_shape[0] != 1 or len(rows.shape) != 1:
             raise LanguageError(
@@ -144,7 +150,11 @@ class tensor_descriptor(_Array):
 
 
 def make_tensor_descriptor(
-    base: Any, shape: Any, strides: Any, block_shape: Any, padding_option: str = "zero"
+    base: tensor,
+    shape: Integers,
+    strides: Integers,
+    block_shape: Integers,
+    padding_option: str = "zero",
 ) -> tensor_descriptor:
     """Describes the array at `base`, to be accessed in tiles of `block_shape`."""
     fields = _array_fields(base, shape, strides, block_shape, "a tensor descriptor")
@@ -153,19 +163,19 @@ def make_tensor_descriptor(
     return descriptor
 
 
-def _expect(value: Any, expected: type, what: str) -> Any:
+def _expect(value: object, expected: type[_Tiled], what: str) -> _Tiled:
     if not isinstance(value, expected):
         name = expected.__name__.replace("_", " ")
         raise LanguageError(f"{what} takes a {name}, not {describe(value)}")
     return value
 
 
-def load_tensor_descriptor(desc: Any, offsets: Any) -> tensor:
+def load_tensor_descriptor(desc: tensor_descriptor, offsets: Integers) -> tensor:
     """`desc.load(offsets)`."""
     return _expect(desc, tensor_descriptor, "`load_tensor_descriptor`").load(offsets)
 
 
-def store_tensor_descriptor(desc: Any, offsets: Any, value: Any) -> None:
+def store_tensor_descriptor(desc: tensor_descriptor, offsets: Integers, value: Operand) -> None:
     """`desc.store(offsets, value)`."""
     _expect(desc, tensor_descriptor, "`store_tensor_descriptor`").store(offsets, value)
 
@@ -185,14 +195,14 @@ class block_pointer(_Array):
 
     type = dtype
 
-    def advance(self, offsets: Any) -> block_pointer:
+    def advance(self, offsets: Integers) -> block_pointer:
         """The tile `offsets` elements further along each axis."""
         steps = zip(self.offsets, _scalars(offsets, len(self.offsets), "offsets"), strict=True)
         return dataclasses.replace(self, offsets=tuple(cast(a + b, a.dtype) for a, b in steps))
 
     def load(
         self,
-        boundary_check: Any = (),
+        boundary_check: Integers | None = (),
         padding_option: str = "",
         cache_modifier: str = "",
         eviction_policy: str = "",
@@ -204,8 +214,8 @@ class block_pointer(_Array):
 
     def store(
         self,
-        value: Any,
-        boundary_check: Any = (),
+        value: Operand,
+        boundary_check: Integers | None = (),
         cache_modifier: str = "",
         eviction_policy: str = "",
     ) -> None:
@@ -213,20 +223,25 @@ class block_pointer(_Array):
         caching = Caching.of_store(cache_modifier, eviction_policy)
         self._checked_tile(boundary_check).store(value, caching)
 
-    def _checked_tile(self, boundary_check: Any) -> Tile:
+    def _checked_tile(self, boundary_check: Integers | None) -> Tile:
         axes = () if boundary_check is None else as_tuple(boundary_check)
         rank = len(self.block_shape)
         return self._tile(self.offsets, [static_axis(a, rank, "`boundary_check`") for a in axes])
 
 
 def make_block_ptr(
-    base: Any, shape: Any, strides: Any, offsets: Any, block_shape: Any, order: Any
+    base: tensor,
+    shape: Integers,
+    strides: Integers,
+    offsets: Integers,
+    block_shape: Integers,
+    order: Integers,
 ) -> block_pointer:
     """The tile of `block_shape` at `offsets` in the array at `base`. `order` is a hint."""
     fields = _array_fields(base, shape, strides, block_shape, "a block pointer")
     return block_pointer(*fields, _scalars(offsets, len(fields[-1]), "offsets"))
 
 
-def advance(base: Any, offsets: Any) -> block_pointer:
+def advance(base: block_pointer, offsets: Integers) -> block_pointer:
     """The block pointer `offsets` elements further along each axis."""
     return _expect(base, block_pointer, "`advance`").advance(offsets)

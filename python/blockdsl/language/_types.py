@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar
 
 # Short name: (name in `tl`, bits, bits of the fraction, exponent bias).
@@ -134,7 +134,7 @@ class pointer_type(dtype):
 class block_type(dtype):
     """The type of a block: its shape and the type of its elements."""
 
-    def __init__(self, element_ty: dtype, shape: Any) -> None:
+    def __init__(self, element_ty: dtype, shape: Iterable[int | constexpr]) -> None:
         self.element_ty = element_ty
         self.shape: tuple[int, ...] = tuple(unwrap(extent) for extent in shape)
         self.numel = math.prod(self.shape)
@@ -159,7 +159,7 @@ class constexpr:
     def __init__(self, value: Any) -> None:
         self.value: Any = unwrap(value)
 
-    def __class_getitem__(cls, _: Any) -> type[constexpr]:
+    def __class_getitem__(cls, _: object) -> type[constexpr]:
         return cls
 
     def __repr__(self) -> str:
@@ -201,7 +201,7 @@ def _forward_operators() -> None:
     def forward(name: str, reflected: bool = False) -> None:
         function = getattr(operator, f"__{name}__")
 
-        def method(*operands: Any) -> constexpr:
+        def method(*operands: object) -> constexpr:
             return constexpr(function(*map(unwrap, operands[::-1] if reflected else operands)))
 
         setattr(constexpr, f"__{'r' * reflected}{name}__", method)

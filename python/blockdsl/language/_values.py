@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Callable
-from typing import Any
 
 from .._mlir import ir
 from .._mlir.dialects import arith, block
@@ -13,15 +12,16 @@ from . import _ir, _rules, _types
 from ._ir import LanguageError, OpClass
 from ._tensor import (
     Literal,
+    Operand,
     Shape,
     Sign,
     describe,
     emit,
     emit_inferred,
     method,
-    static,
     static_choice,
     static_dtype,
+    static_flag,
     tensor,
 )
 from ._types import float32, float64, get_int_dtype, int1, int64
@@ -41,7 +41,7 @@ def _saturated(value: float, dtype: _types.dtype) -> float:
     return math.copysign(limit, value) if abs(value) > limit else value
 
 
-def constant(value: Any, dtype: _types.dtype) -> tensor:
+def constant(value: int | float, dtype: _types.dtype) -> tensor:
     """A scalar of `dtype` from a Python number, which an integer type must be able to hold."""
     if dtype.is_ptr():
         return cast(constant(value, int64), dtype)
@@ -71,17 +71,17 @@ def constant(value: Any, dtype: _types.dtype) -> tensor:
     return result
 
 
-def to_tensor(value: Any) -> tensor:
+def to_tensor(value: object) -> tensor:
     """`value` as a run-time value. A constant gets the type that it has when it stands alone."""
-    return value if isinstance(value, tensor) else constant(value, _rules.dtype_of(value))
+    return value if isinstance(value, tensor) else coerce(value, _rules.dtype_of(value))
 
 
-def to_literal(value: Any) -> tensor:
+def to_literal(value: object) -> tensor:
     """As `to_tensor`, for a constant of the kernel's own, whose type nobody chose."""
     if isinstance(value, tensor):
         return value
-    result = to_tensor(value)
-    result._literal = Literal(value if isinstance(value, float) else None, (value, value))
+    exact, result = _rules.constant_number(value), to_tensor(value)
+    result._literal = Literal(exact if isinstance(exact, float) else None, (exact, exact))
     return result
 
 
@@ -94,7 +94,7 @@ def marked(value: tensor, literal: Literal | None) -> tensor:
     return result
 
 
-def following_literals(function: Callable[..., tensor], *operands: Any) -> tensor:
+def following_literals(function: Callable[..., tensor], *operands: Operand) -> tensor:
     """`function(*operands)`, which is a literal if they all are.
 
     An fp32 literal is computed again in fp64. That copy is dead code unless it meets an fp64.
@@ -103,23 +103,22 @@ def following_literals(function: Callable[..., tensor], *operands: Any) -> tenso
     for operand in operands:
         if isinstance(operand, tensor) and operand._literal is None:
             return marked(result, None)
-    exact = None
+    exact: float | tensor | None = None
     if result.dtype == float32:
-        exact = function(*(cast(operand, float64) for operand in operands))
-        exact = exact if exact._known is None else exact._known
+        copy = function(*(cast(operand, float64) for operand in operands))
+        exact = copy if copy._known is None else copy._known
     extremes = () if result._known is None else (result._known, result._known)
     return marked(result, Literal(exact, extremes))
 
 
-def coerce(value: Any, dtype: _types.dtype) -> tensor:
+def coerce(value: object, dtype: _types.dtype) -> tensor:
     """A tensor converted to `dtype`, or a constant made directly in it."""
     if isinstance(value, tensor):
         return value if value.dtype is dtype else cast(value, dtype)
-    _rules.dtype_of(value)
-    return constant(value, dtype)
+    return constant(_rules.constant_number(value), dtype)
 
 
-def number(value: Any, what: str) -> tensor:
+def number(value: object, what: str) -> tensor:
     """`value` as a tensor that is not a pointer."""
     if not isinstance(value, tensor | int | float) or _rules.dtype_of(value).is_ptr():
         hint = "; did you mean to `tl.load` it?" if isinstance(value, tensor) else ""
@@ -127,14 +126,14 @@ def number(value: Any, what: str) -> tensor:
     return to_literal(value)
 
 
-def integer(value: Any, what: str) -> tensor:
+def integer(value: object, what: str) -> tensor:
     """`value` as a tensor of integers."""
     if not isinstance(value, tensor | int) or not _rules.dtype_of(value).is_int():
         raise LanguageError(f"{what} takes integers, not {describe(value)}")
     return to_tensor(value)
 
 
-def scalar_integer(value: Any, what: str) -> tensor:
+def scalar_integer(value: object, what: str) -> tensor:
     """`value` as one signed integer of 32 or 64 bits."""
     result = as_scalar(integer(value, what), what)
     return cast(result, offset_dtype(result.dtype))
@@ -204,7 +203,10 @@ def bits_of(value: tensor, signed: bool = True) -> tensor:
 
 @method
 def cast(
-    input: Any, dtype: Any, fp_downcast_rounding: str | None = None, bitcast: bool = False
+    input: object,
+    dtype: _types.dtype,
+    fp_downcast_rounding: str | None = None,
+    bitcast: bool = False,
 ) -> tensor:
     """Converts `input` to `dtype`, or with `bitcast` reads its bits as that type.
 
@@ -215,7 +217,7 @@ def cast(
     rounding = static_choice(fp_downcast_rounding, (None, "rtne", "rtz"), "`fp_downcast_rounding`")
     if value.dtype == target:
         return marked(value, None)
-    if static(bitcast, "`bitcast`"):
+    if static_flag(bitcast, "`bitcast`"):
         return _bitcast(value, target)
     if value.dtype.is_ptr() or target.is_ptr():
         return _cast_pointer(value, target)
@@ -269,7 +271,7 @@ def _cast_with_integer(value: tensor, target: _types.dtype) -> tensor:
     if source.is_floating():
         value = cast(value, _rules.at_least_32_bits(source))
         return _convert(arith.FPToSIOp if target.is_int_signed() else arith.FPToUIOp, value, target)
-    if value._known is not None:
+    if isinstance(value._known, int):
         return constant(wrap(value._known, target) if target.is_int() else value._known, target)
     if target.is_floating():
         op = arith.SIToFPOp if source.is_int_signed() else arith.UIToFPOp
@@ -322,6 +324,6 @@ def restored(value: tensor, dtype: _types.dtype) -> tensor:
     return _bitcast(cast(high_byte, _types.int8), dtype)
 
 
-def condition(value: Any) -> tensor:
+def condition(value: Operand) -> tensor:
     """Whether `value` is not zero."""
     return following_literals(lambda x: cast(x, int1), value)

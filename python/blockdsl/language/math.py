@@ -5,15 +5,14 @@ A narrow float is computed in fp32 and rounded back. An integer becomes fp32.
 
 from __future__ import annotations
 
-from typing import Any
-
 from .._mlir.dialects import math as _ops
 from ._arithmetic import abs, clamp, umulhi
 from ._arithmetic import divide as _divide
 from ._floats import apply_in_floats as _apply_in_floats
 from ._floats import math_function as _math_function
+from ._tensor import Operand
 from ._tensor import method as _method
-from ._tensor import static as _static
+from ._tensor import static_flag as _static_flag
 from ._tensor import tensor as _tensor
 
 __all__ = [
@@ -70,16 +69,16 @@ fma = _math_function("fma", _ops.FmaOp, "`x * y + z`, rounded once.", arity=3)
 
 
 @_method
-def sigmoid(x: Any) -> _tensor:
+def sigmoid(x: Operand) -> _tensor:
     """`1 / (1 + exp(-x))`."""
     return _apply_in_floats("sigmoid", lambda x: 1 / (1 + exp(-x)), x)
 
 
-def fdiv(x: Any, y: Any, ieee_rounding: bool = False) -> _tensor:
+def fdiv(x: Operand, y: Operand, ieee_rounding: bool = False) -> _tensor:
     """`x / y`, which is correctly rounded if `ieee_rounding` is set."""
-    return _divide(x, y, exact=_static(ieee_rounding, "`ieee_rounding`"))
+    return _divide(x, y, exact=_static_flag(ieee_rounding, "`ieee_rounding`"))
 
 
-def div_rn(x: Any, y: Any) -> _tensor:
+def div_rn(x: Operand, y: Operand) -> _tensor:
     """The correctly rounded quotient."""
     return _divide(x, y, exact=True)

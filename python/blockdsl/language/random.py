@@ -6,11 +6,10 @@ The same seed and offset give the same number on every device, and the same as i
 from __future__ import annotations
 
 import math as _math
-from typing import Any
 
 from . import _arithmetic, _tensor, _types, _values
 from . import math as _functions
-from ._tensor import tensor
+from ._tensor import Operand, tensor
 
 __all__ = [
     "pair_uniform_to_normal",
@@ -33,12 +32,18 @@ _KEY_STEPS = {32: (0x9E3779B9, 0xBB67AE85), 64: (0x9E3779B97F4A7C15, 0xBB67AE858
 _UNIFORM_SCALES = {32: 4.6566127342e-10, 64: 1.0842020432385337e-19}
 
 
-def _word_bits(value: Any) -> int:
+def _word_bits(value: Operand) -> int:
     return max(_values.integer(value, "a random number generator").dtype.int_bitwidth, 32)
 
 
 def philox_impl(
-    c0: Any, c1: Any, c2: Any, c3: Any, k0: Any, k1: Any, n_rounds: int = _ROUNDS
+    c0: Operand,
+    c1: Operand,
+    c2: Operand,
+    c3: Operand,
+    k0: Operand,
+    k1: Operand,
+    n_rounds: int = _ROUNDS,
 ) -> tuple[tensor, ...]:
     """The Philox rounds on four counter words and two key words."""
     bits = _word_bits(c0)
@@ -53,54 +58,54 @@ def philox_impl(
 
 
 def philox(
-    seed: Any, c0: Any, c1: Any, c2: Any, c3: Any, n_rounds: int = _ROUNDS
+    seed: Operand, c0: Operand, c1: Operand, c2: Operand, c3: Operand, n_rounds: int = _ROUNDS
 ) -> tuple[tensor, ...]:
     """Four random words for each counter, which is four words of 32 or 64 bits."""
     key = _values.cast(_values.integer(seed, "the seed"), _types.uint64)
     return philox_impl(c0, c1, c2, c3, key, key >> 32 if _word_bits(c0) == 32 else 0, n_rounds)
 
 
-def randint4x(seed: Any, offset: Any, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
+def randint4x(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
     """Four random uint32 values for each offset."""
     high = _values.to_tensor(offset) >> 32 if _word_bits(offset) == 64 else 0
     return philox(seed, _values.cast(offset, _types.uint32), high, 0, 0, n_rounds)
 
 
-def randint(seed: Any, offset: Any, n_rounds: int = _ROUNDS) -> tensor:
+def randint(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tensor:
     """A random uint32 for each offset."""
     return randint4x(seed, offset, n_rounds)[0]
 
 
-def uint_to_uniform_float(x: Any) -> tensor:
+def uint_to_uniform_float(x: Operand) -> tensor:
     """Maps random words to fp32 values in [0, 1)."""
     bits = _word_bits(x)
     signed = _values.cast(x, _types.get_int_dtype(bits, True))
     return _arithmetic.where(signed < 0, ~signed, signed) * _UNIFORM_SCALES[bits]
 
 
-def rand(seed: Any, offset: Any, n_rounds: int = _ROUNDS) -> tensor:
+def rand(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tensor:
     """A uniform fp32 value in [0, 1) for each offset."""
     return uint_to_uniform_float(randint(seed, offset, n_rounds))
 
 
-def rand4x(seed: Any, offsets: Any, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
+def rand4x(seed: Operand, offsets: Operand, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
     """Four uniform fp32 values in [0, 1) for each offset."""
     return tuple(map(uint_to_uniform_float, randint4x(seed, offsets, n_rounds)))
 
 
-def pair_uniform_to_normal(u1: Any, u2: Any) -> tuple[tensor, tensor]:
+def pair_uniform_to_normal(u1: Operand, u2: Operand) -> tuple[tensor, tensor]:
     """Two normal values from two uniform ones, by the Box-Muller transform."""
     radius = _functions.sqrt(-2.0 * _functions.log(_arithmetic.maximum(1e-7, u1)))
     angle = _math.tau * u2
     return radius * _functions.cos(angle), radius * _functions.sin(angle)
 
 
-def randn(seed: Any, offset: Any, n_rounds: int = _ROUNDS) -> tensor:
+def randn(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tensor:
     """A standard normal fp32 value for each offset."""
     return pair_uniform_to_normal(*rand4x(seed, offset, n_rounds)[:2])[0]
 
 
-def randn4x(seed: Any, offset: Any, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
+def randn4x(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
     """Four standard normal fp32 values for each offset."""
     uniform = rand4x(seed, offset, n_rounds)
     return pair_uniform_to_normal(*uniform[:2]) + pair_uniform_to_normal(*uniform[2:])

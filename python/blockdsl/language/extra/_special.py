@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from ..._mlir.dialects import math as math_ops
 from .._arithmetic import maximum, where
@@ -28,9 +27,10 @@ def _in_fp64(function: Callable[..., tensor]) -> Callable[..., tensor]:
     return wrapper
 
 
-def _polynomial(x: tensor, coefficients: list[Any]) -> Any:
+def _polynomial(x: tensor, coefficients: Sequence[float]) -> tensor:
     """The coefficients start with the constant term."""
-    return functools.reduce(lambda total, c: total * x + c, reversed(coefficients))
+    *lower, second, highest = coefficients
+    return functools.reduce(lambda total, c: total * x + c, reversed(lower), highest * x + second)
 
 
 def _half_turns(x: tensor) -> tuple[tensor, tensor]:

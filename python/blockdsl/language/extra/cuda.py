@@ -25,15 +25,19 @@ def num_threads() -> int:
     return 32 * num_warps()
 
 
+def _read(text: str, constraint: str, dtype: _types.dtype, is_pure: bool) -> tensor:
+    (value,) = _inline_asm.run_ptx(text, constraint, (), [dtype], is_pure, pack=1)
+    return value
+
+
 def globaltimer() -> tensor:
     """The GPU's clock, in nanoseconds."""
-    text = "mov.u64 $0, %globaltimer;"
-    return _inline_asm.inline_asm_elementwise(text, "=l", (), _types.int64, False, 1)
+    return _read("mov.u64 $0, %globaltimer;", "=l", _types.int64, is_pure=False)
 
 
 def smid() -> tensor:
     """The number of the multiprocessor that runs this program."""
-    return _inline_asm.inline_asm_elementwise("mov.u32 $0, %smid;", "=r", (), _types.int32, True, 1)
+    return _read("mov.u32 $0, %smid;", "=r", _types.int32, is_pure=True)
 
 
 def gdc_wait() -> None:

@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
-from typing import Any
 
 from ..._mlir.dialects import block
 from ..._mlir.dialects import math as math_ops
@@ -16,7 +14,7 @@ from .. import _arithmetic, _rules, _types, _values
 from .._arithmetic import abs, where
 from .._floats import Function, apply_in_floats, float_function, math_function
 from .._ir import LanguageError, OpClass
-from .._tensor import emit, emit_inferred, tensor
+from .._tensor import Operand, emit, emit_inferred, tensor
 from .._types import float32, float64, int32, int64, uint32, uint64
 from .._values import bits_of, cast
 from ..math import ceil, cos, div_rn, erf, floor, fma, log, log2, sin, sqrt_rn, tanh
@@ -69,7 +67,7 @@ def _library(name: str, arity: int = 1, result: _types.dtype | None = None) -> F
 
 
 def _library_with_integer(name: str, integer_first: bool) -> None:
-    def function(x: Any, y: Any) -> tensor:
+    def function(x: Operand, y: Operand) -> tensor:
         count, value = (x, y) if integer_first else (y, x)
         count = cast(_values.integer(count, f"`{name}`"), int32)
         order = -1 if integer_first else 1
@@ -165,14 +163,16 @@ _C_TYPES = {"int": int32, "uint": uint32, "ll": int64, "ull": uint64}
 _C_FLOATS = {"float": float32, "double": float64}
 
 
-def _conversion(source: _types.dtype, target: _types.dtype, **options: Any) -> Function:
-    return lambda x: cast(_values.coerce(x, source), target, **options)
+def _conversion(
+    source: _types.dtype, target: _types.dtype, rounding: str | None = None, bitcast: bool = False
+) -> Function:
+    return lambda x: cast(_values.coerce(x, source), target, rounding, bitcast)
 
 
 def _rounding_conversion(source: _types.dtype, target: _types.dtype, round: Function) -> Function:
     """Saturates, and gives 0 for NaN."""
 
-    def function(x: Any) -> tensor:
+    def function(x: Operand) -> tensor:
         whole = round(_values.coerce(x, source))
         low, high = target.get_int_min_value(), target.get_int_max_value()
         above, inside = whole >= float(high + 1), whole >= float(low)
@@ -188,7 +188,7 @@ for _float, _source in _C_FLOATS.items():
         for _mode, _rounding in {"rn": _rint, "rz": _trunc, "rd": floor, "ru": ceil}.items():
             _define(f"{_float}2{_name}_{_mode}", _rounding_conversion(_source, _target, _rounding))
 _define("double2float_rn", _conversion(float64, float32))
-_define("double2float_rz", _conversion(float64, float32, fp_downcast_rounding="rtz"))
+_define("double2float_rz", _conversion(float64, float32, rounding="rtz"))
 for _name, _float, _target in (
     ("int", "float", int32),
     ("uint", "float", uint32),
@@ -204,7 +204,7 @@ _define("double2hiint", lambda x: cast(bits_of(_values.coerce(x, float64)) >> 32
 
 
 def _integers(name: str, function: Function) -> None:
-    def wrapper(*operands: Any) -> tensor:
+    def wrapper(*operands: Operand) -> tensor:
         values = [_values.integer(operand, f"`{name}`") for operand in operands]
         return function(*(cast(x, _rules.at_least_32_bits(x.dtype)) for x in values))
 
@@ -251,14 +251,14 @@ _integers("rhadd", lambda x, y: (x | y) - ((x ^ y) >> 1))
 _integers("hiloint2double", lambda x, y: cast(_join_words(x, y), float64, bitcast=True))
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
+def __getattr__(name: str) -> Function:
     """The remaining directed roundings can be imported, and fail when a kernel calls them."""
     if not re.fullmatch(
         r"(add|sub|mul|div|fma|rcp|sqrt|\w+2float|u?ll2double)_r[zdu]|rcp64h", name
     ):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-    def unsupported(*operands: Any) -> Any:
+    def unsupported(*operands: Operand) -> tensor:
         raise LanguageError(f"libdevice's `{name}` is not supported; use the `_rn` function")
 
     return unsupported
