@@ -8,7 +8,7 @@ import types
 from collections.abc import Hashable
 from typing import Any
 
-from ..language import _types
+from ..language._interface import constexpr, dtype
 from .source import KernelSource
 
 # What these mean to a kernel is found by reading them, which `dependencies.py` watches.
@@ -21,16 +21,16 @@ def constant_key(value: object) -> Hashable:
     So it tells apart what `==` and `repr` may not: 1, 1.0 and True, 0.0 and -0.0, or two objects
     with a hidden field.
     """
-    kind: Hashable = type(value)
+    kind: type = type(value)
     if kind is str or value is None:
         return value
-    if kind is bool or kind is int or kind is _types.dtype:
+    if kind is bool or kind is int or kind is dtype:
         return kind, value
     if type(value) is float:
         return kind, value.hex(), math.copysign(1, value)
     if type(value) is tuple:
         return kind, *map(constant_key, value)
-    if type(value) is _types.constexpr:
+    if type(value) is constexpr:
         return constant_key(value.value)
     if isinstance(value, _KNOWN_BY_IDENTITY):
         return kind, value

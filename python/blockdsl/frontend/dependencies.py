@@ -22,8 +22,7 @@ import operator
 import types
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
-from ..language import _types
-from ..language._tensor import tensor
+from ..language._interface import constexpr, tensor, unwrap
 from .constants import constant_key
 from .source import MISSING, KernelSource, constexpr_function, is_ours
 
@@ -145,7 +144,7 @@ class Dependencies:
         return self._unwrapped(value)
 
     def _unwrapped(self, value: object) -> object:
-        if isinstance(value, _types.constexpr):
+        if isinstance(value, constexpr):
             return self._read_attribute(value, "value")
         return value
 
@@ -158,7 +157,7 @@ class Dependencies:
         if _is_fixed(value) or id(value) in self._seen:
             return
         self._seen[id(value)] = value
-        if isinstance(value, _types.constexpr):
+        if isinstance(value, constexpr):
             return self._watch(self._unwrapped(value), names, with_state)
         if isinstance(value, types.MethodType | property):
             return self._watch_method(value)
@@ -182,7 +181,7 @@ class Dependencies:
             value = self._read_attribute(owner, name)
             # An attribute such as a matrix's `T` makes new objects without end.
             _, expected = self._guards.get((id(owner), name), _NEVER)
-            is_stored = _types.unwrap(expected) is value
+            is_stored = unwrap(expected) is value
             self._watch(value, names if is_stored else names - {name}, with_state=is_stored)
 
     def _watch_method(self, method: types.MethodType | property) -> None:
@@ -219,7 +218,7 @@ class Dependencies:
 
 def _is_fixed(value: object) -> bool:
     """Whether nothing that a kernel can read of `value` ever changes."""
-    if isinstance(value, _types.constexpr):
+    if isinstance(value, constexpr):
         return False
     if value is None or value is MISSING or type(value) in (bool, int, float, str, bytes):
         return True

@@ -5,14 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from .._mlir import ir
+from .._mlir.dialects import func
 from ..errors import CompilationError
-from ..language import _ir, _types
-from ..language._ir import Options
-from ..language._tensor import tensor
-from ..language._values import constant
+from ..language._interface import (
+    Options,
+    append,
+    append_block,
+    constant,
+    dtype,
+    i64_attribute,
+    ir_type,
+    kernel_argument,
+)
 from . import structure
 from .source import KernelSource
 from .translator import Translator
@@ -31,7 +37,7 @@ class Argument:
     `dtype` is a scalar type or a `pointer_type`. A pointer's `divisibility` is in bytes.
     """
 
-    dtype: _types.dtype
+    dtype: dtype
     divisibility: int = 1
     nonnegative: bool = False
 
@@ -40,12 +46,12 @@ class Argument:
 class Known:
     """The value of a run-time parameter that is fixed. It computes as an `Argument` would."""
 
-    dtype: _types.dtype
+    dtype: dtype
     value: int | float
 
 
 def build_module(
-    source: KernelSource, arguments: Mapping[str, Any], context: ir.Context, options: Options
+    source: KernelSource, arguments: Mapping[str, object], context: ir.Context, options: Options
 ) -> ir.Module:
     """The verified module for `source`, or a `CompilationError` without compiler frames.
 
@@ -58,7 +64,7 @@ def build_module(
         location = ir.Location.file(place.filename, place.line, place.column, context)
         with context, location:
             module = ir.Module.create()
-            module.operation.attributes["block.version"] = _ir.i64_attribute(_IR_VERSION)
+            module.operation.attributes["block.version"] = i64_attribute(_IR_VERSION)
             translator = Translator(options, module.body, location)
             with translator.translating(source):
                 _build_function(translator, source, arguments)
@@ -87,7 +93,7 @@ def describe_pointer(
         facts = {fact.name: fact.attr for fact in arguments[number]}
         for name, earlier in ("block.overlaps", overlaps), ("block.equals", equals):
             if earlier is not None:
-                facts[name] = _ir.i64_attribute(earlier)
+                facts[name] = i64_attribute(earlier)
         if is_large:
             facts["block.large"] = ir.UnitAttr.get()
         arguments[number] = ir.DictAttr.get(facts)
@@ -95,30 +101,28 @@ def describe_pointer(
 
 
 def _build_function(
-    translator: Translator, source: KernelSource, arguments: Mapping[str, Any]
+    translator: Translator, source: KernelSource, arguments: Mapping[str, object]
 ) -> None:
     values = structure.normalise(tuple(arguments.values()))
     leaves = [leaf for leaf in structure.leaves(values) if isinstance(leaf, Argument)]
-    types = [_ir.ir_type(leaf.dtype) for leaf in leaves]
-    attributes = {
-        "sym_name": ir.StringAttr.get(_symbol_name(source.__name__)),
-        "function_type": ir.TypeAttr.get(ir.FunctionType.get(types, [])),
-    }
+    types = [ir_type(leaf.dtype) for leaf in leaves]
+    function = append(func.FuncOp, _symbol_name(source.__name__), (types, []))
     if leaves:
-        attributes["arg_attrs"] = ir.ArrayAttr.get([_promises(leaf) for leaf in leaves])
-    function = _ir.create("func.func", attributes=attributes, regions=1)
-    body = _ir.append_block(function.regions[0], types)
+        function.arg_attrs = ir.ArrayAttr.get([_promises(leaf) for leaf in leaves])
+    body = append_block(function.regions[0], types)
     handles = iter(body.arguments)
 
     def bind(leaf: object) -> object:
         if isinstance(leaf, Known):
             return constant(leaf.value, leaf.dtype)
-        return tensor(next(handles), leaf.dtype) if isinstance(leaf, Argument) else leaf
+        if isinstance(leaf, Argument):
+            return kernel_argument(next(handles), leaf.dtype, leaf.nonnegative)
+        return leaf
 
     with translator.inside(body):
         bound = dict(zip(arguments, structure.map_leaves(bind, values), strict=True))
         translator.run_function(source, bound)
-        _ir.create("func.return")
+        append(func.ReturnOp, [])
 
 
 def _symbol_name(name: str) -> str:
@@ -129,7 +133,7 @@ def _symbol_name(name: str) -> str:
 def _promises(argument: Argument) -> ir.DictAttr:
     promises: dict[str, ir.Attribute] = {}
     if argument.divisibility > 1:
-        promises["block.divisibility"] = _ir.i64_attribute(argument.divisibility)
+        promises["block.divisibility"] = i64_attribute(argument.divisibility)
     if argument.nonnegative:
         promises["block.nonnegative"] = ir.UnitAttr.get()
     return ir.DictAttr.get(promises)

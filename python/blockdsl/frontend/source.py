@@ -13,10 +13,10 @@ from typing import Any, Protocol
 
 from .._once import once
 from ..errors import CompilationError, SourcePosition
-from ..language import _types
+from ..language._interface import dtype, dtype_named, unwrap
 from .definitions import Definition
 
-MISSING: Any = inspect.Parameter.empty
+MISSING: object = inspect.Parameter.empty
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Parameter:
     name: str
     index: int
     is_constexpr: bool
-    dtype: _types.dtype | None
-    default: Any
+    dtype: dtype | None
+    default: object
 
     @property
     def has_default(self) -> bool:
@@ -42,12 +42,12 @@ def is_constexpr_annotation(annotation: object) -> bool:
     return "constexpr" in str(annotation)
 
 
-def _annotated_dtype(annotation: object) -> _types.dtype | None:
-    if isinstance(annotation, _types.dtype):
+def _annotated_dtype(annotation: object) -> dtype | None:
+    if isinstance(annotation, dtype):
         return annotation
     name = annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
     name = name.strip("'\"").rpartition(".")[2]
-    return _types.dtype_named({"float": "float32", "bool": "int1"}.get(name, name))
+    return dtype_named({"float": "float32", "bool": "int1"}.get(name, name))
 
 
 class Observer(Protocol):
@@ -103,7 +103,7 @@ class KernelSource:
                 index,
                 is_constexpr_annotation(parameter.annotation),
                 _annotated_dtype(parameter.annotation),
-                _types.unwrap(parameter.default),
+                unwrap(parameter.default),
             )
             for index, (name, parameter) in enumerate(self.signature.parameters.items())
         )
@@ -152,7 +152,7 @@ class KernelSource:
         column, width = len(before.decode()) + 1, len(marked.decode())
         return SourcePosition(self.filename, node.lineno, column, width, self.__name__, text)
 
-    def outer_scope(self) -> Mapping[str, Any]:
+    def outer_scope(self) -> Mapping[str, object]:
         """The globals and the enclosing functions' variables, for translating the body."""
         if observer := _observer.get():
             observer.inlining(self)
@@ -168,8 +168,8 @@ class constexpr_function(KernelSource):
     """Decorates a Python function that kernels may call on compile-time values."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        args = tuple(map(_types.unwrap, args))
-        kwargs = {name: _types.unwrap(value) for name, value in kwargs.items()}
+        args = tuple(map(unwrap, args))
+        kwargs = {name: unwrap(value) for name, value in kwargs.items()}
         if (observer := _observer.get()) is None:
             return self.fn(*args, **kwargs)
         with observed_by(None):

@@ -30,6 +30,11 @@ from .source import KernelSource, constexpr_function, is_ours
 from .statements import Frame
 
 MAX_CALL_DEPTH = 32
+# By identity, since a callable value need not be hashable.
+_REPLACED = frozenset(map(id, REPLACEMENTS))
+
+
+_Locations = dict[tuple[int, int], ir.Location]
 
 
 class Translator(Builder):
@@ -40,14 +45,14 @@ class Translator(Builder):
         self._entry = entry
         self._lessons = Lessons()
         # For each inlined call: its frame, its caller's location, and the locations made so far.
-        self._calls: list[tuple[Frame, ir.Location | None, dict[int, ir.Location]]] = []
+        self._calls: list[tuple[Frame, ir.Location | None, _Locations]] = []
 
     @property
     def location(self) -> ir.Location:
         if not self._calls:
             return self._entry
         frame, caller, locations = self._calls[-1]
-        key = frame.node.lineno << 16 | frame.node.col_offset
+        key = frame.node.lineno, frame.node.col_offset
         if key not in locations:
             place = frame.source.position_of(frame.node)
             own = ir.Location.file(place.filename, place.line, place.column)
@@ -113,7 +118,7 @@ class Translator(Builder):
             raise LanguageError(f"cannot call {describe(function)}")
         if function is tensor:
             raise LanguageError("`tl.tensor` is a type; make a block with `tl.full` or `tl.arange`")
-        if any(function is key for key in REPLACEMENTS):
+        if id(function) in _REPLACED:
             try:
                 return REPLACEMENTS[function](*args, **kwargs)
             except TypeError:
@@ -122,15 +127,19 @@ class Translator(Builder):
         if _is_part_of_language(function):
             return _call_python(function, args, kwargs)
         _require_pure(function)
-        # Our own functions, such as `cdiv`, take run-time values too.
-        read = as_constant if is_ours(function) else known
-        result = _call_python(
-            function, read(tuple(args)), {name: read(x) for name, x in kwargs.items()}
-        )
-        given = as_constant((*args, *kwargs.values()))
-        if any(isinstance(leaf, tensor) for leaf in structure.leaves(given)):
-            return structure.map_leaves(_typed, result)
-        return result
+        return _call_on_constants(function, tuple(args), kwargs)
+
+
+def _call_on_constants(
+    function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
+    """Calls plain Python. What it computes from an argument's known value is a run-time value."""
+    read = as_constant if is_ours(function) else known  # Ours, such as `cdiv`, take tensors too.
+    result = _call_python(function, read(args), {name: read(x) for name, x in kwargs.items()})
+    given = structure.leaves(as_constant((*args, *kwargs.values())))
+    if any(known(leaf) is not leaf for leaf in given):
+        return structure.map_leaves(_typed, result)
+    return result
 
 
 def _call_python(
@@ -146,7 +155,6 @@ def _call_python(
 
 
 def _typed(leaf: object) -> object:
-    """A number that was computed from a run-time value, even a known one, is a run-time value."""
     return to_tensor(leaf) if type(leaf) in (bool, int, float) else leaf
 
 

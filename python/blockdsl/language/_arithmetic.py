@@ -94,7 +94,8 @@ _PREDICATES = {
     "ge": ByKind(_Integer.sge, _Integer.uge, _Float.OGE),
 }
 
-# The most that each op can keep of what is known of its operands' signs.
+# The most that each op can keep of what is known of its operands' signs. A sum or a product may
+# wrap, and a divisor that is not known may be zero.
 _KEPT_SIGNS = {
     arith.AddIOp: Sign.NONNEGATIVE_IF_EXACT,
     arith.MulIOp: Sign.NONNEGATIVE_IF_EXACT,
@@ -129,7 +130,10 @@ def _apply_wide(
     a, b = _operands(a, b, type)
     result = emit_inferred(op, a.dtype, a.shape, a, b, **attributes)
     if op in _KEPT_SIGNS and type.int_bitwidth >= 32:
-        result._sign = min(_KEPT_SIGNS[op], a._sign, b._sign)
+        divides_safely = op in (arith.DivSIOp, arith.RemSIOp) and b._known
+        result._sign = min(
+            Sign.NONNEGATIVE if divides_safely else _KEPT_SIGNS[op], a._sign, b._sign
+        )
     return result
 
 

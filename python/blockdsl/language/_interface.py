@@ -32,8 +32,8 @@ from ._joins import (
     parts_of,
     type_of,
 )
+from ._program import kernel_argument, static_range
 from ._program import range as dynamic_range
-from ._program import static_range
 from ._ranges import Counter, normalise_range
 from ._tensor import (
     Aggregate,
@@ -67,6 +67,7 @@ __all__ = [  # noqa: RUF022
     "int1",
     "int32",
     "Integer",
+    "kernel_argument",
     "known",
     "Operand",
     "static",

@@ -108,21 +108,6 @@ def builder() -> Builder:
         raise RuntimeError("the kernel language can only be used inside a @jit function") from None
 
 
-def create(
-    name: str,
-    operands: Sequence[ir.Value] = (),
-    results: Sequence[ir.Type] = (),
-    attributes: dict[str, ir.Attribute] | None = None,
-    regions: int = 0,
-) -> ir.Operation:
-    """Appends an op. Its operands must have been checked: nothing is verified here."""
-    state = builder()
-    state.spend(1 + STEPS_OF_A_BODY * regions)
-    return ir.Operation.create(
-        name, results, operands, attributes, None, regions, state.location, state.insertion_point
-    )
-
-
 def variable_names(location: ir.Location) -> list[str]:
     """The variables that the result of the op at `location` was assigned to."""
     names = []

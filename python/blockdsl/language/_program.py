@@ -1,7 +1,8 @@
-"""A program's place in its grid, the ranges of its loops, and hints to the compiler."""
+"""A program's arguments and its place in the grid, its loops' ranges, and compiler hints."""
 
 from __future__ import annotations
 
+from .._mlir import ir
 from .._mlir.dialects import block
 from ._arithmetic import minimum
 from ._ir import LanguageError, OpClass
@@ -16,8 +17,15 @@ from ._tensor import (
     static_ints,
     tensor,
 )
-from ._types import int32
+from ._types import dtype, int32
 from ._values import to_tensor
+
+
+def kernel_argument(handle: ir.Value, type: dtype, is_nonnegative: bool) -> tensor:
+    """A run-time argument of the kernel, with what its launcher promises of its sign."""
+    result = tensor(handle, type)
+    result._sign = Sign.NONNEGATIVE if is_nonnegative else Sign.UNKNOWN
+    return result
 
 
 def _grid(op: OpClass, name: str, axis: Integer) -> tensor:

@@ -1,6 +1,7 @@
 """A loop visits the values of Python's range, up to the ends of every integer type."""
 
 import itertools
+import re
 
 import numpy
 import pytest
@@ -9,6 +10,7 @@ from language.harness import translate
 
 import blockdsl
 import blockdsl.language as tl
+from blockdsl.frontend import Argument
 
 MOST_TRIPS = 6
 
@@ -88,3 +90,14 @@ def test_a_variable_of_another_type_is_an_error_only_if_it_is_read():
     translate(kernel, tl.pointer_type(tl.int32), tl.int32, False)
     with pytest.raises(blockdsl.CompilationError, match="cannot be read after it"):
         translate(kernel, tl.pointer_type(tl.int32), tl.int32, True)
+
+
+def test_a_step_that_is_promised_not_to_be_negative_gives_a_plain_loop():
+    @blockdsl.jit
+    def kernel(x, n, step):
+        for i in range(tl.program_id(0), n, step // 2):
+            tl.store(x + i, 1)
+
+    step = Argument(tl.int32, nonnegative=True)
+    text = str(translate(kernel, tl.pointer_type(tl.int32), tl.int32, step))
+    assert re.search(r"scf.for (%\w+) .* : i32 {\s*%\w+ = block.addptr %arg0, \1 ", text)
