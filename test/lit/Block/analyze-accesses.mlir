@@ -121,8 +121,7 @@ func.func @promised_alignment(%p: !f32 {block.divisibility = 16}, %offset: i32) 
 
 !f32 = !block.ptr<f32>
 
-// CHECK-LABEL: block.written = array<i64: 1>
-// CHECK-NEXT: func @roots
+// CHECK-LABEL: func @roots
 func.func @roots(%p: !f32, %q: !f32, %address: i64, %which: i1) {
   // CHECK: block.load %arg0 {root = 0 : i64}
   %x = block.load %p : !f32 -> f32

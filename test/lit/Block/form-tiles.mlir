@@ -121,11 +121,27 @@ func.func @mask_of_a_tile(%p: !block.ptr<f32>, %s: i64, %active: i1, %n: i32) {
   return
 }
 
-// i >= 80 * tiles holds for the whole tile, or for none of it.
+// i >= 64 * tiles holds for the whole tile, or for none of it.
 // CHECK-LABEL: func @aligned_lower_bound
-// CHECK: %[[LIMIT:.+]] = arith.select %{{.+}}, %c80_i32, %c0_i32
+// CHECK: %[[LIMIT:.+]] = arith.select %{{.+}}, %c64_i32, %c0_i32
 // CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%[[LIMIT]]] :
-func.func @aligned_lower_bound(%p: !block.ptr<f32>, %tiles: i32) -> !row {
+func.func @aligned_lower_bound(%p: !block.ptr<f32>, %tiles: i32) -> tensor<64xf32> {
+  %c64 = arith.constant 64 : i32
+  %first = arith.muli %tiles, %c64 : i32
+  %i = block.arange : tensor<64xi32>
+  %firsts = block.splat %first : tensor<64xi32>
+  %mask = arith.cmpi sge, %i, %firsts : tensor<64xi32>
+  %base = block.splat %p : tensor<64x!block.ptr<f32>>
+  %at = block.addptr %base, %i : tensor<64x!block.ptr<f32>>, tensor<64xi32>
+  %x = block.load %at mask %mask : tensor<64x!block.ptr<f32>> -> tensor<64xf32>
+  return %x : tensor<64xf32>
+}
+
+// 80 * tiles feeds no address, so it wraps, and may then be any multiple of 16.
+// CHECK-LABEL: func @lower_bound_that_may_wrap
+// CHECK: %[[MASK:.+]] = arith.cmpi sge
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%c80_i32] mask %[[MASK]] :
+func.func @lower_bound_that_may_wrap(%p: !block.ptr<f32>, %tiles: i32) -> !row {
   %c80 = arith.constant 80 : i32
   %first = arith.muli %tiles, %c80 : i32
   %i = block.arange : !ints
@@ -188,4 +204,88 @@ func.func @not_tiles(%p: !block.ptr<f32>, %indices: !ints) -> (!row, !row, !row)
   %plain = block.addptr %base, %i : !pointers, !ints
   %z = block.load volatile %plain : !pointers -> !row
   return %x, %y, %z : !row, !row, !row
+}
+
+// Neither 1103515245 * i nor start + i feeds an address, so each may wrap within the block.
+// CHECK-LABEL: func @masks_that_may_wrap
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%c80_i32] mask
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%c80_i32] mask
+func.func @masks_that_may_wrap(%p: !block.ptr<f32>, %start: i32, %n: i32) -> (!row, !row) {
+  %i = block.arange : !ints
+  %ns = block.splat %n : !ints
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %i : !pointers, !ints
+  %factor = arith.constant dense<1103515245> : !ints
+  %hash = arith.muli %i, %factor : !ints
+  %kept = arith.cmpi slt, %hash, %ns : !ints
+  %x = block.load %at mask %kept : !pointers -> !row
+  %starts = block.splat %start : !ints
+  %j = arith.addi %starts, %i : !ints
+  %inside = arith.cmpi slt, %j, %ns : !ints
+  %y = block.load %at mask %inside : !pointers -> !row
+  return %x, %y : !row, !row
+}
+
+// An unsigned start + i may wrap although it feeds an address. It cannot if start is aligned to
+// more than the block's extent, and then only the start needs converting.
+// CHECK-LABEL: func @unsigned_offsets
+// CHECK: block.load %
+// CHECK: block.load %
+// CHECK: %[[START:.+]] = arith.extui %arg2 : i32 to i64
+// CHECK: %[[BASE:.+]] = block.addptr %arg0, %[[START]]
+// CHECK: block.load_tile %[[BASE]] strides[%c1_i64] limits[%c80_i32] :
+func.func @unsigned_offsets(%p: !block.ptr<f32>, %any: i32, %aligned: i32 {block.divisibility = 128})
+    -> (!row, !row, !row) {
+  %range = block.arange : !ints
+  %base = block.splat %p : !pointers
+  %anys = block.splat %any : !ints
+  %i = arith.addi %anys, %range : !ints
+  %signed = block.as_signed %i : !ints
+  %a = block.addptr %base, %signed : !pointers, !ints
+  %x = block.load %a : !pointers -> !row
+  %wide_i = arith.extui %i : !ints to tensor<80xi64>
+  %b = block.addptr %base, %wide_i : !pointers, tensor<80xi64>
+  %y = block.load %b : !pointers -> !row
+  %starts = block.splat %aligned : !ints
+  %j = arith.addi %starts, %range : !ints
+  %wide_j = arith.extui %j : !ints to tensor<80xi64>
+  %c = block.addptr %base, %wide_j : !pointers, tensor<80xi64>
+  %z = block.load %c : !pointers -> !row
+  return %x, %y, %z : !row, !row, !row
+}
+
+// The distance to either end of i64 does not fit in an i64.
+// CHECK-LABEL: func @bounds_at_the_ends_of_i64
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%c80_i32] :
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%c0_i32] :
+// CHECK: %[[MASK:.+]] = arith.cmpi sge
+// CHECK: block.load_tile %arg0 strides[%c1_i64] limits[%c80_i32] mask %[[MASK]] :
+func.func @bounds_at_the_ends_of_i64(%p: !block.ptr<f32>, %n: i64) -> (!row, !row, !row) {
+  %range = block.arange : !ints
+  %i = arith.extsi %range : !ints to tensor<80xi64>
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %range : !pointers, !ints
+  %most = arith.constant dense<9223372036854775807> : tensor<80xi64>
+  %all = arith.cmpi sle, %i, %most : tensor<80xi64>
+  %x = block.load %at mask %all : !pointers -> !row
+  %least = arith.constant dense<-9223372036854775808> : tensor<80xi64>
+  %none = arith.cmpi slt, %i, %least : tensor<80xi64>
+  %y = block.load %at mask %none : !pointers -> !row
+  %j = arith.addi %i, %least : tensor<80xi64>
+  %ns = block.splat %n : tensor<80xi64>
+  %some = arith.cmpi sge, %j, %ns : tensor<80xi64>
+  %z = block.load %at mask %some : !pointers -> !row
+  return %x, %y, %z : !row, !row, !row
+}
+
+// CHECK-LABEL: func @cache_hints
+// CHECK: block.load_tile {{.+}} {cache = #block.cache<cg>, eviction = #block.evict<last>}
+// CHECK: block.store_tile {{.+}} {cache = #block.cache<wt>}
+func.func @cache_hints(%p: !block.ptr<f32>) {
+  %i = block.arange : !ints
+  %base = block.splat %p : !pointers
+  %at = block.addptr %base, %i : !pointers, !ints
+  %x = block.load %at {cache = #block.cache<cg>, eviction = #block.evict<last>} : !pointers -> !row
+  block.store %at, %x {cache = #block.cache<wt>} : !pointers, !row
+  return
 }

@@ -97,7 +97,7 @@ func.func @combining(%value: f32) {
 // CHECK: memref.copy %{{.+}}, %[[A:[a-z_0-9]+]] :
 // CHECK: memref.copy %{{.+}}, %[[B:[a-z_0-9]+]] :
 // CHECK: scf.for
-// CHECK-NEXT: memref.copy %[[B]], %[[OLD_B:[a-z_0-9]+]] :
+// CHECK: memref.copy %[[B]], %[[OLD_B:[a-z_0-9]+]] :
 // CHECK-NEXT: memref.copy %[[A]], %[[OLD_A:[a-z_0-9]+]] :
 // CHECK-NEXT: memref.copy %[[OLD_B]], %[[A]] :
 // CHECK-NEXT: memref.copy %[[OLD_A]], %[[B]] :
@@ -133,5 +133,29 @@ func.func @histogram(%p: i64, %s: i64, %n: i32) {
   %x = block.load_tile %p strides[%s] limits[%n] : i64 -> tensor<80xi32>
   %counts = block.histogram %x : tensor<80xi32> -> tensor<10xi32>
   block.store_tile %p, %counts strides[%s] limits[%n] : i64, tensor<10xi32>
+  return
+}
+
+// -----
+
+// The kernel's own loops let the runtime interrupt them. The loops over a block's elements do not.
+// CHECK-LABEL: func @loops_poll
+// CHECK: scf.for {{.+}} : i32 {
+// CHECK:   scf.if
+// CHECK-NEXT: llvm.call @blockdsl.poll()
+// CHECK:   scf.for
+// CHECK-NOT: @blockdsl.poll
+// CHECK: scf.while
+// CHECK: } do {
+// CHECK:   llvm.call @blockdsl.poll()
+func.func @loops_poll(%p: i64, %s: i64, %n: i32, %again: i1) {
+  scf.for %k = %n to %n step %n : i32 {
+    %x = block.load_tile %p strides[%s] limits[%n] : i64 -> tensor<80xf32>
+  }
+  scf.while : () -> () {
+    scf.condition(%again)
+  } do {
+    scf.yield
+  }
   return
 }

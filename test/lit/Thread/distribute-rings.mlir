@@ -254,11 +254,13 @@ module attributes {block.no_tma} {
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// The second store may overlap what another warp stored, so it waits for more than a free buffer.
+// Each store announces itself, and waits until no earlier one is reading its buffers.
 // CHECK-LABEL: func @two_stores
+// CHECK: block.touch write root 1 {by_tma}
+// CHECK-NEXT: nvvm.cp.async.bulk.wait_group 0 {read}
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
-// CHECK: nvvm.cp.async.bulk.wait_group 0{{$}}
-// CHECK-NEXT: gpu.barrier
+// CHECK: block.touch write root 1 {by_tma}
+// CHECK-NEXT: nvvm.cp.async.bulk.wait_group 0 {read}
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
 func.func @two_stores(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32

@@ -195,18 +195,24 @@ func.func @flip_across_warps(%p: i64, %s: i64, %n: i32) {
 // CHECK-LABEL: func @fences
 func.func @fences(%p: i64, %n: i32) {
   // CHECK: llvm.fence syncscope("device") release
-  // CHECK: llvm.atomicrmw add {{.+}} syncscope("device") monotonic
+  // CHECK: llvm.atomicrmw volatile add {{.+}} syncscope("device") monotonic
   // CHECK: llvm.fence syncscope("device") acquire
   %old = block.atomic add %p, %n acq_rel gpu : i64, i32
-  // Nothing is acquired unless the old value is used.
+  // An unused result still acquires for the accesses that follow. `volatile` keeps its read.
   // CHECK: llvm.fence release
-  // CHECK: llvm.atomicrmw _or %{{[^ ]+}}, %{{[^ ]+}} monotonic
+  // CHECK: llvm.atomicrmw volatile _or %{{[^ ]+}}, %{{[^ ]+}} monotonic
+  // CHECK: llvm.fence acquire
   %unused = block.atomic or %p, %old acq_rel sys : i64, i32
   // CHECK-NOT: llvm.fence
   // CHECK: llvm.atomicrmw _xor {{.+}} syncscope("block") monotonic
   // CHECK-NOT: llvm.fence
   %relaxed = block.atomic xor %p, %n relaxed cta : i64, i32
   block.store %p, %relaxed : i64, i32
+  // Nothing follows that could depend on an acquire.
+  // CHECK: llvm.fence syncscope("device") release
+  // CHECK: llvm.atomicrmw _and
+  // CHECK-NOT: llvm.fence
+  %last = block.atomic and %p, %n acq_rel gpu : i64, i32
   return
 }
 
@@ -292,5 +298,58 @@ func.func @dot_to_wide_store(%p: i64, %s: i64, %n: i32) {
   } producer warps 1 {
     block.yield
   }
+  return
+}
+
+// -----
+
+// Threads that read a flag for themselves could see different values, and part at a branch.
+// CHECK-LABEL: func @volatile_scalar
+// CHECK: block.ptx.load volatile %arg0 if %{{[0-9]+}} else
+// CHECK: %[[BUFFER:.+]] = block.shared_alloc "the result of a volatile load"
+// CHECK: block.touch write %[[BUFFER]]
+// CHECK: block.touch read %[[BUFFER]]
+func.func @volatile_scalar(%p: i64) {
+  %flag = block.load volatile %p : i64 -> i32
+  block.store %p, %flag : i64, i32
+  return
+}
+
+// -----
+
+// Each element has one thread.
+// CHECK-LABEL: func @volatile_block
+// CHECK: block.ptx.load volatile
+// CHECK-NOT: block.shared_alloc
+// CHECK: return
+func.func @volatile_block(%p: i64) {
+  %at = block.splat %p : tensor<128xi64>
+  %flags = block.load volatile %at {axis = 0, width = 1} : tensor<128xi64> -> tensor<128xi32>
+  block.store %at, %flags {axis = 0, width = 1} : tensor<128xi64>, tensor<128xi32>
+  return
+}
+
+// -----
+
+!row = tensor<80xi32>
+
+// CHECK-LABEL: func @inline_ptx_and_padding
+func.func @inline_ptx_and_padding(%p: i64, %s: i64, %n: i32) {
+  %x = block.load_tile %p strides[%s] limits[%n] {axis = 0, width = 1} : i64 -> !row
+  // Threads that hold padding skip PTX, which could use their garbage as an address.
+  // CHECK: scf.if
+  // CHECK-NEXT: block.inline_ptx pure "ld.shared.b32
+  %y = block.inline_ptx pure "ld.shared.b32 $0, [$1];", "=r,r" (%x) : (!row) -> !row
+  // They must take part where the others would wait for them.
+  // CHECK: } else {
+  // CHECK: }
+  // CHECK-NOT: scf.if
+  // CHECK: block.inline_ptx pure "shfl.sync
+  %z = block.inline_ptx pure "shfl.sync.bfly.b32 $0, $1, 1, 31, -1;", "=r,r" (%y) : (!row) -> !row
+  // Impure PTX may write any memory.
+  // CHECK-NEXT: block.touch write{{$}}
+  // CHECK: block.inline_ptx "mov.b32
+  %w = block.inline_ptx "mov.b32 $0, $1;", "=r,r" (%z) : (!row) -> !row
+  block.store_tile %p, %w strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
   return
 }

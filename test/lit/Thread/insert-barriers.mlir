@@ -135,3 +135,126 @@ func.func @roles_meet_apart(%consumes: i1) {
   } {block.roles = array<i64: 256, 128>}
   return
 }
+
+// A barrier does not end a TMA store.
+// CHECK-LABEL: func @read_after_tma_store
+// CHECK-NEXT: "TMA store to 0"
+// CHECK-NEXT: "load from 1"
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: nvvm.cp.async.bulk.wait_group 0{{$}}
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "load from 0"
+// CHECK-NEXT: "load from 0 again"
+func.func @read_after_tma_store() {
+  block.touch write root 0 {by_tma}
+  block.print "TMA store to 0"
+  block.touch read root 1
+  block.print "load from 1"
+  gpu.barrier
+  block.touch read root 0
+  block.print "load from 0"
+  block.touch read root 0
+  block.print "load from 0 again"
+  return
+}
+
+// Nor does it stand for the fence between the threads' accesses and TMA's.
+// CHECK-LABEL: func @tma_store_after_threads
+// CHECK-NEXT: "store to 0"
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "TMA store to 1"
+// CHECK-NEXT: nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.global>}
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "TMA store to 0"
+func.func @tma_store_after_threads() {
+  block.touch write root 0
+  block.print "store to 0"
+  gpu.barrier
+  block.touch write root 1 {by_tma}
+  block.print "TMA store to 1"
+  block.touch write root 0 {by_tma}
+  block.print "TMA store to 0"
+  return
+}
+
+// The earlier store must have reached memory, and not only have read its buffer.
+// CHECK-LABEL: func @tma_store_in_a_loop
+// CHECK-NEXT: scf.for
+// CHECK-NEXT: nvvm.cp.async.bulk.wait_group 0{{$}}
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "TMA store"
+// CHECK-NEXT: nvvm.cp.async.bulk.wait_group 0 {read}
+// CHECK-NEXT: }
+func.func @tma_store_in_a_loop(%n: i32, %step: i32) {
+  scf.for %k = %step to %n step %step : i32 {
+    block.touch write root 0 {by_tma}
+    block.print "TMA store"
+    nvvm.cp.async.bulk.wait_group 0 {read}
+  }
+  return
+}
+
+// CHECK-LABEL: func @tma_stores_of_separate_programs
+// CHECK-NEXT: scf.for
+// CHECK-NEXT: "TMA store"
+// CHECK-NEXT: }
+func.func @tma_stores_of_separate_programs(%n: i32, %step: i32) {
+  scf.for %k = %step to %n step %step : i32 {
+    block.touch write root 0 {by_tma}
+    block.print "TMA store"
+  } {block.programs}
+  return
+}
+
+// With one pattern, each thread meets only its own addresses.
+// CHECK-LABEL: func @patterns
+// CHECK-NEXT: "load"
+// CHECK-NEXT: "store in place"
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "store elsewhere"
+func.func @patterns() {
+  block.touch read root 0 {pattern = 0}
+  block.print "load"
+  block.touch write root 0 {pattern = 0}
+  block.print "store in place"
+  block.touch write root 0 {pattern = 1}
+  block.print "store elsewhere"
+  return
+}
+
+// In the next iteration, the same pattern has other addresses.
+// CHECK-LABEL: func @pattern_in_a_loop
+// CHECK-NEXT: scf.for
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "load"
+// CHECK-NEXT: "store in place"
+// CHECK-NEXT: }
+func.func @pattern_in_a_loop(%n: i32, %step: i32) {
+  scf.for %k = %step to %n step %step : i32 {
+    block.touch read root 0 {pattern = 0}
+    block.print "load"
+    block.touch write root 0 {pattern = 0}
+    block.print "store in place"
+  }
+  return
+}
+
+// CHECK-LABEL: func @while_loop
+// CHECK-NEXT: scf.while
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "test"
+// CHECK: } do {
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: "body"
+func.func @while_loop(%again: i1) {
+  scf.while : () -> () {
+    block.touch read root 0
+    block.print "test"
+    scf.condition(%again)
+  } do {
+    block.touch write root 0
+    block.print "body"
+    scf.yield
+  }
+  return
+}

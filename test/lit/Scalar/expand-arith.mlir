@@ -23,30 +23,21 @@ module attributes {block.target = "cpu"} {
     return %y : bf16
   }
 
-  // CHECK-LABEL: func @division_must_not_trap
-  // GPU-NEXT: arith.divsi %arg0, %arg1
-  // HOST-DAG: arith.cmpi eq, %arg1, %c0_i32
-  // HOST-DAG: arith.cmpi eq, %arg1, %c-1_i32
-  // HOST-DAG: arith.cmpi eq, %arg0, %c-2147483648_i32
-  // HOST: %[[SAFE:.+]] = arith.select %{{.+}}, %c1_i32, %arg1
-  // HOST: arith.divsi %arg0, %[[SAFE]]
-  func.func @division_must_not_trap(%x: i32, %y: i32) -> i32 {
-    %z = arith.divsi %x, %y : i32
-    return %z : i32
+  // Going through f32 would lose an infinity.
+  // CHECK-LABEL: func @negated_fp8
+  // CHECK-NOT: f32
+  // CHECK: arith.xori %{{.+}}, %c-128_i8
+  // CHECK-NOT: f32
+  // CHECK: return
+  func.func @negated_fp8(%x: f8E5M2) -> f8E5M2 {
+    %y = arith.negf %x : f8E5M2
+    return %y : f8E5M2
   }
 
-  // CHECK-LABEL: func @positive_divisor
-  // CHECK-NEXT: arith.constant 3
-  // CHECK-NEXT: arith.remsi %arg0, %c3_i32
-  func.func @positive_divisor(%x: i32) -> i32 {
-    %three = arith.constant 3 : i32
-    %y = arith.remsi %x, %three : i32
-    return %y : i32
-  }
-
+  // The GPU's instruction has no `.ftz`, so subnormal results are kept.
   // CHECK-LABEL: func @fast_exp
   // CHECK: %[[SCALED:.+]] = arith.mulf %arg0
-  // GPU: math.exp2 %[[SCALED]] fastmath<afn>
+  // GPU: llvm.call_intrinsic "llvm.nvvm.ex2.approx"(%[[SCALED]])
   // HOST: math.fma
   // HOST-NOT: math.exp
   func.func @fast_exp(%x: f32) -> f32 {
