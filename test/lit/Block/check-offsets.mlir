@@ -31,6 +31,18 @@ func.func @widened_too_late(%p: tensor<8x!block.ptr<f32>>, %stride: i32) {
   return
 }
 
+// CHECK-LABEL: func @unsigned_product_may_wrap
+// CHECK-NEXT: arith.muli
+// CHECK-NEXT: block.as_signed
+// CHECK-NOT: arith.muli
+// CHECK: return
+func.func @unsigned_product_may_wrap(%p: !block.ptr<f32>, %key: i32, %factor: i32) {
+  %hash = arith.muli %key, %factor : i32
+  %offset = block.as_signed %hash : i32
+  %at = block.addptr %p, %offset : !block.ptr<f32>, i32
+  return
+}
+
 // CHECK-LABEL: func @already_wide
 // CHECK-NEXT: %[[OFFSET:.+]] = arith.muli
 // CHECK-NEXT: block.addptr %arg0, %[[OFFSET]]

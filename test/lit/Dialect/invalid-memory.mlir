@@ -111,3 +111,19 @@ func.func @atomic_cas_type(%p: !block.ptr<i32>, %x: i64) {
   %0 = block.atomic_cas %p, %x, %x acq_rel gpu : !block.ptr<i32>, i64
   return
 }
+
+// -----
+
+func.func @cache_operator_of_a_store(%p: !block.ptr<i32>) {
+  // expected-error @below {{cannot have the cache operator wt}}
+  %0 = block.load %p {cache = #block.cache<wt>} : !block.ptr<i32> -> i32
+  return
+}
+
+// -----
+
+func.func @cache_operator_of_a_load(%p: !block.ptr<i32>, %x: i32) {
+  // expected-error @below {{cannot have the cache operator ca}}
+  block.store %p, %x {cache = #block.cache<ca>} : !block.ptr<i32>, i32
+  return
+}

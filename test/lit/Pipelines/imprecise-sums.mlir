@@ -9,12 +9,12 @@
 
 // 80 rounds down to two instructions. Each pair starts afresh, and is added to the four sums in f32.
 // CHECK-LABEL: func @limited
-// CHECK: block.ptx.wgmma {{.+}} if %false
-// CHECK: block.ptx.wgmma {{.+}} if %true
+// CHECK: block.ptx.wgmma({{.+}} if %false
+// CHECK: block.ptx.wgmma({{.+}} if %true
 // CHECK: nvvm.wgmma.wait.group.sync.aligned 0
 // CHECK-COUNT-4: arith.addf
-// CHECK: block.ptx.wgmma {{.+}} if %false
-// CHECK: block.ptx.wgmma {{.+}} if %true
+// CHECK: block.ptx.wgmma({{.+}} if %false
+// CHECK: block.ptx.wgmma({{.+}} if %true
 // CHECK: nvvm.wgmma.wait.group.sync.aligned 0
 // CHECK-COUNT-4: arith.addf
 // CHECK-NOT: block.ptx.wgmma
@@ -34,7 +34,7 @@ func.func @limited(%in: !f8, %out: !f32, %s: i64, %n: i32) {
 !acc = tensor<64x8xf32>
 
 // CHECK-LABEL: func @unlimited
-// CHECK-COUNT-4: block.ptx.wgmma {{.+}} if %true
+// CHECK-COUNT-4: block.ptx.wgmma({{.+}} if %true
 // CHECK-NOT: arith.addf
 func.func @unlimited(%in: !f8, %out: !f32, %s: i64, %n: i32) {
   %a = block.load_tile %in strides[%s, %s] limits[%n, %n] : !f8 -> tensor<64x128xf8E4M3FN>
@@ -53,8 +53,8 @@ func.func @unlimited(%in: !f8, %out: !f32, %s: i64, %n: i32) {
 
 // An addition that the kernel wrote is not folded into the instruction.
 // CHECK-LABEL: func @added_afterwards
-// CHECK: block.ptx.wgmma {{.+}} if %false
-// CHECK-COUNT-3: block.ptx.wgmma {{.+}} if %true
+// CHECK: block.ptx.wgmma({{.+}} if %false
+// CHECK-COUNT-3: block.ptx.wgmma({{.+}} if %true
 // CHECK-COUNT-4: arith.addf
 func.func @added_afterwards(%in: !f8, %out: !f32, %s: i64, %n: i32) {
   %zero = arith.constant dense<0.0> : !acc
@@ -74,7 +74,7 @@ func.func @added_afterwards(%in: !f8, %out: !f32, %s: i64, %n: i32) {
 !acc = tensor<64x8xf32>
 
 // CHECK-LABEL: func @halves_are_precise
-// CHECK-COUNT-4: block.ptx.wgmma {{.+}} if %true
+// CHECK-COUNT-4: block.ptx.wgmma({{.+}} if %true
 // CHECK-NOT: arith.addf
 func.func @halves_are_precise(%in: !f16, %out: !f32, %s: i64, %n: i32) {
   %a = block.load_tile %in strides[%s, %s] limits[%n, %n] : !f16 -> tensor<64x64xf16>

@@ -8,7 +8,8 @@
 !acc = tensor<64x64xf32>
 
 // CHECK-LABEL: func @store_to_a_separate_array
-// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
+// CHECK: nvvm.cp.async.shared.global
+// CHECK: scf.for
 func.func @store_to_a_separate_array(
     %in: !f16 {block.divisibility = 16}, %out: !f16 {block.divisibility = 16}, %n: i32) {
   %c64 = arith.constant 64 : i32

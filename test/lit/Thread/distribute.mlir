@@ -206,6 +206,7 @@ func.func @fences(%p: i64, %n: i32) {
   // CHECK-NOT: llvm.fence
   // CHECK: llvm.atomicrmw _xor {{.+}} syncscope("block") monotonic
   // CHECK-NOT: llvm.fence
+  // CHECK: block.ptx.store
   %relaxed = block.atomic xor %p, %n relaxed cta : i64, i32
   block.store %p, %relaxed : i64, i32
   // Nothing follows that could depend on an acquire.
@@ -336,20 +337,16 @@ func.func @volatile_block(%p: i64) {
 // CHECK-LABEL: func @inline_ptx_and_padding
 func.func @inline_ptx_and_padding(%p: i64, %s: i64, %n: i32) {
   %x = block.load_tile %p strides[%s] limits[%n] {axis = 0, width = 1} : i64 -> !row
-  // Threads that hold padding skip PTX, which could use their garbage as an address.
+  // Impure PTX may write any memory. Threads that hold padding skip it, since it could use their
+  // garbage as an address.
+  // CHECK: block.touch write{{$}}
   // CHECK: scf.if
-  // CHECK-NEXT: block.inline_ptx pure "ld.shared.b32
-  %y = block.inline_ptx pure "ld.shared.b32 $0, [$1];", "=r,r" (%x) : (!row) -> !row
+  // CHECK-NEXT: block.inline_ptx "ld.shared.b32
+  %y = block.inline_ptx "ld.shared.b32 $0, [$1];", "=r,r" (%x) : (!row) -> !row
   // They must take part where the others would wait for them.
-  // CHECK: } else {
-  // CHECK: }
   // CHECK-NOT: scf.if
-  // CHECK: block.inline_ptx pure "shfl.sync
-  %z = block.inline_ptx pure "shfl.sync.bfly.b32 $0, $1, 1, 31, -1;", "=r,r" (%y) : (!row) -> !row
-  // Impure PTX may write any memory.
-  // CHECK-NEXT: block.touch write{{$}}
-  // CHECK: block.inline_ptx "mov.b32
-  %w = block.inline_ptx "mov.b32 $0, $1;", "=r,r" (%z) : (!row) -> !row
+  // CHECK: block.inline_ptx "shfl.sync
+  %w = block.inline_ptx "shfl.sync.bfly.b32 $0, $1, 1, 31, -1;", "=r,r" (%y) : (!row) -> !row
   block.store_tile %p, %w strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
   return
 }

@@ -23,3 +23,12 @@ def window(device, rows, columns, offset=0, padding=0, dtype=torch.float16):
 def assert_nothing_else_is_written(view):
     storage = view.new_empty(0).set_(view.untyped_storage())
     assert int(storage.isnan().sum()) == storage.numel() - view.numel()
+
+
+def small(device, *shape, dtype=torch.float16):
+    """Whole numbers whose products and sums are exact, in any order."""
+    return torch.randint(-2, 3, shape).to(device, dtype)
+
+
+def assert_equal(actual, expected):
+    assert_close(actual.cpu(), torch.as_tensor(expected).cpu().expand(actual.shape), tolerance=0)

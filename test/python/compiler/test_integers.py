@@ -1,0 +1,134 @@
+"""Integers wrap, offsets into large arrays do not, and an unspecified value harms nothing else."""
+
+import numpy as np
+import pytest
+import torch
+from compiler.tensors import assert_equal, poison, randn
+
+import blockdsl
+import blockdsl.language as tl
+
+MOST = 2**31 - 1
+
+
+@blockdsl.jit
+def masked_copy(x, out, start, bound, MASK: tl.constexpr):
+    i = tl.arange(0, 128)
+    if MASK == "hash":
+        mask = i * 1103515245 + start < bound
+    elif MASK == "sum":
+        mask = start + i < bound
+    elif MASK == "sign":
+        mask = start + i >= 0
+    else:
+        mask = start + i.to(tl.int64) <= bound
+    tl.store(out + i, tl.load(x + i, mask=mask, other=0.0))
+
+
+MASKS = {
+    "hash": lambda i, start, bound: i * 1103515245 + start < bound,
+    "sum": lambda i, start, bound: start + i < bound,
+    "sign": lambda i, start, bound: start + i >= 0,
+    "int64": lambda i, start, bound: start + i.astype(np.int64) <= bound,
+}
+
+
+@pytest.mark.parametrize(
+    ("mask", "start", "bound"),
+    [
+        ("hash", 12345, 5),
+        ("sum", MOST - 47, 16),
+        ("sign", MOST - 47, 0),
+        ("int64", 0, 2**63 - 1),
+        ("int64", 2**63 - 48, 0),
+    ],
+)
+def test_masks_near_the_ends_of_their_type(device, mask, start, bound):
+    x, out = randn(device, 128), poison(device, 128)
+    masked_copy[(1,)](x, out, start, bound, mask)
+    kept = MASKS[mask](np.arange(128, dtype=np.int32), start, bound)
+    assert_equal(out, x.cpu() * torch.from_numpy(kept))
+
+
+@blockdsl.jit
+def last_of_range(out, start, end, step):
+    trips, last = 0, 0
+    for i in range(start, end, step):
+        trips, last = trips + 1, i
+        # A loop that missed its end would otherwise go on for ever.
+        if trips > 5000:
+            break
+    tl.store(out, trips)
+    tl.store(out + 1, last)
+
+
+def test_ranges_whose_last_step_overflows(device):
+    out = poison(device, 2, dtype=torch.float64)
+    for bounds in (MOST, 5, -(10**6)), (5, MOST, 10**6), (-MOST, MOST, MOST), (5, -MOST, -(10**9)):
+        last_of_range[(1,)](out, *bounds)
+        assert out.tolist() == [len(range(*bounds)), range(*bounds)[-1]]
+
+
+@blockdsl.jit
+def discard(a, b, out):
+    i = tl.arange(0, 128)
+    x, d = tl.load(a + i), tl.load(b + i)
+    tl.store(out + i, tl.where(d != 0, x // d, 12345))
+    tl.store(out + 128 + i, x % d, mask=d != 0)
+    tl.store(out + 256 + i, tl.where(d != 0, (x / d).to(tl.int8), 0), mask=tl.abs(d) != 1)
+    tl.store(out + 384, tl.sum(((tl.load(a) >> i) & 1) * (i < 32)))
+
+
+def test_unspecified_values_can_be_discarded(device):
+    x = torch.randint(0, 100, (128,), dtype=torch.int32)
+    d = torch.randint(-2, 3, (128,), dtype=torch.int32)
+    out = torch.full((385,), -7, dtype=torch.int32, device=device)
+    discard[(1,)](x.to(device), d.to(device), out)
+    quotient = (x / d).trunc()
+    assert_equal(out[:128], quotient.where(d != 0, 12345))
+    assert_equal(out[128:256], (x - quotient * d).where(d != 0, -7))
+    assert_equal(out[256:384], quotient.where(d != 0, 0).where(d.abs() != 1, -7))
+    assert out[384] == int(x[0]).bit_count()
+
+
+@blockdsl.jit
+def read_far(x, out, row, stride, n, HOW: tl.constexpr):
+    """Each way reads 64 elements from `row * stride` on, of which those below `n` exist."""
+    i = tl.arange(0, 64)
+    if HOW == "named":
+        at = row * stride + i
+        got = tl.load(x + at, mask=at < n, other=0)
+    elif HOW == "scalar start":
+        start = row * stride
+        got = tl.load(x + start + i, mask=start + i < n, other=0)
+    elif HOW == "written twice":
+        got = tl.load(x + row * stride + i, mask=row * stride + i < n, other=0)
+    elif HOW == "unsigned":
+        at = row.to(tl.uint32) * stride.to(tl.uint32) + i.to(tl.uint32)
+        got = tl.load(x + at, mask=at < n, other=0)
+    elif HOW == "carried":
+        at = i
+        for _ in range(row):
+            at += stride
+        got = tl.load(x + at, mask=at < n, other=0)
+    else:
+        at = tl.minimum(row * stride + i, n - 1)
+        got = tl.where(row * stride + i < n, tl.load(x + at // 16 * 16 + at % 16), 0)
+    tl.store(out + i, got)
+
+
+STILL_WRAP = [
+    pytest.param(how, marks=pytest.mark.xfail(reason="the mask is computed in 32 bits"))
+    for how in ("scalar start", "written twice", "divided")
+]
+
+
+@pytest.mark.parametrize("how", ["named", "unsigned", "carried", *STILL_WRAP])
+def test_offsets_beyond_2_to_the_31(device, how):
+    # The pages stay untouched. Those before `x` keep a wrapped address from ending the process.
+    stride = 2**30 + 16
+    x = torch.empty(2**31 + 2 * stride + 64, dtype=torch.int8, device=device)[2**31 :]
+    x[-64:] = torch.randint(1, 100, (64,))
+    out = poison(device, 64)
+    read_far[(1,)](x, out, 2, stride, 2 * stride + 40, how)
+    assert_equal(out, x[-64:].cpu() * (torch.arange(64) < 40))
