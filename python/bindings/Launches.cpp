@@ -10,6 +10,7 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 #include <string_view>
 
 namespace nb = nanobind;
@@ -27,10 +28,23 @@ struct GpuFunction {
     Extents grid, block;
     uint32_t sharedBytes;
     uintptr_t stream;
-    void *attributes = nullptr;
-    uint32_t attributeCount = 0;
+    const void *attributes;
+    uint32_t attributeCount;
+  };
+  /// The driver's CUlaunchAttribute, for one that is switched on.
+  struct Attribute {
+    uint32_t id;
+    alignas(8) int32_t value[16] = {1};
   };
   static constexpr size_t kSlotBytes = 8, kTensorMapBytes = 128;
+
+  GpuFunction(uintptr_t cuLaunchKernelEx, uintptr_t handle, uint32_t threads, uint32_t sharedBytes,
+              size_t slots, const std::vector<uint32_t> &switchedOn)
+      : cuLaunchKernelEx(cuLaunchKernelEx), handle(handle), threads(threads),
+        sharedBytes(sharedBytes), slots(slots) {
+    for (uint32_t id : switchedOn)
+      attributes.push_back({id});
+  }
 
   /// `parameters` holds the slots, and then the tensor maps. Returns the driver's status.
   int start(Extents grid, uintptr_t stream, const void *parameters, size_t bytes) const {
@@ -38,7 +52,8 @@ struct GpuFunction {
     pointers.clear();
     for (size_t at = 0; at < bytes; at += pointers.size() <= slots ? kSlotBytes : kTensorMapBytes)
       pointers.push_back(static_cast<const char *>(parameters) + at);
-    Config config{grid, {threads, 1, 1}, sharedBytes, stream};
+    uint32_t count = attributes.size();
+    Config config{grid, {threads, 1, 1}, sharedBytes, stream, attributes.data(), count};
     auto launch = reinterpret_cast<int (*)(Config *, uintptr_t, void *, void *)>(cuLaunchKernelEx);
     Unlocked unlocked;
     return launch(&config, handle, pointers.data(), nullptr);
@@ -47,6 +62,7 @@ struct GpuFunction {
   uintptr_t cuLaunchKernelEx, handle;
   uint32_t threads, sharedBytes;
   size_t slots;
+  std::vector<Attribute> attributes;
 };
 
 /// What it takes to start a kernel whose parameters and grid are just those of the launch.
@@ -133,6 +149,12 @@ public:
     addConstant(value);
   }
 
+  /// Its items follow.
+  void addGroup(nb::handle type, uint64_t items) {
+    add(kGroup | items << 3);
+    addConstant(type);
+  }
+
   void addScalar(nb::handle value) {
     int64_t number;
     if (readInteger(value.ptr(), number)) {
@@ -176,7 +198,7 @@ public:
 
 private:
   /// The low three bits of a word that starts an argument. They are 0 in an object's address.
-  enum : uint64_t { kInteger = 1, kFloat, kTensor, kOption, kOverlap };
+  enum : uint64_t { kInteger = 1, kFloat, kTensor, kOption, kOverlap, kGroup };
   static constexpr uint64_t kLargeElements = uint64_t(1) << 31;
 
   struct Span {
@@ -207,8 +229,13 @@ public:
   /// none is an object that no shortcut is made for.
   using Parameter = std::tuple<nb::str, bool, nb::object>;
 
-  Shortcuts(std::vector<Parameter> parameters, size_t mostPositional, nb::object general)
-      : parameters(std::move(parameters)), mostPositional(mostPositional), general(general) {}
+  /// The name of a field of a tensor descriptor, and whether it is a compile-time value.
+  using Field = std::tuple<nb::str, bool>;
+
+  Shortcuts(std::vector<Parameter> parameters, size_t mostPositional, nb::object general,
+            nb::handle descriptorType, std::vector<Field> descriptorFields)
+      : parameters(std::move(parameters)), mostPositional(mostPositional), general(general),
+        descriptorType(descriptorType), descriptorFields(std::move(descriptorFields)) {}
 
   /// The kernel's launch function. Without a shortcut, it passes the call on to `general`.
   static PyObject *launch(PyObject *self, PyObject *const *values, Py_ssize_t positional,
@@ -223,8 +250,8 @@ public:
   }
 
   /// The shortcut is taken only while `guards` hold. `sources` has, for each slot, the number of
-  /// its argument among the run-time ones. `kept` holds the objects that are known by their
-  /// addresses.
+  /// its value among the run-time ones that `read` finds. `kept` holds the objects that are known
+  /// by their addresses.
   void add(const TorchAccess &access, nb::tuple arguments, nb::dict options, nb::tuple guards,
            nb::object kept, std::vector<size_t> sources, nb::object launcher,
            std::optional<DirectStart> direct) {
@@ -264,6 +291,9 @@ public:
   }
 
 private:
+  /// Of sequences in sequences. A list may even hold itself.
+  static constexpr int kMostDepth = 4;
+
   struct Shortcut {
     std::vector<size_t> sources;
     nb::object launcher, guards, kept;
@@ -338,22 +368,47 @@ private:
     return true;
   }
 
-  /// Fails on a tensor that Python must explain.
+  /// Fails on an argument that Python must explain.
   bool read(Reading &reading) const {
-    for (size_t number = 0; number < parameters.size(); ++number) {
-      nb::handle value = reading.arguments[number];
-      if (std::get<bool>(parameters[number])) {
-        reading.addConstant(value);
-      } else if (!torch.isTensor(value)) {
-        reading.addScalar(value);
-      } else {
-        DlTensor tensor;
-        uint64_t elements;
-        if (!torch.describe(value, tensor, elements))
-          return false;
-        reading.addTensor(tensor, elements);
-      }
+    for (size_t number = 0; number < parameters.size(); ++number)
+      if (!read(reading.arguments[number], std::get<bool>(parameters[number]), 0, reading))
+        return false;
+    return true;
+  }
+
+  /// Reads the values in the order of `_parts` in python/blockdsl/kernels/shortcuts.py.
+  bool read(nb::handle value, bool isConstant, int depth, Reading &reading) const {
+    if (PyTuple_Check(value.ptr()) || PyList_Check(value.ptr()))
+      return depth < kMostDepth && readSequence(value, isConstant, depth + 1, reading);
+    if (isConstant) {
+      reading.addConstant(value);
+    } else if (torch.isTensor(value)) {
+      DlTensor tensor;
+      uint64_t elements;
+      if (!torch.describe(value, tensor, elements))
+        return false;
+      reading.addTensor(tensor, elements);
+    } else if (value.type().is(descriptorType)) {
+      return depth < kMostDepth && readDescriptor(value, depth + 1, reading);
+    } else {
+      reading.addScalar(value);
     }
+    return true;
+  }
+
+  bool readSequence(nb::handle items, bool isConstant, int depth, Reading &reading) const {
+    reading.addGroup(items.type(), PySequence_Fast_GET_SIZE(items.ptr()));
+    for (Py_ssize_t number = 0; number < PySequence_Fast_GET_SIZE(items.ptr()); ++number)
+      if (!read(PySequence_Fast_GET_ITEM(items.ptr(), number), isConstant, depth, reading))
+        return false;
+    return true;
+  }
+
+  bool readDescriptor(nb::handle descriptor, int depth, Reading &reading) const {
+    reading.addGroup(descriptorType, descriptorFields.size());
+    for (const auto &[name, isConstant] : descriptorFields)
+      if (!read(nb::getattr(descriptor, name), isConstant, depth, reading))
+        return false;
     return true;
   }
 
@@ -369,6 +424,8 @@ private:
   std::vector<Parameter> parameters;
   size_t mostPositional;
   nb::object general;
+  nb::handle descriptorType;
+  std::vector<Field> descriptorFields;
   TorchAccess torch;
   std::map<Words, std::shared_ptr<Shortcut>> known;
 };
@@ -380,8 +437,9 @@ static PyObject *onGrid(PyObject *launch, PyObject *grid) { return PyMethod_New(
 
 void bindLaunches(nb::module_ m) {
   nb::class_<GpuFunction>(m, "GpuFunction")
-      .def(nb::init<uintptr_t, uintptr_t, uint32_t, uint32_t, size_t>(), "launch"_a, "handle"_a,
-           "threads"_a, "shared_bytes"_a, "slots"_a)
+      .def(nb::init<uintptr_t, uintptr_t, uint32_t, uint32_t, size_t, std::vector<uint32_t>>(),
+           "launch"_a, "handle"_a, "threads"_a, "shared_bytes"_a, "slots"_a,
+           "attributes"_a = nb::tuple())
       .def("start",
            [](const GpuFunction &function, Extents grid, uintptr_t stream, nb::bytes parameters) {
              return function.start(grid, stream, parameters.data(), parameters.size());
@@ -400,7 +458,10 @@ void bindLaunches(nb::module_ m) {
   m.def("make_indexer",
         [](nb::handle launch) { return nb::steal(PyCFunction_New(&index, launch.ptr())); });
   nb::class_<Shortcuts>(m, "Shortcuts", nb::type_slots(slots))
-      .def(nb::init<std::vector<Shortcuts::Parameter>, size_t, nb::object>())
+      .def(nb::init<std::vector<Shortcuts::Parameter>, size_t, nb::object, nb::handle,
+                    std::vector<Shortcuts::Field>>(),
+           "parameters"_a, "most_positional"_a, "general"_a, "descriptor_type"_a = nb::none(),
+           "descriptor_fields"_a = nb::tuple())
       .def_prop_ro("launch",
                    [](nb::handle self) { return nb::steal(PyCFunction_New(&launch, self.ptr())); })
       .def("add", &Shortcuts::add, "torch"_a, "arguments"_a, "options"_a, "guards"_a, "kept"_a,
