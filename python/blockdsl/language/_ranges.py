@@ -21,6 +21,9 @@ from ._tensor import Sign, as_constant, tensor
 from ._types import dtype, int64, uint32, uint64
 from ._values import as_scalar, bits_of, cast, constant, integer, offset_dtype
 
+# `scf.for` needs a positive step. This one keeps what is known of the real step's divisibility.
+_STEP_OF_AN_EMPTY_LOOP = 2**30
+
 
 @dataclass(frozen=True)
 class Counter:
@@ -76,7 +79,8 @@ def _rising(start: tensor, end: tensor, step: tensor, visible: dtype) -> _Form:
         counter._sign = start._sign
         return cast(counter, visible)
 
-    return start, where(step > 0, end, start), maximum(step, 1), variable
+    moves = step > 0
+    return start, where(moves, end, start), where(moves, step, _STEP_OF_AN_EMPTY_LOOP), variable
 
 
 def _falling_by_one(start: tensor, end: tensor, visible: dtype) -> _Form:

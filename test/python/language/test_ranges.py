@@ -101,3 +101,20 @@ def test_a_step_that_is_promised_not_to_be_negative_gives_a_plain_loop():
     step = Argument(tl.int32, nonnegative=True)
     text = str(translate(kernel, tl.pointer_type(tl.int32), tl.int32, step))
     assert re.search(r"scf.for (%\w+) .* : i32 {\s*%\w+ = block.addptr %arg0, \1 ", text)
+
+
+@pytest.mark.parametrize("form", ["argument", "product", "falling"])
+def test_the_variable_keeps_the_alignment_of_its_start_and_step(form):
+    @blockdsl.jit
+    def kernel(x, n, step, FORM: tl.constexpr):
+        if FORM == "argument":
+            bounds = 0, n, step
+        elif FORM == "product":
+            bounds = tl.program_id(0) * 512, n, tl.num_programs(0) * 512
+        else:
+            bounds = n - 512, -1, -512
+        for start in range(*bounds):
+            tl.store(x + start + tl.arange(0, 512), 1.0)
+
+    compiled = kernel.compile(torch.zeros(1024), 1024, 512, form, target="sm_90")
+    assert "st.global.v4" in compiled.asm["ptx"]
