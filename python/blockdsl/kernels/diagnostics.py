@@ -1,5 +1,6 @@
 """Passes the compiler's warnings on, and stops a launch that would lose elements."""
 
+import linecache
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -27,9 +28,13 @@ def report_warnings(
         if named := arrays.get(int(note.facts["argument"])):
             message += _advice(*named, int(note.facts["axis"]), int(note.facts["stride"]))
         if is_launch and not _is_let_through(message, module, note.line):
-            place = SourcePosition(note.filename, note.line, 1)
-            raise OverlappingStoreWarning(message + describe_chain([place]))
+            raise OverlappingStoreWarning(message + describe_chain([_start_of_line(note)]))
         warn_at(message, OverlappingStoreWarning, note.filename, note.line, module)
+
+
+def _start_of_line(note: Note) -> SourcePosition:
+    text = linecache.getline(note.filename, note.line)
+    return SourcePosition(note.filename, note.line, len(text) - len(text.lstrip()) + 1)
 
 
 def _is_let_through(message: str, module: str, line: int) -> bool:

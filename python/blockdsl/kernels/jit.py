@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from .._once import once
@@ -15,12 +15,18 @@ from .dispatch import Dispatcher
 
 # Up to three extents, or a function that gives them from the arguments by name.
 Grid = Sequence[int] | Callable[[dict[str, Any]], Sequence[int]]
+_Name = TypeVar("_Name")
+
+
+def listed_names(option: str, names: Iterable[_Name] | None) -> list[_Name]:
+    """A decorator's list of parameters. A bare string would be read letter by letter."""
+    if isinstance(names, str):
+        raise TypeError(f"`{option}` takes a list of names, as in [{names!r}]")
+    return list(names or ())
 
 
 def check_names(option: str, names: Iterable[object], parameters: Sequence[str]) -> None:
     """Refuses a decorator's list of parameters if it has anything else."""
-    if isinstance(names, str):
-        raise TypeError(f"`{option}` takes a list of names, as in [{names!r}]")
     for name in names:
         if name not in parameters:
             raise ValueError(
@@ -74,10 +80,8 @@ class JITFunction(KernelSource, KernelInterface):
 
     def _named(self, option: str, entries: Iterable[int | str] | None) -> list[int | str]:
         """The parameters that `entries` give by name or by position."""
-        if isinstance(entries, str):
-            check_names(option, entries, self.arg_names)
         by_position: dict[int | str, str] = dict(enumerate(self.arg_names))
-        names = [by_position.get(entry, entry) for entry in entries or ()]
+        names = [by_position.get(entry, entry) for entry in listed_names(option, entries)]
         check_names(option, names, self.arg_names)
         return names
 

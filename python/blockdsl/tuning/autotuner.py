@@ -13,7 +13,7 @@ from ..compiler import cache
 from ..compiler.build import describe_host
 from ..errors import CompileTimeAssertionFailure, OutOfResources
 from ..kernels import footprint
-from ..kernels.jit import JITFunction, check_names
+from ..kernels.jit import JITFunction, check_names, listed_names
 from ..runtime import timing
 from ..runtime.arrays import HOST
 from ..runtime.place import Place
@@ -60,7 +60,9 @@ class Autotuner(Decorator):
     ) -> None:
         super().__init__(fn, arg_names)
         self.configs = list(configs or ()) or [Config({})]
-        self.keys = self._parameters("key", key)
+        # Kernels of torchao and of Triton's tutorials list names that they lack. That costs at most
+        # some speed, where the same mistake in the other lists would lose data.
+        self.keys = listed_names("key", key)
         self.cache: dict[Hashable, Config] = {}
         self.reset_to_zero = self._parameters("reset_to_zero", reset_to_zero)
         self.restore_value = self._parameters("restore_value", restore_value)
@@ -79,9 +81,9 @@ class Autotuner(Decorator):
         self._do_bench = do_bench
 
     def _parameters(self, option: str, names: Iterable[str] | None) -> list[str]:
-        listed = names if isinstance(names, str) else list(names or ())
+        listed = listed_names(option, names)
         check_names(option, listed, self.arg_names)
-        return list(listed)
+        return listed
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("warmup"):
@@ -106,7 +108,7 @@ class Autotuner(Decorator):
     def _key(self, named: dict[str, Any]) -> tuple[Any, ...]:
         arrays = [named[name] for name in self.arg_names if hasattr(named.get(name), "dtype")]
         devices = [str(getattr(array, "device", "")) for array in arrays[:1]]
-        values = [named[name] for name in self.keys if name in named]
+        values = [named[name] for name in self.keys if name in self.arg_names and name in named]
         # An array would hash by identity, and be tuned for anew at each launch.
         values = [tuple(value.shape) if getattr(value, "ndim", 0) else value for value in values]
         return *values, *(str(array.dtype) for array in arrays), *devices

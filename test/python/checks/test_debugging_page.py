@@ -18,6 +18,12 @@ IMPORTS = re.findall(r"```python\n([^`]*)```", PAGE)[0]
 EXAMPLES = re.findall(
     r"```python\n([^`]*)```\n\n```text\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE
 )
+SHOWN_ERRORS = (
+    blockdsl.CheckError,
+    blockdsl.CompilationError,
+    blockdsl.OutOfResources,
+    blockdsl.OverlappingStoreWarning,
+)
 
 
 def output_of(code, folder):
@@ -29,10 +35,10 @@ def output_of(code, folder):
         contextlib.redirect_stdout(printed),
         warnings.catch_warnings(record=True) as caught,
     ):
-        warnings.simplefilter("always")
+        warnings.resetwarnings()
         try:
             runpy.run_path(str(path), scope)
-        except (blockdsl.CompilationError, blockdsl.CheckError, blockdsl.OutOfResources) as error:
+        except SHOWN_ERRORS as error:
             print(f"{type(error).__name__}: {error}")
     shown = [warnings.formatwarning(w.message, w.category, w.filename, w.lineno) for w in caught]
     return "".join([*shown, printed.getvalue()]).replace(str(path), path.name)

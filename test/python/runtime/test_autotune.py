@@ -52,6 +52,69 @@ def test_restore_value(device):
     assert list(kernel.configs_timings) == CONFIGS[:2]
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_tuned_launch_has_the_effect_of_one(device, in_place):
+    x, total = torch.randn(2, 100, device=device)
+    x = total if in_place else x
+    expected = total + x
+    blockdsl.autotune(CONFIGS, ["n"], warmup=0, rep=1)(accumulate)[grid](x, total, 100)
+    assert torch.equal(total, expected)
+
+
+def test_interrupted_tuning_has_no_effect():
+    def interrupted(call, quantiles):
+        call()
+        raise KeyboardInterrupt
+
+    x, total = np.ones((2, 100))
+    with pytest.raises(KeyboardInterrupt):
+        blockdsl.autotune(CONFIGS, ["n"], do_bench=interrupted)(accumulate)[grid](x, total, 100)
+    assert (total == 1).all()
+
+
+def test_a_kernel_whose_writes_cannot_be_undone_runs_once():
+    @blockdsl.jit
+    def bump(table, STEP: tl.constexpr):
+        tl.atomic_add(tl.load(table).to(tl.pointer_type(tl.int32)), STEP)
+
+    count, timer = np.zeros(1, np.int32), ScriptedTimer()
+    kernel = blockdsl.autotune([Config({"STEP": s}) for s in (3, 4)], [], do_bench=timer)(bump)
+    kernel[(1,)](np.array([count.ctypes.data]))
+    assert (count[0], timer.calls) == (3, 0)
+
+
+@pytest.mark.parametrize("option", ["restore_value", "reset_to_zero"])
+def test_a_name_that_is_no_parameter(option):
+    with pytest.raises(ValueError, match=f"`{option}` names 'totals', which is no parameter"):
+        tuned(**{option: ["totals"]})
+    with pytest.raises(TypeError, match="takes a list of names"):
+        tuned(**{option: "total"})
+
+
+def test_a_key_that_is_no_parameter_is_ignored():
+    kernel = blockdsl.autotune(CONFIGS, ["size", "grid"], do_bench=ScriptedTimer())(accumulate)
+    launch(kernel)
+    assert list(kernel.cache) == [("float32", "float32", "cpu")]
+
+
+def test_a_configuration_that_ptxas_has_no_registers_for_is_skipped():
+    @blockdsl.jit
+    def hungry(x, PTX: tl.constexpr):
+        tl.store(x, tl.inline_asm_elementwise(PTX, "=f", [], tl.float32, False, 1))
+
+    def config(columns):
+        """A wgmma holds half as many registers as it has columns, and 32 warps get 64 each."""
+        sums = ", ".join(f"s{i}" for i in range(columns // 2))
+        product = f"wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.f16.f16"
+        text = f"{{ .reg .f32 s<{columns // 2}>; {product} {{{sums}}}, 0, 0, 0, 1, 1, 0, 0; "
+        return Config({"PTX": text + "mov.f32 $0, s0; }"}, num_warps=32)
+
+    x = np.zeros(1, np.float32)
+    with pytest.raises(blockdsl.OutOfResources, match="out of registers"):
+        hungry.compile(x, target="sm_90", **config(256).all_kwargs())
+    assert len(blockdsl.autotune([config(256), config(8)], [])(hungry).compile(x, target="sm_90")) == 1
+
+
 def test_reset_to_zero():
     x, total = np.random.default_rng(0).random((2, 100))
     tuned(reset_to_zero=["total"])[0][grid](x, total, n=100)

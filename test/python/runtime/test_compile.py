@@ -1,6 +1,7 @@
 """What `kernel.compile` gives, and the environment variables that bear on it."""
 
 import linecache
+import os
 import runpy
 import shlex
 import subprocess
@@ -120,6 +121,37 @@ def test_a_file_with_crlf_tabs_and_an_awkward_name(tmp_path):
     path = tmp_path / 'нр "a\\b" 核.py'
     path.write_bytes(SOURCE.replace("\n", "\r\n").encode())
     check_awkward_kernel(runpy.run_path(str(path))["größe"])
+
+
+def test_a_folder_whose_name_is_not_utf8(tmp_path):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    (folder / "kernel.py").write_text(SOURCE, encoding="utf-8")
+    check_awkward_kernel(runpy.run_path(str(folder / "kernel.py"))["größe"])
+
+
+@pytest.mark.parametrize(
+    ("plain", "awkward"),
+    [
+        ("größe", "WARP_SZ"),
+        ("größe", "vprintf"),
+        ("@blockdsl.jit", "@(\n    blockdsl.jit\n)"),
+        ("@blockdsl.jit", "\f@blockdsl.jit"),
+    ],
+)
+def test_reserved_names_and_unusual_decorators(plain, awkward, tmp_path):
+    (tmp_path / "kernel.py").write_text(SOURCE.replace(plain, awkward), encoding="utf-8")
+    defined = runpy.run_path(str(tmp_path / "kernel.py"))
+    check_awkward_kernel(defined.get(awkward) or defined["größe"])
+
+
+def test_a_private_name_in_a_class():
+    class Holder:
+        @staticmethod
+        @blockdsl.jit
+        def kernel(__out):
+            tl.store(__out, 7)
+
+    check_awkward_kernel(Holder.kernel)
 
 
 def test_a_notebook_cell(monkeypatch):

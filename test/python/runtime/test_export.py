@@ -83,6 +83,18 @@ def test_bad_signatures(tmp_path, changes, message):
         blockdsl.export(copy, tmp_path / "copy", signature)
 
 
+def test_the_command_reads_values_as_a_launch_would(tmp_path, capsys):
+    (tmp_path / "show.py").write_text(
+        "import blockdsl, blockdsl.language as tl\n"
+        "@blockdsl.jit\n"
+        "def show(n, FLAG: tl.constexpr):\n"
+        "    tl.static_print(n // 2, FLAG)\n"
+    )
+    output = ["-o", str(tmp_path / "show")]
+    main(["compile", str(tmp_path / "show.py"), "show", "n=-7", "FLAG=false", *output])
+    assert capsys.readouterr().out.startswith("-3 False\n")
+
+
 def test_a_name_that_is_not_an_identifier(tmp_path):
     with pytest.raises(ValueError, match="must be a C identifier"):
         blockdsl.export(copy, tmp_path / "a; b", {})

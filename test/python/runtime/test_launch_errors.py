@@ -5,6 +5,7 @@ import pytest
 import torch
 from runtime.kernels import copy, put
 from runtime.test_arguments import DLPackOnly
+from torch._subclasses import FakeTensorMode
 
 import blockdsl
 import blockdsl.language as tl
@@ -62,6 +63,58 @@ def test_only_a_store_to_a_read_only_array_is_refused(wrap):
     np.testing.assert_array_equal(dst, frozen)
     with pytest.raises(ValueError, match="copy stores to 'dst', which is a read-only array"):
         copy[(1,)](dst, wrap(frozen), 8)
+
+
+@blockdsl.jit
+def store_indirectly(x, y, n, HOW: tl.constexpr):
+    if HOW == "where":
+        tl.store(tl.where(n > 2, x, y), 1)
+    else:
+        while n > 0:
+            tl.store(x, 1)
+            x, n = x + 1, n - 1
+
+
+@pytest.mark.parametrize("how", ["where", "while"])
+def test_an_indirect_store_to_a_read_only_array_is_refused(how):
+    frozen = np.frombuffer(bytes(8), np.int8)
+    with pytest.raises(ValueError, match="stores to 'x', which is a read-only array"):
+        store_indirectly[(1,)](frozen, np.zeros(8, np.int8), 3, how)
+
+
+class Wrapper(torch.Tensor):
+    @classmethod
+    def __torch_dispatch__(cls, *args, **kwargs):
+        raise NotImplementedError
+
+
+def freed():
+    tensor = torch.zeros(32)
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
+UNUSABLE = {
+    "freed": (freed, "has no memory"),
+    "fake": (lambda: FakeTensorMode().from_tensor(X), "has no memory"),
+    "wrapper": (lambda: torch.Tensor._make_wrapper_subclass(Wrapper, (32,)), "has no memory"),
+    "negated": (lambda: torch.ones(32)._neg_view(), "is lazily negated"),
+}
+
+
+@pytest.mark.parametrize("kind", UNUSABLE)
+def test_a_tensor_whose_memory_does_not_hold_it_is_refused_by_a_warm_kernel(kind):
+    (make, message), dst = UNUSABLE[kind], torch.zeros(32)
+    for _ in range(2):
+        copy[(1,)](X, dst, 32)
+    for _ in range(2):
+        with pytest.raises(TypeError, match=f"argument 'src' of copy: the array {message}"):
+            copy[(1,)](make(), dst, 32)
+
+
+def test_do_not_specialize_names_parameters():
+    with pytest.raises(ValueError, match="`do_not_specialize` names 'size', which is no parameter"):
+        blockdsl.jit(do_not_specialize=["size"])(copy.fn)
 
 
 def test_a_value_that_breaks_its_annotation():
