@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import enum
 import inspect
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from .._mlir import ir
@@ -191,8 +190,8 @@ def _bind(
     try:
         bound = signature.bind(*args, **kwargs)
     except TypeError as error:
-        unexpected = re.search(r"unexpected keyword argument '(\w+)'", str(error))
-        hint = suggestion(unexpected[1], signature.parameters) if unexpected else ""
+        unknown = [keyword for keyword in kwargs if keyword not in signature.parameters]
+        hint = suggestion(unknown[0], signature.parameters) if unknown else ""
         called = f"{name or function.__name__}({', '.join(signature.parameters)})"
         raise LanguageError(f"wrong arguments for `{called}`: {error}{hint}") from None
     bound.apply_defaults()

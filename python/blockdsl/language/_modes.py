@@ -142,7 +142,8 @@ def _composed(digits: Sequence[Digit], inner: Layout, cuts: Layout) -> Mode:
     """`digits` at the indices of `inner`, whose modes the algebra has split into `cuts`."""
     if isinstance(inner.shape, tuple):
         return tuple(_composed(digits, *pair) for pair in zip(inner, cuts, strict=True))
-    pieces = (_every(digits, inner.stride * x.stride, x.shape) for x in Layout(cuts.shape))
+    ((_, stride),) = inner._flat
+    pieces = (_every(digits, stride * step, extent) for extent, step in Layout(cuts.shape)._flat)
     return _grouped(tuple(pieces))
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Callable
-from typing import Any, overload
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex, TypeVar, overload
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ._layout import (
     AnyLayout,
     ComposedLayout,
     Layout,
+    Tiler,
     check_range,
     cosize,
     from_flat,
@@ -25,17 +26,21 @@ from ._layout import (
 from ._nested import integer, spell, unflatten
 from ._swizzle import Swizzle
 
+_Result = TypeVar("_Result")
 
-def as_layout(tiler: Any) -> Layout:
+
+def as_layout(tiler: object) -> Layout:
     """A tiler that is not a tuple. The integer `n` stands for `n:1`."""
     if isinstance(tiler, Layout):
         return tiler
-    if not hasattr(tiler, "__index__"):
+    if not isinstance(tiler, SupportsIndex):
         raise TypeError(f"a tiler is a Layout, an integer or a tuple of those, not {tiler!r}")
-    return Layout(tiler)
+    return Layout(integer(tiler, "each extent of a layout"))
 
 
-def paired(layout: Layout, tiler: Any) -> tuple[list[tuple[Layout, Any]], list[Layout]]:
+def paired(
+    layout: Layout, tiler: Sequence[Tiler]
+) -> tuple[list[tuple[Layout, Tiler]], list[Layout]]:
     """The leading modes of `layout`, each with its entry of a tuple, and the modes left over."""
     if len(tiler) > rank(layout):
         raise ValueError(
@@ -45,7 +50,7 @@ def paired(layout: Layout, tiler: Any) -> tuple[list[tuple[Layout, Any]], list[L
     return list(zip(modes, tiler, strict=False)), modes[len(tiler) :]
 
 
-def by_mode(operation: Callable[[Layout, Layout], Layout], layout: Layout, tiler: Any) -> Layout:
+def by_mode(operation: Callable[[Layout, Layout], Layout], layout: Layout, tiler: Tiler) -> Layout:
     """Applies `operation` to the whole of `layout`, or for a tuple to each of its leading modes."""
     if not isinstance(tiler, tuple | list):
         return layout if tiler is None else operation(layout, as_layout(tiler))
@@ -53,14 +58,14 @@ def by_mode(operation: Callable[[Layout, Layout], Layout], layout: Layout, tiler
     return join([*(by_mode(operation, mode, entry) for mode, entry in pairs), *others])
 
 
-def _explained(failure: str, operation: Callable[..., Any], *arguments: Any) -> Any:
+def _explained(failure: str, operation: Callable[..., _Result], *arguments: object) -> _Result:
     try:
         return operation(*arguments)
     except ValueError as error:
         raise ValueError(f"{failure}: {error}") from None
 
 
-def coalesce(layout: AnyLayout, profile: Any = 1) -> AnyLayout:
+def coalesce(layout: AnyLayout, profile: Tiler = 1) -> AnyLayout:
     """The same function of an index, with the fewest modes.
 
     A tuple as `profile`, such as `(1, 1)`, keeps the modes that it has and simplifies each.
@@ -75,21 +80,23 @@ def coalesce(layout: AnyLayout, profile: Any = 1) -> AnyLayout:
 @overload
 def composition(outer: Swizzle, inner: Layout | ComposedLayout) -> ComposedLayout: ...
 @overload
-def composition(outer: AnyLayout, inner: Any) -> AnyLayout: ...
-def composition(outer: Any, inner: Any) -> Any:
+def composition(outer: AnyLayout, inner: Tiler) -> AnyLayout: ...
+def composition(outer: Swizzle | Layout | ComposedLayout, inner: Any) -> Layout | ComposedLayout:
     """The layout `R` with the modes of `inner` and `R(c) == outer(inner(c))`.
 
     Past its size, `outer` continues along its last mode, even one of extent 1. A tuple as `inner`
     composes mode by mode, and drops the modes that it leaves out. `outer` may be a `Swizzle`.
     """
+    if isinstance(outer, ComposedLayout):
+        return outer._around(_compose(outer.layout, inner))
     if not isinstance(outer, Swizzle):
-        return reindexed(outer, "`composition`", lambda layout: _compose(layout, inner))
+        return _compose(plain(outer, "`composition`"), inner)
     if isinstance(inner, ComposedLayout) and inner.swizzle is None:
         return ComposedLayout(inner.layout, inner.offset, outer)
     return ComposedLayout(plain(inner, "`composition` with a Swizzle"), 0, outer)
 
 
-def _compose(outer: Layout, tiler: Any) -> Layout:
+def _compose(outer: Layout, tiler: Tiler) -> Layout:
     if isinstance(tiler, tuple | list):
         return join(_compose(mode, entry) for mode, entry in paired(outer, tiler)[0])
     if tiler is None:

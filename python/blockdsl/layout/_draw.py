@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from ._algebra import as_layout, left_inverse
-from ._layout import ComposedLayout, Layout, domain, rank, size
+from ._layout import ComposedLayout, Layout, Tiler, domain, rank, size
 from ._nested import spell
 from ._picture import Cell, Picture
 from ._tiling import logical_divide, zipped_divide
@@ -15,7 +14,7 @@ from ._tiling import logical_divide, zipped_divide
 _Locator = Callable[[int], list[tuple[int, int]]]
 
 
-def _locator(layout: Layout, tiler: Any) -> _Locator:
+def _locator(layout: Layout, tiler: Tiler) -> _Locator:
     if not isinstance(tiler, tuple | list):
         tile = as_layout(1 if tiler is None else tiler)
         divided = logical_divide(Layout(size(layout)), tile)
@@ -34,7 +33,7 @@ def _locator(layout: Layout, tiler: Any) -> _Locator:
     return locate
 
 
-def draw(layout: Layout | ComposedLayout, tiler: Any = None) -> Picture:
+def draw(layout: Layout | ComposedLayout, tiler: Tiler = None) -> Picture:
     """The offset at each coordinate. Mode 0 runs down, and the others across.
 
     With a `tiler`, each tile has a colour, and its number as an integer `coord` of `local_tile`.

@@ -7,10 +7,20 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
-from ._nested import congruent, flatten, integer, nested, parse, spell, unflatten
+from ._nested import (
+    Coordinate,
+    Nested,
+    congruent,
+    flatten,
+    integer,
+    nested,
+    parse,
+    spell,
+    unflatten,
+)
 from ._swizzle import Swizzle
 
 # The (extent, stride) of each innermost mode: the form that the C++ library takes.
@@ -39,10 +49,12 @@ class Layout:
     `Layout("(8,4):(1,128)")` reads what `str` writes. `layout[i]` is its mode `i`.
     """
 
-    shape: Any
-    stride: Any
+    shape: Nested
+    stride: Nested
 
-    def __init__(self, shape: Any, stride: Any = None) -> None:
+    def __init__(
+        self, shape: str | int | Sequence[object], stride: int | Sequence[object] | None = None
+    ) -> None:
         if isinstance(shape, str) and stride is None:
             shape, stride = parse(shape)
         shape = nested(shape, "each extent of a layout")
@@ -73,7 +85,7 @@ class Layout:
         return f"Layout({self.shape}, {self.stride})"
 
     def __iter__(self) -> Iterator[Layout]:
-        if isinstance(self.shape, tuple):
+        if isinstance(self.shape, tuple) and isinstance(self.stride, tuple):
             return map(Layout, self.shape, self.stride)
         return iter([self])
 
@@ -83,7 +95,7 @@ class Layout:
             raise IndexError(f"{self} has no mode {mode}")
         return modes[mode]
 
-    def __call__(self, *coord: Any) -> int:
+    def __call__(self, *coord: Coordinate) -> int:
         """The offset at a coordinate. An integer for several modes counts the first fastest."""
         kept: list[Layout] = []
         offset = self._locate(coord, kept)
@@ -91,14 +103,14 @@ class Layout:
             raise TypeError("an offset needs a whole coordinate; `slice` keeps modes given as None")
         return offset
 
-    def slice(self, *coord: Any) -> ComposedLayout:
+    def slice(self, *coord: Coordinate) -> ComposedLayout:
         """The modes that `coord` gives as `None`, starting at the offset of its other entries."""
         kept: list[Layout] = []
         offset = self._locate(coord, kept)
         return ComposedLayout(join(kept), offset)
 
-    def _locate(self, arguments: tuple[Any, ...], kept: list[Layout]) -> int:
-        def within(mode: Layout, coord: Any) -> int:
+    def _locate(self, arguments: tuple[Coordinate, ...], kept: list[Layout]) -> int:
+        def within(mode: Layout, coord: Coordinate) -> int:
             if coord is None:
                 kept.append(mode)
                 return 0
@@ -139,7 +151,7 @@ class ComposedLayout:
             raise TypeError(f"`swizzle` must be a Swizzle or None, not {self.swizzle!r}")
 
     @property
-    def shape(self) -> Any:
+    def shape(self) -> Nested:
         return self.layout.shape
 
     def __str__(self) -> str:
@@ -147,11 +159,11 @@ class ComposedLayout:
             return f"{self.offset} + {self.layout}"
         return f"{self.swizzle} o {self.offset} + {self.layout}"
 
-    def __call__(self, *coord: Any) -> int:
+    def __call__(self, *coord: Coordinate) -> int:
         offset = self.offset + self.layout(*coord)
         return self.swizzle(offset) if self.swizzle else offset
 
-    def slice(self, *coord: Any) -> ComposedLayout:
+    def slice(self, *coord: Coordinate) -> ComposedLayout:
         """As `Layout.slice`."""
         return self._around(self.layout.slice(*coord))
 
@@ -163,9 +175,11 @@ class ComposedLayout:
 
 
 AnyLayout = TypeVar("AnyLayout", Layout, ComposedLayout)
+# What cuts a layout: as a whole, or in a tuple mode by mode. None leaves a mode uncut.
+Tiler: TypeAlias = Layout | int | Sequence["Tiler"] | None
 
 
-def plain(value: Any, what: str) -> Layout:
+def plain(value: object, what: str) -> Layout:
     """The argument of `what`, which must be a `Layout`."""
     if isinstance(value, ComposedLayout):
         raise TypeError(f"{what} takes a plain Layout, such as the `.layout` of {value}")
@@ -174,15 +188,15 @@ def plain(value: Any, what: str) -> Layout:
     return value
 
 
-def domain(value: Any, what: str) -> Layout:
+def domain(value: object, what: str) -> Layout:
     """The argument of `what`, without its offset and swizzle."""
     return value.layout if isinstance(value, ComposedLayout) else plain(value, what)
 
 
-def reindexed(layout: Any, what: str, change: Callable[[Layout], Layout]) -> Any:
+def reindexed(layout: AnyLayout, what: str, change: Callable[[Layout], Layout]) -> AnyLayout:
     """Applies an operation that only renames coordinates, and so keeps an offset and a swizzle."""
     if isinstance(layout, ComposedLayout):
-        return layout._around(change(layout.layout))
+        return dataclasses.replace(layout, layout=change(layout.layout))
     return change(plain(layout, what))
 
 

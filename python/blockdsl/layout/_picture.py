@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _SIDE = 32  # how many rows and columns are shown unless the user chooses
 _MAX_CELLS = 2**16
@@ -49,7 +49,7 @@ class Picture:
         self._caption, self._shape, self._cell = caption, shape, cell
         self._rows, self._columns = window or (range(min(extent, _SIDE)) for extent in shape)
 
-    def __getitem__(self, index: Any) -> Picture:
+    def __getitem__(self, index: slice | tuple[slice, slice]) -> Picture:
         """The picture of these slices of all rows and of all columns."""
         parts = index if isinstance(index, tuple) else (index, slice(_SIDE))
         if len(parts) != 2 or not all(isinstance(part, slice) for part in parts):
@@ -94,7 +94,7 @@ class Picture:
         width = max(left + wide * len(self._columns), round(letter * max(map(len, heading))) + 10)
         width, height = width + 10, top + high * len(self._rows) + 10
 
-        def write(x: float, y: float, text: Any, style: str = "") -> str:
+        def write(x: float, y: float, text: object, style: str = "") -> str:
             return f'<text x="{x:g}" y="{y:g}"{style}>{html.escape(str(text), quote=False)}</text>'
 
         grey = ' fill="#555"'

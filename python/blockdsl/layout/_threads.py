@@ -71,7 +71,8 @@ def _draw(title: str, shape: tuple[int, ...], encoding: str) -> Picture:
     threads = _digits(encoding, "lane") + _digits(encoding, "warp")
     digits = threads + _digits(encoding, "reg")
     padded = Layout([math.prod(n for n, _, a in digits if a == axis) for axis in range(len(shape))])
-    slots = from_flat([(n, 0 if a is None else step * padded.stride[a]) for n, step, a in digits])
+    extents, strides = zip(*padded._flat, strict=True)
+    slots = from_flat([(n, 0 if a is None else step * strides[a]) for n, step, a in digits])
     owners, count = left_inverse(slots), math.prod(extent for extent, _, _ in threads)
     copies = size(slots) // size(padded)
     # How far one lane reaches along each axis. Shading these as a chessboard sets lanes apart.
@@ -88,7 +89,7 @@ def _draw(title: str, shape: tuple[int, ...], encoding: str) -> Picture:
 
     summary = f"{count} threads hold {size(slots) // count} each"
     if size(padded) > math.prod(shape):
-        summary += f", padded to {'x'.join(map(str, padded.shape))}"
+        summary += f", padded to {'x'.join(map(str, extents))}"
     if copies > 1:
         summary += f"; each element is in {copies} threads, of which the first is shown"
     rule = encoding.removeprefix("#block.layout<").removesuffix(">")

@@ -19,6 +19,7 @@ from ._layout import (
     AnyLayout,
     ComposedLayout,
     Layout,
+    Tiler,
     cosize,
     domain,
     join,
@@ -27,7 +28,7 @@ from ._layout import (
     reindexed,
     size,
 )
-from ._nested import integer, spell
+from ._nested import Coordinate, integer, spell
 
 
 def _divide(layout: Layout, tiler: Layout) -> Layout:
@@ -42,7 +43,7 @@ def _divide(layout: Layout, tiler: Layout) -> Layout:
     return composition(coalesce(layout), indices)
 
 
-def _zip(layout: Layout, tiler: Any) -> Layout:
+def _zip(layout: Layout, tiler: Tiler) -> Layout:
     if not isinstance(tiler, tuple | list):
         return by_mode(_divide, layout, 1 if tiler is None else tiler)
     pairs, others = paired(layout, tiler)
@@ -50,17 +51,17 @@ def _zip(layout: Layout, tiler: Any) -> Layout:
     return join([join(mode[0] for mode in cut), join([*(mode[1] for mode in cut), *others])])
 
 
-def logical_divide(layout: AnyLayout, tiler: Any) -> AnyLayout:
+def logical_divide(layout: AnyLayout, tiler: Tiler) -> AnyLayout:
     """Splits `layout`, or for a tuple each of its leading modes, into (tile, rest)."""
     return reindexed(layout, "`logical_divide`", lambda whole: by_mode(_divide, whole, tiler))
 
 
-def zipped_divide(layout: AnyLayout, tiler: Any) -> AnyLayout:
+def zipped_divide(layout: AnyLayout, tiler: Tiler) -> AnyLayout:
     """`logical_divide`, as ((tile modes), (rest modes))."""
     return reindexed(layout, "`zipped_divide`", lambda whole: _zip(whole, tiler))
 
 
-def tiled_divide(layout: AnyLayout, tiler: Any) -> AnyLayout:
+def tiled_divide(layout: AnyLayout, tiler: Tiler) -> AnyLayout:
     """`logical_divide`, as ((tile modes), rest modes...)."""
 
     def divide(whole: Layout) -> Layout:
@@ -70,7 +71,7 @@ def tiled_divide(layout: AnyLayout, tiler: Any) -> AnyLayout:
     return reindexed(layout, "`tiled_divide`", divide)
 
 
-def flat_divide(layout: AnyLayout, tiler: Any) -> AnyLayout:
+def flat_divide(layout: AnyLayout, tiler: Tiler) -> AnyLayout:
     """`logical_divide`, as (tile modes..., rest modes...)."""
 
     def divide(whole: Layout) -> Layout:
@@ -83,7 +84,7 @@ def _multiply(block: Layout, tiler: Layout) -> Layout:
     return join([block, composition(complement(block, size(block) * cosize(tiler)), tiler)])
 
 
-def logical_product(block: Layout, tiler: Any) -> Layout:
+def logical_product(block: Layout, tiler: Tiler) -> Layout:
     """(block, copies): `block` repeated in the order of `tiler`. A tuple repeats mode by mode."""
     return by_mode(_multiply, plain(block, "`logical_product`"), tiler)
 
@@ -114,12 +115,15 @@ def projected(proj: Any, *tuples: Any) -> list[tuple[Any, ...]]:
     ]
 
 
-def _keeping(mode: Layout, coord: Sequence[Any] = ()) -> tuple[Any, ...]:
+def _keeping(mode: Layout, coord: Sequence[Coordinate] = ()) -> tuple[Coordinate, ...]:
     return (*coord, *[None] * (rank(mode) - len(coord)))
 
 
 def local_tile(
-    layout: Layout | ComposedLayout, tiler: Any, coord: Any, proj: Any = None
+    layout: Layout | ComposedLayout,
+    tiler: Tiler,
+    coord: Coordinate,
+    proj: Sequence[object] | None = None,
 ) -> ComposedLayout:
     """The tile at `coord`: `zipped_divide`, then a slice of the rest mode.
 
@@ -138,7 +142,10 @@ def local_tile(
 
 
 def local_partition(
-    layout: Layout | ComposedLayout, threads: Layout, index: int, proj: Any = None
+    layout: Layout | ComposedLayout,
+    threads: Layout,
+    index: int,
+    proj: Sequence[object] | None = None,
 ) -> ComposedLayout:
     """The elements of thread `index`: one from each tile of the shape of `threads`.
 

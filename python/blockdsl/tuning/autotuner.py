@@ -85,7 +85,7 @@ class Autotuner(Decorator):
         check_names(option, listed, self.arg_names)
         return listed
 
-    def run(self, *args: Any, **kwargs: Any) -> Any:
+    def run(self, *args: object, **kwargs: object) -> Any:
         if kwargs.get("warmup"):
             configs = self._prune(args, kwargs)
             return list(self._compile_all(self.fn.run, configs, args, kwargs).values())
@@ -100,12 +100,12 @@ class Autotuner(Decorator):
         self.best_config = config
         return self._launch(config, args, kwargs)
 
-    def compile(self, *args: Any, **kwargs: Any) -> list[Any]:
+    def compile(self, *args: object, **kwargs: object) -> list[Any]:
         """As `JITFunction.compile`, for each configuration that fits."""
         configs = self._prune(args, kwargs)
         return list(self._compile_all(self.fn.compile, configs, args, kwargs).values())
 
-    def _key(self, named: dict[str, Any]) -> tuple[Any, ...]:
+    def _key(self, named: dict[str, Any]) -> tuple[object, ...]:
         arrays = [named[name] for name in self.arg_names if hasattr(named.get(name), "dtype")]
         devices = [str(getattr(array, "device", "")) for array in arrays[:1]]
         values = [named[name] for name in self.keys if name in self.arg_names and name in named]
@@ -113,18 +113,18 @@ class Autotuner(Decorator):
         values = [tuple(value.shape) if getattr(value, "ndim", 0) else value for value in values]
         return *values, *(str(array.dtype) for array in arrays), *devices
 
-    def _keywords(self, config: Config, kwargs: dict[str, Any]) -> dict[str, Any]:
+    def _keywords(self, config: Config, kwargs: dict[str, object]) -> dict[str, object]:
         if repeated := sorted(kwargs.keys() & config.kwargs.keys()):
             raise ValueError(f"autotune chooses {', '.join(repeated)}; leave it out of the launch")
         return config.all_kwargs() | kwargs
 
-    def _launch(self, config: Config, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def _launch(self, config: Config, args: Sequence[object], kwargs: dict[str, object]) -> Any:
         keywords = self._keywords(config, kwargs)
         if config.pre_hook is not None:
             config.pre_hook(self._by_name(args) | keywords)
         return self.fn.run(*args, **keywords)
 
-    def _prune(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Config]:
+    def _prune(self, args: Sequence[object], kwargs: dict[str, object]) -> list[Config]:
         configs, positional = self.configs, self._by_name(args)
         if self.early_config_prune:
             configs = list(self.early_config_prune(configs, positional, **kwargs))
@@ -141,8 +141,8 @@ class Autotuner(Decorator):
         self,
         compile_one: Callable[..., _Result],
         configs: list[Config],
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
+        args: Sequence[object],
+        kwargs: dict[str, object],
     ) -> dict[Config, _Result]:
         """The configurations that fit, with their kernels. Raises if there is none."""
 
@@ -159,7 +159,9 @@ class Autotuner(Decorator):
             return fitting
         raise _none_fits([result for result in results if isinstance(result, Exception)])
 
-    def _choose(self, key: tuple[Any, ...], args: Sequence[Any], kwargs: dict[str, Any]) -> Config:
+    def _choose(
+        self, key: tuple[object, ...], args: Sequence[object], kwargs: dict[str, object]
+    ) -> Config:
         configs = self._prune(args, kwargs)
         if len(configs) == 1:
             return configs[0]
@@ -182,14 +184,14 @@ class Autotuner(Decorator):
             cache.store(disk_key, configs.index(best))
         return best
 
-    def _footprints(self, *args: Any, **kwargs: Any) -> list[footprint.Footprint]:
+    def _footprints(self, *args: object, **kwargs: object) -> list[footprint.Footprint]:
         """Compiles for a launch, and tells what that would do to memory."""
         with footprint.collecting() as footprints:
             self.fn.run(*args, **kwargs | {"warmup": True})
         return footprints
 
     def _footprints_if_it_fits(
-        self, config: Config, args: Sequence[Any], kwargs: dict[str, Any]
+        self, config: Config, args: Sequence[object], kwargs: dict[str, object]
     ) -> list[footprint.Footprint]:
         try:
             return self._footprints(*args, **self._keywords(config, kwargs))
@@ -198,10 +200,10 @@ class Autotuner(Decorator):
 
     def _disk_key(
         self,
-        key: tuple[Any, ...],
+        key: tuple[object, ...],
         configs: list[Config],
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
+        args: Sequence[object],
+        kwargs: dict[str, object],
     ) -> str | None:
         """One configuration's module stands for all. An entry only picks among right kernels."""
         for config in configs:
@@ -230,8 +232,8 @@ class Autotuner(Decorator):
         self,
         configs: list[Config],
         footprints: list[footprint.Footprint],
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
+        args: Sequence[object],
+        kwargs: dict[str, object],
     ) -> dict[Config, float]:
         """Leaves the arrays as they were, however it ends."""
         named, times, failures = self._by_name(args) | kwargs, {}, []
@@ -247,7 +249,7 @@ class Autotuner(Decorator):
         return times
 
     def _time(
-        self, config: Config, undo: Undo, args: Sequence[Any], kwargs: dict[str, Any]
+        self, config: Config, undo: Undo, args: Sequence[object], kwargs: dict[str, object]
     ) -> float:
         named = self._by_name(args) | self._keywords(config, kwargs)
 
@@ -270,7 +272,7 @@ class Autotuner(Decorator):
         result = self._do_bench(restore_and_call, quantiles=(0.5, 0.2, 0.8))
         return float(result[0] if isinstance(result, Sequence) else result)
 
-    def _reset(self, named: dict[str, Any], reset_only: bool = False) -> None:
+    def _reset(self, named: dict[str, object], reset_only: bool = False) -> None:
         set_to_zero(arrays_in(named, self.reset_to_zero))
 
     def _progress(self, action: str, items: Iterable[_Result], count: int) -> Iterator[_Result]:

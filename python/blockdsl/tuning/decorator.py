@@ -13,7 +13,7 @@ class Decorator(KernelInterface):
         self.fn = fn
         self.arg_names = list(arg_names)
 
-    def _by_name(self, args: Sequence[Any]) -> dict[str, Any]:
+    def _by_name(self, args: Sequence[object]) -> dict[str, object]:
         return dict(zip(self.arg_names, args, strict=False))
 
 

@@ -15,16 +15,16 @@ class Heuristics(Decorator):
         super().__init__(fn, arg_names)
         self.values = values
 
-    def _complete(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    def _complete(self, args: Sequence[object], kwargs: dict[str, object]) -> dict[str, object]:
         positional, kwargs = self._by_name(args), dict(kwargs)
         for name, compute in self.values.items():
             kwargs[name] = compute(positional | kwargs)
         return kwargs
 
-    def run(self, *args: Any, **kwargs: Any) -> Any:
+    def run(self, *args: object, **kwargs: object) -> Any:
         return self.fn.run(*args, **self._complete(args, kwargs))
 
-    def compile(self, *args: Any, **kwargs: Any) -> Any:
+    def compile(self, *args: object, **kwargs: object) -> Any:
         """As `JITFunction.compile`, with the computed arguments added."""
         return self.fn.compile(*args, **self._complete(args, kwargs))
 
