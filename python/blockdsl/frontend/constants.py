@@ -28,13 +28,18 @@ def constant_key(value: object) -> Hashable:
         return kind, value
     if type(value) is float:
         return kind, value.hex(), math.copysign(1, value)
-    if type(value) is tuple:
+    if type(value) is tuple or (type(value) is list and not _has_containers(value)):
         return kind, *map(constant_key, value)
     if type(value) is constexpr:
         return constant_key(value.value)
     if isinstance(value, _KNOWN_BY_IDENTITY):
         return kind, value
     return _StateWriter().key_of(value)
+
+
+def _has_containers(items: list[object]) -> bool:
+    """If so, the list may hold itself, which only pickle copes with."""
+    return any(isinstance(item, list | tuple | constexpr) for item in items)
 
 
 class _Kept:

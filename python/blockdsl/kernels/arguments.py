@@ -76,15 +76,18 @@ class _ArrayKind(NamedTuple):
 
 def read_constexpr(value: object, reading: Reading) -> Hashable:
     """The reader of a `tl.constexpr` parameter."""
-    kind = type(value)
-    if kind is int:
+    if type(value) is int:
         return value
+    _refuse_arrays(value)
+    return constant_key(value)
+
+
+def _refuse_arrays(value: object) -> None:
     if isinstance(value, tuple | list):
         for item in value:
-            read_constexpr(item, reading)
-    elif is_torch_tensor(kind) or isinstance(value, numpy.ndarray):
+            _refuse_arrays(item)
+    elif is_torch_tensor(type(value)) or isinstance(value, numpy.ndarray):
         raise TypeError("an array cannot be a compile-time value; remove the tl.constexpr")
-    return constant_key(value)
 
 
 def _read_constant(value: object, reading: Reading) -> _Constant:
@@ -203,7 +206,9 @@ class Readers(dict[type, Reader]):
     def describe(self, name: str, value: object, leaves: list["Leaf"]) -> object:
         """`value` as the front end takes it. Appends each of its run-time parts to `leaves`."""
         if isinstance(value, tuple | list):
-            items = [self.describe(f"{name}[{i}]", item, leaves) for i, item in enumerate(value)]
+            items = [
+                self.describe(item_name(name, i), item, leaves) for i, item in enumerate(value)
+            ]
             return value._make(items) if hasattr(value, "_make") else tuple(items)
         answer = self[type(value)](value, Reading())
         if isinstance(answer, _Constant):
@@ -228,9 +233,14 @@ class Leaf(NamedTuple):
     argument: Argument
 
 
+def item_name(name: str, number: int) -> str:
+    """What messages call an item of a tuple."""
+    return f"{name}[{number}]"
+
+
 def describe_constant(value: object) -> object:
     """A compile-time argument as the front end takes it."""
-    read_constexpr(value, Reading())
+    _refuse_arrays(value)
     return value.item() if isinstance(value, numpy.generic) else _types.unwrap(value)
 
 

@@ -5,7 +5,7 @@ Launches with plain numbers and torch's tensors then get a shortcut in python/bi
 
 import os
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..frontend import KernelSource, all_hold
@@ -15,7 +15,7 @@ from ..runtime.launcher import Executable, Launcher
 from ..runtime.place import default_place
 from ..runtime.torch_access import torch_access
 from . import checked, footprint
-from .arguments import Readers, Reading, read_constexpr
+from .arguments import Readers, Reading, item_name, read_constexpr
 from .binder import make_binder
 from .compiled import CompiledKernel
 from .specialization import Kernel, Mode, Specialization
@@ -27,13 +27,15 @@ Keywords = Mapping[str, object]  # the options of a launch
 _MOST_SPECIALIZATIONS = 4096
 # What a shortcut can compare without Python: by value, or else by identity.
 _SIMPLE = (int, float, bool, str, type(None), _types.dtype)
-# What a shortcut can pass without converting it, or checking its range.
-_AS_GIVEN = {int: (_types.int32, _types.int64), float: (_types.float32,), bool: (_types.int1,)}
 _CHECKED = Mode(target="cpu", checked=True)
 
 
+def _emulated_target() -> str | None:
+    return os.environ.get("BLOCKDSL_EMULATE") or None
+
+
 def _mode_of_launches() -> Mode:
-    return Mode(emulate=os.environ.get("BLOCKDSL_EMULATE") or None)
+    return Mode(None, _emulated_target())
 
 
 class Dispatcher:
@@ -93,7 +95,7 @@ class Dispatcher:
         mode = _mode_of_launches()
         specialization, reading = self._find(arguments, keywords, mode)
         kernel, launcher = specialization.prepare(reading)
-        if not kernel.artifact.warnings and self._suit_a_shortcut(arguments, keywords, reading):
+        if reading.arrays and not kernel.artifact.warnings:
             self._add_shortcut(arguments, keywords, mode, specialization, launcher)
         return specialization.start(launcher, grid, reading)
 
@@ -143,14 +145,6 @@ class Dispatcher:
         self._known[mode, answers] = specialization
         return specialization, reading
 
-    @staticmethod
-    def _suit_a_shortcut(arguments: Arguments, keywords: Keywords, reading: Reading) -> bool:
-        if not reading.arrays or (torch := sys.modules.get("torch")) is None:
-            return False
-        kinds = (torch.Tensor, torch.nn.Parameter, *_SIMPLE)
-        values = (*arguments, *keywords.values())
-        return all(type(value) in kinds or isinstance(value, KernelSource) for value in values)
-
     def _add_shortcut(
         self,
         arguments: Arguments,
@@ -159,26 +153,56 @@ class Dispatcher:
         specialization: Specialization,
         launcher: Launcher,
     ) -> None:
-        named, run_time = dict(zip(self._names, arguments, strict=True)), list(self._kernel.readers)
-        for name, argument in specialization.leaves:
-            value = named[name]
-            if isinstance(value, int | float) and (
-                argument.dtype not in _AS_GIVEN[type(value)] or value >= 2**63
-            ):
-                return
-        if (access := torch_access()) is None:
+        """Unless an argument is one that only Python can read."""
+        if "torch" not in sys.modules or (access := torch_access()) is None:
             return
+        tensors = sys.modules["torch"].Tensor, sys.modules["torch"].nn.Parameter
+        others = [x for x in (*_items(arguments), *keywords.values()) if type(x) not in tensors]
+        if not all(type(x) in _SIMPLE or isinstance(x, KernelSource) for x in others):
+            return
+        run_time = _run_time_items(self._kernel.readers, zip(self._names, arguments, strict=True))
+        for name, argument in specialization.leaves:
+            value = run_time[name]
+            if isinstance(value, int | float) and not _passes_as_given(value, argument.dtype):
+                return
         guards = specialization.translation.guards
         if specialization.device == HOST:
-            guards += ((lambda: _mode_of_launches() == mode, True),)
-        values = (*arguments, *keywords.values())
+            guards += ((lambda: _emulated_target() == mode.emulate, True),)
+        numbers = {name: number for number, name in enumerate(run_time)}
         self._shortcuts.add(
             access,
             arguments,
             keywords,
             guards=guards,
-            kept=(*keywords, *(x for x in values if isinstance(x, (KernelSource, *_SIMPLE)))),
-            sources=[run_time.index(leaf.name) for leaf in specialization.leaves],
+            kept=(*keywords, *others),
+            sources=[numbers[leaf.name] for leaf in specialization.leaves],
             launcher=launcher,
             direct=getattr(launcher, "direct", None),
         )
+
+
+def _items(arguments: Arguments) -> list[object]:
+    """A shortcut reads a plain tuple item by item, but no tuple inside one."""
+    return [item for value in arguments for item in (value if type(value) is tuple else (value,))]
+
+
+def _run_time_items(
+    parameters: Container[str], arguments: Iterable[tuple[str, object]]
+) -> dict[str, object]:
+    """The `_items` of the arguments for `parameters`, by the names that leaves have."""
+    items: dict[str, object] = {}
+    for name, value in arguments:
+        if name in parameters and type(value) is tuple:
+            items |= {item_name(name, number): item for number, item in enumerate(value)}
+        elif name in parameters:
+            items[name] = value
+    return items
+
+
+def _passes_as_given(value: int | float, dtype: _types.dtype) -> bool:
+    """Whether a shortcut can pass a number without converting it, or checking its range."""
+    if isinstance(value, float):
+        return dtype == _types.float32
+    if isinstance(value, bool):
+        return dtype == _types.int1
+    return dtype in (_types.int32, _types.int64)

@@ -63,8 +63,8 @@ def _read_torch(tensor: Any) -> Array:
         strides = None if tensor.is_contiguous() else [size * step for step in tensor.stride()]
     except RuntimeError as error:
         raise TypeError(f"a kernel takes only tensors with plain storage ({error})") from None
-    base, offset = _address_of(storage), tensor.storage_offset() * size
-    address = tensor.data_ptr() if base else offset
+    base = _address_of(tensor, storage)
+    address = base + tensor.storage_offset() * size
     span, flaw = strided_span(address, size, shape, strides), None
     if span.end > address and (not base or span.end > base + storage.nbytes()):
         flaw = "has no memory for its elements: it is fake, freed, or a wrapper of other tensors"
@@ -78,10 +78,11 @@ def _read_torch(tensor: Any) -> Array:
     )
 
 
-def _address_of(storage: Any) -> int:
+def _address_of(tensor: Any, storage: Any) -> int:
     """Of a torch tensor's storage, or 0 if that has no memory."""
     try:
-        return 0 if storage.device.type == "meta" else int(storage.data_ptr())
+        is_fake = hasattr(tensor, "fake_device")  # torch warns if it is asked for that address
+        return 0 if is_fake else int(storage.data_ptr())
     except RuntimeError:
         return 0
 
