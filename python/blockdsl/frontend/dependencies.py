@@ -22,7 +22,7 @@ import operator
 import types
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
-from ..language._interface import constexpr, tensor, unwrap
+from ..language._interface import Aggregate, constexpr, tensor, unwrap
 from .constants import constant_key
 from .source import MISSING, KernelSource, constexpr_function, is_ours
 
@@ -161,6 +161,9 @@ class Dependencies:
             return self._watch(self._unwrapped(value), names, with_state)
         if isinstance(value, types.MethodType | property):
             return self._watch_method(value)
+        if isinstance(value, type) and issubclass(value, Aggregate):
+            if not self._is_self_contained(getattr(value, "_initialise", None)):
+                self._guards["never"] = _NEVER
         if inspect.isroutine(value):  # Only a `constexpr_function` can call it.
             return None
         if with_state and _has_state(value):

@@ -137,6 +137,8 @@ class Evaluator:
         try:
             return structure.normalise(getattr(owner, name))
         except AttributeError:
+            if name in ("size", "stride", "strides", "ndim", "dim"):
+                _refuse_pointers_shape(node, owner)
             shown = f"`{ast.unparse(node.value)}`"
             if not hasattr(owner, "__name__"):
                 shown += f", which is {describe(owner)},"
@@ -202,6 +204,8 @@ class Evaluator:
         index: Any = self.visit(node.slice)
         if isinstance(whole, int | float):
             whole = to_literal(whole)
+        if isinstance(node.value, ast.Attribute) and isinstance(whole, tuple) and not whole:
+            _refuse_pointers_shape(node.value, self.visit(node.value.value))
         if hasattr(whole, "run"):
             raise LanguageError("a kernel cannot launch a kernel; call it without a grid")
         if not isinstance(whole, tensor | View | Layout | tuple | str | dict):
@@ -261,6 +265,14 @@ class Evaluator:
             value = self.visit(keyword.value)
             kwargs |= _unpacked(value) if keyword.arg is None else {keyword.arg: value}
         return builder().call(function, args, kwargs)
+
+
+def _refuse_pointers_shape(node: ast.Attribute, owner: object) -> None:
+    if isinstance(owner, tensor) and owner.dtype.is_ptr() and not owner.shape:
+        raise LanguageError(
+            f"`{ast.unparse(node.value)}` is only a pointer to an array's first element, and has "
+            f"no `{node.attr}` of that array; pass the sizes and strides as arguments of their own"
+        )
 
 
 def _unpacked(value: object) -> dict[Any, object]:

@@ -11,7 +11,7 @@ Loop = ast.For | ast.While
 
 
 def assigned(statements: Iterable[ast.AST]) -> set[str]:
-    """The variables that `statements` may assign to, as a whole or by subscript."""
+    """The variables that `statements` may assign to, as a whole or in part."""
     names = set()
     for node in (node for statement in statements for node in ast.walk(statement)):
         if isinstance(getattr(node, "ctx", None), ast.Store):
@@ -19,7 +19,17 @@ def assigned(statements: Iterable[ast.AST]) -> set[str]:
                 node = node.value
             if isinstance(node, ast.Name):
                 names.add(node.id)
+        elif grown := grown_list(node):
+            names.add(grown.id)
     return names
+
+
+def grown_list(statement: ast.AST) -> ast.Name | None:
+    """`items`, if the statement is `items.append(x)` or `items.extend(x)`."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name() as name, "append" | "extend"), [_], [])):
+            return name
+    return None
 
 
 _outliving: weakref.WeakKeyDictionary[ast.FunctionDef, set[ast.For]] = weakref.WeakKeyDictionary()

@@ -29,6 +29,7 @@ from ..language._interface import (
     static_int,
     static_range,
     tensor,
+    unwrap,
 )
 
 MAX_UNROLLED_ITERATIONS = 2**14
@@ -214,6 +215,7 @@ REPLACEMENTS: dict[Callable[..., object], Callable[..., object]] = {
     builtins.enumerate: _enumerate,
     builtins.zip: lambda *all, strict=False: tuple(zip(*map(static_items, all), strict=strict)),
     constexpr: as_constant,
+    unwrap: as_constant,
     **{function: _on_constants(function) for function in (all, any, round, sorted, str, repr)},
 }
-BUILT_IN_NAMES = [function.__name__ for function in REPLACEMENTS]
+BUILT_IN_NAMES = [function.__name__ for function in REPLACEMENTS if function is not unwrap]

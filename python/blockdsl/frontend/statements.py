@@ -17,6 +17,7 @@ from __future__ import annotations
 import ast
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from ..language._interface import (
     LanguageError,
@@ -31,7 +32,7 @@ from .branches import Branch, truth, unless_jumped
 from .expressions import Evaluator
 from .lessons import Lessons
 from .loops import Loop
-from .python_builtins import apply_binary, static_items
+from .python_builtins import apply_binary, checked_sequence, static_items
 from .source import KernelSource, is_constexpr_annotation
 from .state import UNREAD, Exit, State
 
@@ -90,7 +91,22 @@ class Frame(Evaluator):
         pass
 
     def _visit_Expr(self, node: ast.Expr, _: Queue) -> None:
-        self.visit(node.value)
+        name = names.grown_list(node)
+        if name and type(items := self.state.variables.get(name.id)) is tuple:
+            self._grow(name, items, node.value)
+        else:
+            self.visit(node.value)
+
+    def _grow(self, name: ast.Name, items: tuple[object, ...], call: Any) -> None:
+        """A list is a value like any other, so this binds a longer one to its name."""
+        if name.id in self.source.signature.parameters:
+            raise LanguageError(
+                f"the caller would not see `{name.id}` grow, because a list is passed by value; "
+                f"return `{name.id} + [...]` instead"
+            )
+        value = self.visit(call.args[0])
+        added = (value,) if call.func.attr == "append" else tuple(static_items(value))
+        self.bind(name, checked_sequence((*items, *map(structure.at_run_time, added))))
 
     def _visit_Assign(self, node: ast.Assign, _: Queue) -> None:
         value = structure.at_run_time(self.visit(node.value))

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import enum
+import inspect
 import numbers
 from collections.abc import Callable, Iterable
 from typing import overload
 
 from ..language._interface import (
     Aggregate,
+    constexpr,
     tensor,
     to_literal,
     unwrap,
 )
+from .source import constexpr_function, is_ours
 
 
 def _children(value: object) -> list[object] | None:
@@ -81,6 +84,8 @@ def normalise(value: object) -> object:
     """A value from outside the kernel, as the front end holds it."""
     if type(value) in (tensor, int):
         return value
+    if isinstance(value, constexpr) and _is_plain_function(value.value):
+        return constexpr_function(value.value)
     value = unwrap(value)
     if isinstance(value, tuple | list):
         return _with_children(value if isinstance(value, tuple) else (), map(normalise, value))
@@ -89,6 +94,10 @@ def normalise(value: object) -> object:
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     return value
+
+
+def _is_plain_function(value: object) -> bool:
+    return inspect.isfunction(value) and value.__name__ != "<lambda>" and not is_ours(value)
 
 
 def at_run_time(value: object) -> object:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from .._mlir import ir
 from ..errors import CompilationError, CompileTimeAssertionFailure
 from ..language._interface import (
+    Aggregate,
     Builder,
     LanguageError,
     Options,
@@ -17,7 +18,9 @@ from ..language._interface import (
     as_constant,
     describe,
     dtype,
+    is_builtin,
     known,
+    spelling_of,
     tensor,
     to_tensor,
 )
@@ -31,6 +34,8 @@ from .statements import Frame
 MAX_CALL_DEPTH = 32
 # By identity, since a callable value need not be hashable.
 _REPLACED = frozenset(map(id, REPLACEMENTS))
+# The keywords through which Triton's built-in functions pass its compiler on.
+_PLUMBING = frozenset({"_builder", "_generator", "_semantic"})
 
 
 _Locations = dict[tuple[int, int], ir.Location]
@@ -43,6 +48,7 @@ class Translator(Builder):
         super().__init__(options, block)
         self._entry = entry
         self._lessons = Lessons()
+        self._builtins: dict[object, KernelSource] = {}
         # For each inlined call: its frame, its caller's location, and the locations made so far.
         self._calls: list[tuple[Frame, ir.Location | None, _Locations]] = []
 
@@ -94,7 +100,7 @@ class Translator(Builder):
         for op in reversed(list(block.operations)[prologue:]):
             op.erase()
         self._calls.clear()
-        self._lessons, self.spent, self.in_combiner = Lessons(), 0, False
+        self._lessons, self.spent, self.combiner = Lessons(), 0, None
         self.reveals_known_values = True
         return self._inline(source, arguments)
 
@@ -113,6 +119,9 @@ class Translator(Builder):
     def call(self, function: object, args: Sequence[object], kwargs: dict[str, object]) -> object:
         if isinstance(function, KernelSource) and not isinstance(function, constexpr_function):
             return self.run_function(function, _bind(function, args, kwargs))
+        kwargs = {name: value for name, value in kwargs.items() if name not in _PLUMBING}
+        if inspect.isfunction(function) and is_builtin(function):
+            return self._call_builtin(function, args, kwargs)
         if not callable(function):
             raise LanguageError(f"cannot call {describe(function)}")
         if function is tensor:
@@ -127,6 +136,16 @@ class Translator(Builder):
             return _call_python(function, args, kwargs)
         _require_pure(function)
         return _call_on_constants(function, tuple(args), kwargs)
+
+    def _call_builtin(
+        self, function: Callable[..., object], args: Sequence[object], kwargs: dict[str, object]
+    ) -> object:
+        """It is inlined, as if it had `@jit`."""
+        if function not in self._builtins:
+            self._builtins[function] = KernelSource(function)
+        source = self._builtins[function]
+        plumbing = dict.fromkeys(_PLUMBING.intersection(source.signature.parameters))
+        return self.run_function(source, _bind(source, args, kwargs | plumbing))
 
 
 def _call_on_constants(
@@ -158,7 +177,9 @@ def _typed(leaf: object) -> object:
 
 
 def _is_part_of_language(function: object) -> bool:
-    if isinstance(function, type) and hasattr(function, "_fields"):
+    if isinstance(function, type) and (
+        hasattr(function, "_fields") or issubclass(function, Aggregate)
+    ):
         return True
     module = getattr(function, "__module__", None) or ""
     return module.startswith("blockdsl.language") and module != dtype.__module__
@@ -172,10 +193,20 @@ def _require_pure(function: object) -> None:
         or getattr(function, "__module__", None) == "math"
         or isinstance(getattr(function, "__self__", None), str | int | float | tuple | enum.Enum)
     ):
+        _refuse_host_library(function)
         raise LanguageError(
             f"a kernel cannot call the Python function {describe(function)}; decorate it with "
             "@blockdsl.jit, or with @blockdsl.constexpr_function if it computes a constant"
         )
+
+
+def _refuse_host_library(function: object) -> None:
+    library = str(getattr(function, "__module__", "")).partition(".")[0]
+    if library in ("torch", "numpy"):
+        name = getattr(function, "__name__", "")
+        ours = spelling_of(name)
+        advice = f"write `{ours}`" if ours else "use the functions of `tl`"
+        raise LanguageError(f"a kernel cannot call {library}'s `{name}`; {advice}")
 
 
 def _bind(

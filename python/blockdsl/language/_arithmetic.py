@@ -224,7 +224,17 @@ def _bitwise(op: OpClass, symbol: str, x: Operand, y: Operand) -> tensor:
     for operand in (x, y):
         if not isinstance(operand, int):
             integer(operand, f"`{symbol}`")
-    return _apply(op, x, y, _rules.arithmetic_dtype(x, y))
+    type = _rules.arithmetic_dtype(x, y)
+    if symbol in ("&", "|", "^"):
+        x, y = _as_bit_pattern(x, type), _as_bit_pattern(y, type)
+    return _apply(op, x, y, type)
+
+
+def _as_bit_pattern(value: Operand, type: dtype) -> Operand:
+    """A constant such as 0xFFFF0000 stands for the same bits of a signed type."""
+    if isinstance(value, int) and value > 0 and value.bit_length() == type.int_bitwidth:
+        return wrap(value, type)
+    return value
 
 
 def _shift_right(x: Operand, y: Operand) -> tensor:

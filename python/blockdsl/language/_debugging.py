@@ -18,7 +18,7 @@ from ._tensor import (
     static_flag,
     tensor,
 )
-from ._values import bits_of, cast, condition, stretch_all, to_tensor
+from ._values import as_scalar, bits_of, cast, condition, stretch_all, to_tensor
 
 
 def static_print(
@@ -85,9 +85,19 @@ def device_assert(cond: object, msg: str = "", mask: Operand | None = None) -> N
         raise LanguageError(f"the message of an assertion must be a string, not {describe(msg)}")
     if not _ir.builder().options.debug:
         return
-    _ir.require_side_effects_allowed("an assertion")
     holds = condition(cond if isinstance(cond, tensor) else bool(cond))
     if mask is not None:
         holds |= ~condition(mask)
+    builder = _ir.builder()
+    if builder.combiner and builder.insertion_point.block == builder.combiner.body:
+        builder.combiner.assertions.append((as_scalar(holds, "an assertion in a combiner"), msg))
+        return
+    _ir.require_side_effects_allowed("an assertion inside a run-time branch or loop")
     message = _ir.text_attribute(msg or "assertion failed", "an assertion's message")
     append(block.AssertOp, holds, message)
+
+
+def expect_zero(x: tensor, mask: Operand) -> tensor:
+    """`x`, and with `debug=True` an assertion that it is zero wherever `mask` is true."""
+    device_assert(x == 0, "`expect_zero` found a value that is not zero", mask)
+    return x

@@ -40,6 +40,11 @@ def inline_asm_elementwise(
     return tuple(values) if isinstance(dtype, tuple) else values[0]
 
 
+def require_a_gpu(what: str) -> None:
+    if _ir.builder().options.target == "cpu":
+        raise LanguageError(f"{what} runs PTX, and is not supported on the CPU")
+
+
 def run_ptx(
     asm: str,
     constraints: str,
@@ -49,23 +54,22 @@ def run_ptx(
     pack: int,
 ) -> list[tensor]:
     """`inline_asm_elementwise`, with one result for each of `dtypes`."""
-    if _ir.builder().options.target == "cpu":
-        raise LanguageError("`inline_asm_elementwise` runs PTX, and is not supported on the CPU")
+    require_a_gpu("`inline_asm_elementwise`")
     if not isinstance(asm, str) or not isinstance(constraints, str):
         raise LanguageError("the PTX and its constraints must be strings")
     if pack < 1 or not dtypes:
         raise LanguageError("inline PTX needs at least one result, and a positive `pack`")
     inputs = stretch_all(*map(to_tensor, args))
     shape = inputs[0].shape if inputs else ()
-    groups = [_group(value, pack) for value in inputs]
-    registers = [register for group in groups for register in _pack(group)]
+    groups = [group(value, pack) for value in inputs]
+    registers = [register for each in groups for register in _pack(each)]
     layouts = [_registers(each, pack) for each in dtypes]
     result_dtypes = [register for register, count in layouts for _ in range(count)]
     results = iter(
         _emit(asm, constraints, registers, result_dtypes, static_flag(is_pure, "`is_pure`"))
     )
     return [
-        _ungroup(_unpack([next(results) for _ in range(count)], each, pack), shape)
+        ungroup(_unpack([next(results) for _ in range(count)], each, pack), shape)
         for each, (_, count) in zip(dtypes, layouts, strict=True)
     ]
 
@@ -81,7 +85,7 @@ def _registers(dtype: _types.dtype, pack: int) -> tuple[_types.dtype, int]:
     return get_int_dtype(bits * each, False), pack // each
 
 
-def _group(value: tensor, pack: int) -> list[tensor]:
+def group(value: tensor, pack: int) -> list[tensor]:
     """For each place in a group of `pack` neighbours, the elements at that place."""
     if pack == 1:
         return [value]
@@ -91,11 +95,12 @@ def _group(value: tensor, pack: int) -> list[tensor]:
     return [flat[place::pack] for place in range(pack)]
 
 
-def _ungroup(group: list[tensor], shape: tuple[int, ...]) -> tensor:
-    if len(group) == 1:
-        return group[0]
-    count = _types.block_type(group[0].dtype, shape).numel
-    return reshape(ravel(stack(*group, axis=-1))[:count], shape)
+def ungroup(places: list[tensor], shape: tuple[int, ...]) -> tensor:
+    """The block of `shape` for which `group` gives `places`."""
+    if len(places) == 1:
+        return places[0]
+    count = _types.block_type(places[0].dtype, shape).numel
+    return reshape(ravel(stack(*places, axis=-1))[:count], shape)
 
 
 def _pack(group: list[tensor]) -> list[tensor]:

@@ -7,6 +7,7 @@ each operation emits. It reaches the front end only through `Builder`, which the
 from ._arithmetic import abs as magnitude
 from ._arithmetic import logical_and, logical_or, maximum, minimum, require_comparable, where
 from ._debugging import device_assert, device_print
+from ._extensions import is_builtin
 from ._indexing import with_assigned
 from ._ir import (
     STEPS_OF_A_BODY,
@@ -50,6 +51,7 @@ from ._tensor import (
 from ._types import constexpr, dtype, dtype_named, float32, int1, int32, unwrap
 from ._values import as_scalar, cast, condition, constant, to_literal, to_tensor
 from ._views import View
+from .core import spelling_of
 
 __all__ = [  # noqa: RUF022
     # Values, and what is known of them
@@ -107,12 +109,14 @@ __all__ = [  # noqa: RUF022
     # What Python's operators, statements and built-in functions stand for
     "device_assert",
     "device_print",
+    "is_builtin",
     "logical_and",
     "logical_or",
     "magnitude",
     "maximum",
     "minimum",
     "require_comparable",
+    "spelling_of",
     "where",
     "with_assigned",
 ]

@@ -8,6 +8,7 @@ import contextvars
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
@@ -34,7 +35,8 @@ class StaticAssertionError(LanguageError):
 class Options:
     """What the front end needs to know of a compilation.
 
-    `f32_precision` is the `input_precision` of a `dot` that names none.
+    `f32_precision` is the `input_precision` of a `dot` that names none. With `launch_pdl`, the
+    kernel may start before the previous one on its stream has ended.
     """
 
     target: str = "cpu"
@@ -43,6 +45,14 @@ class Options:
     debug: bool = False
     enable_fp_fusion: bool = True
     f32_precision: str = "tf32"
+    launch_pdl: bool = False
+
+
+class Combiner(NamedTuple):
+    """The region of the reduction or scan that is being built."""
+
+    body: ir.Block
+    assertions: list[tuple[Any, str]]  # what must hold, and the message if it does not
 
 
 class Builder(abc.ABC):
@@ -52,7 +62,7 @@ class Builder(abc.ABC):
         self.options = options
         self.insertion_point = ir.InsertionPoint(block)
         self.spent = 0
-        self.in_combiner = False
+        self.combiner: Combiner | None = None
         # Whether `as_constant` gives the value of every known scalar, and whether it held one back.
         self.reveals_known_values = False
         self.withheld_a_value = False
@@ -137,7 +147,7 @@ def append_block(region: ir.Region, types: Sequence[ir.Type]) -> ir.Block:
 
 def require_side_effects_allowed(what: str) -> None:
     """Refuses `what` inside the function given to a reduction or a scan."""
-    if builder().in_combiner:
+    if builder().combiner:
         raise LanguageError(f"a combine function cannot use {what}; it must only compute")
 
 

@@ -77,6 +77,11 @@ class range:
         self.num_stages = None if num_stages is None else static_int(num_stages, "`num_stages`")
 
 
+def condition(arg1: Operand, disable_licm: bool = False) -> Operand:
+    """The condition of a `while`, with an option that has no effect."""
+    return arg1
+
+
 class static_range:
     """The range of a loop that is unrolled. Its variable is a compile-time value."""
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+from .._mlir import ir
 from .._mlir.dialects import block
 from . import _ir, _rules, _types
 from ._arithmetic import maximum, minimum, where
+from ._debugging import device_assert
 from ._ir import LanguageError, OpClass
 from ._shapes import coordinates, ravel, reshape
 from ._tensor import (
@@ -24,7 +27,17 @@ from ._tensor import (
     tensor,
 )
 from ._types import bfloat16, float32
-from ._values import as_scalar, cast, insert_axis, integer, number, restored, stretch_all
+from ._values import (
+    as_scalar,
+    cast,
+    constant,
+    insert_axis,
+    integer,
+    number,
+    restored,
+    stretch,
+    stretch_all,
+)
 from .math import exp, fdiv
 
 # Takes two groups of scalars, and gives one group.
@@ -36,21 +49,90 @@ def _combine(
     kind: OpClass, sources: list[tensor], axis: int, combine: Combine, **options: bool
 ) -> list[tensor]:
     """A `block.reduce` or `block.scan` whose region is a call of `combine`."""
+    dtypes = [source.dtype for source in sources]
+    with _combiner(kind, sources, axis, **options) as (op, operands, assertions):
+        append(block.YieldOp, _checked(as_tuple(combine(*operands)), dtypes))
+    if assertions:
+        op.operation.erase()
+        messages = [message for _, message in assertions]
+        return _combine_asserting(kind, sources, axis, combine, messages, **options)
+    shape = sources[0].shape
+    shape = shape[:axis] + shape[axis + 1 :] if kind is block.ReduceOp else shape
+    return [tensor(*pair, shape) for pair in zip(op.results, dtypes, strict=True)]
+
+
+@contextlib.contextmanager
+def _combiner(
+    kind: OpClass, sources: list[tensor], axis: int, **options: bool
+) -> Iterator[tuple[ir.OpView, list[tensor], list[tuple[tensor, str]]]]:
+    """Appends to the region of a new op. Gives the op, the region's operands and its assertions."""
     shape = sources[0].shape
     if kind is block.ReduceOp:
         shape = shape[:axis] + shape[axis + 1 :]
     dtypes = [source.dtype for source in sources]
     op = append(kind, [_ir.ir_type(dtype, shape) for dtype in dtypes], sources, axis, **options)
     body = _ir.append_block(op.regions[0], [_ir.ir_type(dtype) for dtype in dtypes * 2])
-    builder = _ir.builder()
+    builder, own = _ir.builder(), _ir.Combiner(body, [])
     builder.spend(_ir.STEPS_OF_A_BODY)
-    outer, builder.in_combiner = builder.in_combiner, True
+    outer, builder.combiner = builder.combiner, own
     with builder.inside(body):
         operands = [tensor(*pair) for pair in zip(body.arguments, dtypes * 2, strict=True)]
-        results = as_tuple(combine(*operands))
-        append(block.YieldOp, _checked(results, dtypes))
-    builder.in_combiner = outer
-    return [tensor(*pair, shape) for pair in zip(op.results, dtypes, strict=True)]
+        yield op, operands, own.assertions
+    builder.combiner = outer
+    _erase_unused_blocks(body)
+
+
+def _erase_unused_blocks(body: ir.Block) -> None:
+    """A combiner holds only scalars, but may make a block just to ask for its type."""
+    for op in reversed(list(body.operations)):
+        for region in op.regions:
+            for inner in region.blocks:
+                _erase_unused_blocks(inner)
+        results = list(op.results)
+        if any(isinstance(result.type, ir.RankedTensorType) for result in results):
+            if not any(True for result in results for _ in result.uses):
+                op.operation.erase()
+
+
+def _combine_asserting(
+    kind: OpClass,
+    sources: list[tensor],
+    axis: int,
+    combine: Combine,
+    messages: list[str],
+    **options: bool,
+) -> list[tensor]:
+    """A combiner cannot stop a launch. It combines a flag for each assertion, tested later."""
+    count, width = len(sources), len(sources) + len(messages)
+
+    def with_flags(*operands: tensor) -> tuple[object, ...]:
+        first, second, own = operands[:width], operands[width:], _ir.builder().combiner
+        assert own is not None
+        results = as_tuple(combine(*first[:count], *second[:count]))
+        flags = zip(first[count:], second[count:], own.assertions, strict=True)
+        held = [a & b & holds for a, b, (holds, _) in flags]
+        own.assertions.clear()
+        return *results, *held
+
+    flags = [stretch(constant(True, _types.int1), sources[0].shape) for _ in messages]
+    results = _combine(kind, sources + flags, axis, with_flags, **options)
+    for holds, message in zip(results[count:], messages, strict=True):
+        device_assert(holds, message)
+    return results[:count]
+
+
+def reduce_blocks(sources: list[tensor], axis: int, combine: Combine) -> list[tensor]:
+    return _combine(block.ReduceOp, sources, axis, combine)
+
+
+def dtypes_given_by(
+    combine: Callable[..., list[tensor]], sources: list[tensor]
+) -> list[_types.dtype]:
+    """The types of what `combine` would give in a reduction of `sources`. It leaves no op."""
+    with _combiner(block.ReduceOp, sources, 0) as (op, operands, _):
+        dtypes = [result.dtype for result in combine(*operands)]
+    op.operation.erase()
+    return dtypes
 
 
 def _checked(results: tuple[object, ...], dtypes: list[_types.dtype]) -> list[tensor]:
@@ -274,10 +356,13 @@ def cumsum(
 
 
 @method
-def cumprod(input: Operand, axis: Integer = 0, reverse: bool = False) -> tensor:
+def cumprod(
+    input: Operand, axis: Integer = 0, reverse: bool = False, dtype: _types.dtype | None = None
+) -> tensor:
     """The running product along `axis`."""
     input = number(input, "`cumprod`")
-    dtype = float32 if input.dtype == bfloat16 else input.dtype
+    default = float32 if input.dtype == bfloat16 else input.dtype
+    dtype = default if dtype is None else static_dtype(dtype, "`cumprod`")
     return _accumulate(input, dtype, lambda x: _scan(x, axis, operator.mul, reverse, "`cumprod`"))
 
 

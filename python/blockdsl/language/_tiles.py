@@ -9,6 +9,7 @@ from typing import ClassVar, TypeVar
 
 from . import _types
 from ._access import Caching, Tile, element_of, pointee
+from ._arithmetic import where
 from ._ir import LanguageError
 from ._shapes import arange, coordinates
 from ._tensor import (
@@ -27,7 +28,7 @@ from ._tensor import (
     tensor,
 )
 from ._types import int64
-from ._values import as_scalar, cast, integer, scalar_integer
+from ._values import as_scalar, bits_of, cast, integer, scalar_integer
 
 _PADDINGS = {"": 0, "zero": 0, "nan": float("nan"), None: 0}
 
@@ -97,6 +98,7 @@ class tensor_descriptor(_Array):
     """An array that is read and written a tile at a time. Tiles may overhang it on any side."""
 
     padding: str = "zero"
+    round_f32_to_tf32: bool = False
 
     @property
     def dtype(self) -> _types.dtype:
@@ -110,7 +112,7 @@ class tensor_descriptor(_Array):
 
     def load(self, offsets: Integers) -> tensor:
         """The tile whose first element is at `offsets`."""
-        return self._checked_tile(offsets).load(self._padding(self.padding))
+        return self._rounded(self._checked_tile(offsets).load(self._padding(self.padding)))
 
     def store(self, offsets: Integers, value: Operand) -> None:
         """Writes the tile whose first element is at `offsets`."""
@@ -119,7 +121,7 @@ class tensor_descriptor(_Array):
     def gather(self, x_offsets: Operand, y_offset: Integer) -> tensor:
         """One tile, a row high, from each of the rows `x_offsets`."""
         pointers, mask = self._rows(x_offsets, y_offset)
-        return pointers.load(mask, self._padding(self.padding))
+        return self._rounded(pointers.load(mask, self._padding(self.padding)))
 
     def scatter(self, value: Operand, x_offsets: Operand, y_offset: Integer) -> None:
         """Writes the rows of `value` to the rows `x_offsets`."""
@@ -133,7 +135,18 @@ class tensor_descriptor(_Array):
     atomic_or = _descriptor_atomic("or")
     atomic_xor = _descriptor_atomic("xor")
 
+    def _rounded(self, tile: tensor) -> tensor:
+        """To the nearest even value with ten bits of fraction, if the descriptor asks for it."""
+        if not self.round_f32_to_tf32:
+            return tile
+        if not self.dtype.is_fp32():
+            raise LanguageError(f"`round_f32_to_tf32` is for an array of fp32, not of {self.dtype}")
+        bits = bits_of(tile, signed=False)
+        nearest = (bits + 0xFFF + (bits >> 13 & 1)) >> 13 << 13
+        return where(tile != tile, tile, cast(nearest, self.dtype, bitcast=True))
+
     def _checked_tile(self, offsets: Integers) -> Tile:
+        check_shape(self.block_shape)
         return self._tile(offsets, range(len(self.block_shape)))
 
     def _rows(self, x_offsets: Operand, y_offset: Integer) -> tuple[tensor, tensor]:

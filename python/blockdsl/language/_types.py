@@ -36,9 +36,10 @@ class dtype:
     SINT_TYPES: ClassVar[list[str]] = list(_SIGNED)
     UINT_TYPES: ClassVar[list[str]] = list(_UNSIGNED)
     FP_TYPES: ClassVar[list[str]] = list(_FLOATS)
+    STANDARD_FP_TYPES: ClassVar[list[str]] = ["fp16", "bf16", "fp32", "fp64"]
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name = name = unwrap(name)
         if name in _FLOATS:
             _, self.primitive_bitwidth, self.fp_mantissa_width, self.exponent_bias = _FLOATS[name]
         elif name in _SIGNED or name in _UNSIGNED:
@@ -49,7 +50,7 @@ class dtype:
             raise ValueError(f"there is no dtype named {name!r}")
 
     is_floating = _is_one_of(*_FLOATS)
-    is_standard_floating = _is_one_of("fp16", "bf16", "fp32", "fp64")
+    is_standard_floating = _is_one_of(*STANDARD_FP_TYPES)
     is_fp8 = _is_one_of(*(name for name in _FLOATS if name.startswith("fp8")))
     is_fp8e4nv = _is_one_of("fp8e4nv")
     is_fp8e4b8 = _is_one_of("fp8e4b8")
@@ -89,6 +90,10 @@ class dtype:
     def get_int_max_value(self) -> int:
         """The largest value of an integer type."""
         return self.get_int_min_value() + (1 << self.int_bitwidth) - 1
+
+    def with_element_ty(self, element_ty: dtype) -> dtype:
+        """The type with the same shape, and elements of `element_ty`."""
+        return block_type(element_ty, self.shape) if isinstance(self, block_type) else element_ty
 
     @property
     def itemsize(self) -> int:
@@ -144,6 +149,15 @@ class block_type(dtype):
     def scalar(self) -> dtype:
         """The type of one element."""
         return self.element_ty
+
+    def get_block_shapes(self) -> tuple[int, ...]:
+        """The shape."""
+        return self.shape
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the elements take in memory."""
+        return self.numel * self.element_ty.itemsize
 
     def __repr__(self) -> str:
         return f"tl.block_type({self.element_ty!r}, {self.shape})"

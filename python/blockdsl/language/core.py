@@ -1,5 +1,7 @@
 """The names of the language. `tl` has them all, and some kernels reach them as `tl.core`."""
 
+from builtins import slice, tuple
+
 from . import extra, math, random, target_info
 from ._arithmetic import (
     PropagateNan,
@@ -14,24 +16,31 @@ from ._arithmetic import (
     umulhi,
     where,
 )
-from ._debugging import device_assert, device_print, static_assert, static_print
-from ._dot import dot, dot_scaled
-from ._inline_asm import inline_asm_elementwise
-from ._memory import (
+from ._atomics import (
     atomic_add,
     atomic_and,
     atomic_cas,
+    atomic_load,
     atomic_max,
     atomic_min,
     atomic_or,
+    atomic_poll,
+    atomic_store,
     atomic_xchg,
     atomic_xor,
-    debug_barrier,
-    load,
-    store,
 )
+from ._debugging import device_assert, device_print, expect_zero, static_assert, static_print
+from ._dot import dot, dot_scaled
+from ._elementwise import extern_elementwise as extern_elementwise
+from ._elementwise import map_elementwise
+from ._extensions import aggregate, aggregate_replace, builtin
+from ._extensions import is_builtin as is_builtin
+from ._extensions import must_use_result as must_use_result
+from ._inline_asm import inline_asm_elementwise
+from ._memory import debug_barrier, load, store
 from ._program import (
     assume,
+    condition,
     max_constancy,
     max_contiguous,
     multiple_of,
@@ -79,7 +88,7 @@ from ._shapes import (
     zeros_like,
 )
 from ._sorting import bitonic_merge, histogram, sort, topk
-from ._tensor import tensor
+from ._tensor import MAX_BLOCK_ELEMENTS, tensor
 from ._tiles import (
     advance,
     load_tensor_descriptor,
@@ -112,10 +121,11 @@ from ._types import (
     uint16,
     uint32,
     uint64,
+    unwrap,
     void,
 )
 from ._types import get_int_dtype as get_int_dtype
-from ._values import cast
+from ._values import cast, to_tensor
 from ._views import local_tile, make_view
 from .math import (
     ceil,
@@ -150,10 +160,12 @@ from .random import (
 )
 
 __all__ = [
+    "TRITON_MAX_TENSOR_NUMEL",
     "PropagateNan",
     "abs",
     "add",
     "advance",
+    "aggregate_replace",
     "arange",
     "argmax",
     "argmin",
@@ -162,9 +174,12 @@ __all__ = [
     "atomic_add",
     "atomic_and",
     "atomic_cas",
+    "atomic_load",
     "atomic_max",
     "atomic_min",
     "atomic_or",
+    "atomic_poll",
+    "atomic_store",
     "atomic_xchg",
     "atomic_xor",
     "bfloat16",
@@ -177,6 +192,7 @@ __all__ = [
     "cdiv",
     "ceil",
     "clamp",
+    "condition",
     "const",
     "constexpr",
     "cos",
@@ -193,6 +209,7 @@ __all__ = [
     "exp",
     "exp2",
     "expand_dims",
+    "expect_zero",
     "extra",
     "fdiv",
     "flip",
@@ -225,6 +242,7 @@ __all__ = [
     "make_block_ptr",
     "make_tensor_descriptor",
     "make_view",
+    "map_elementwise",
     "math",
     "max",
     "max_constancy",
@@ -239,6 +257,7 @@ __all__ = [
     "permute",
     "philox",
     "philox_impl",
+    "pi32_t",
     "pointer_type",
     "program_id",
     "rand",
@@ -256,6 +275,7 @@ __all__ = [
     "rsqrt",
     "sigmoid",
     "sin",
+    "slice",
     "softmax",
     "sort",
     "split",
@@ -275,8 +295,10 @@ __all__ = [
     "target_info",
     "tensor",
     "tensor_descriptor",
+    "to_tensor",
     "topk",
     "trans",
+    "tuple",
     "uint8",
     "uint16",
     "uint32",
@@ -292,4 +314,19 @@ __all__ = [
     "zeros_like",
 ]
 
+TRITON_MAX_TENSOR_NUMEL = MAX_BLOCK_ELEMENTS
 CONSTEXPR_0 = constexpr(0)
+pi32_t = pointer_type(int32)
+
+# Under Triton's other names, which libraries use.
+extern = builtin
+_aggregate = aggregate
+_unwrap_if_constexpr = _constexpr_to_value = unwrap
+tensor_descriptor_base = tensor_descriptor
+
+
+def spelling_of(name: str) -> str | None:
+    """How a kernel writes the function that an array library calls `name`, if it can."""
+    if name in __all__:
+        return f"tl.{name}"
+    return f"tl.extra.libdevice.{name}" if name in extra.libdevice.__all__ else None

@@ -74,7 +74,7 @@ def sigmoid(x: Operand) -> _tensor:
     return _apply_in_floats("sigmoid", lambda x: 1 / (1 + exp(-x)), x)
 
 
-def fdiv(x: Operand, y: Operand, ieee_rounding: bool = False) -> _tensor:
+def fdiv(x: Operand, y: Operand, ieee_rounding: bool = False, approx: bool = False) -> _tensor:
     """`x / y`, which is correctly rounded if `ieee_rounding` is set."""
     return _divide(x, y, exact=_static_flag(ieee_rounding, "`ieee_rounding`"))
 

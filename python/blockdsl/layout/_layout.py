@@ -196,7 +196,7 @@ def domain(value: object, what: str) -> Layout:
 def reindexed(layout: AnyLayout, what: str, change: Callable[[Layout], Layout]) -> AnyLayout:
     """Applies an operation that only renames coordinates, and so keeps an offset and a swizzle."""
     if isinstance(layout, ComposedLayout):
-        return dataclasses.replace(layout, layout=change(layout.layout))
+        return dataclasses.replace(layout, layout=change(layout.layout))  # type: ignore[call-arg]
     return change(plain(layout, what))
 
 

@@ -1,8 +1,7 @@
 """Kernels on which the fuzzer found a fault of the compiler."""
 
-import numpy as np
+import pytest
 import torch
-from compiler.fuzz.programs import generate
 
 import blockdsl
 import blockdsl.language as tl
@@ -42,7 +41,15 @@ def test_a_producer_that_feeds_both_cp_async_and_tma(device):
     assert torch.equal(out, (q[rows].float() @ k.float()).view(512, 8, 32).sum(1))
 
 
-def test_a_narrowing_store_of_one_lane(tmp_path):
-    program, expected = generate(1691)
-    for name, actual in program.run("cpu", tmp_path / "kernel.py").items():
-        np.testing.assert_array_equal(actual, expected[name], err_msg=name)
+@blockdsl.jit
+def narrowed(x, out, stride, n):
+    at = tl.arange(0, 16)
+    tl.store(out + (15 - at) * stride, tl.load(x + at).to(out.dtype.element_ty), at < n)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int16])
+def test_a_narrowing_store_of_one_lane(dtype):
+    """For AVX-512, LLVM once wrote all the bytes of the wider type."""
+    x, out = torch.randint(2**30, (16,), dtype=torch.int32), torch.full((20,), -1, dtype=dtype)
+    narrowed[(1,)](x, out, 1, 1)
+    assert out.tolist() == [-1] * 15 + [x.to(dtype)[0]] + [-1] * 4

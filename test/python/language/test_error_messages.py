@@ -16,6 +16,8 @@ POINTER = tl.pointer_type(tl.float32)
 PREAMBLE = """
 import blockdsl
 import blockdsl.language as tl
+import torch
+from blockdsl.language.core import extern_elementwise
 from blockdsl.language.extra import libdevice
 
 def plain(x):
@@ -30,6 +32,14 @@ def kernel(p, n):
 
 # The statements, whose last line is at fault unless another is marked, and part of the message.
 MISTAKES = [
+    ("p.shape[0]", "`p` is only a pointer to an array's first element"),
+    ("p.stride(0)", "has no `stride` of that array; pass the sizes and strides"),
+    ("torch.exp(x)", "cannot call torch's `exp`; write `tl.exp`"),
+    ("torch.log1p(x)", "write `tl.extra.libdevice.log1p`"),
+    ("extern_elementwise('', '', [x], {(x.dtype,): ('f', x.dtype)}, True)", "`f` is not in"),
+    ("extern_elementwise('', '', [i], {(x.dtype,): ('f', x.dtype)}, True)", "not (tl.int32,)"),
+    ("tl.atomic_load(p, sem='release')", "`sem` must be one of 'acquire', 'relaxed'"),
+    ("tl.map_elementwise(tl.abs, p + i)", "`map_elementwise` takes numbers"),
     ("x + m", "shapes (6,) and (3, 5)"),
     ("tl.reshape(m, (4, -1))", "cannot reshape (3, 5), which has 15 elements, to (4, -1)"),
     ("tl.broadcast_to(m, (6, 5))", "shape (3, 5) to the shape (6, 5)"),
@@ -66,7 +76,7 @@ MISTAKES = [
     ("tl.store(p, 0, eviction_policy='soon')", "`eviction_policy` must be one of"),
     ("x // 2", "`//` takes integers"),
     ("x & 1", "`&` takes integers, not a block of fp32"),
-    ("i & 0xFFFFFFFF", "4294967295 does not fit in int32"),
+    ("i + 0xFFFFFFFF", "4294967295 does not fit in int32"),
     ("i // i.to(tl.uint32)", "cannot mix int32 and uint32"),
     ("i % 0", "division by the constant zero"),
     ("x.to(tl.int16, bitcast=True)", "fp32 has 32 and int16 has 16"),
@@ -85,7 +95,7 @@ MISTAKES = [
     ("tl.local_tile(tl.make_view(p, (8, 4)), (4, 4), (2, 0))", "coordinate 2 is outside"),
     ("tl.make_tensor_descriptor(p, [n], [1], [8]).load([0, 0])", "`offsets` has 2 entries"),
     ("tl.inline_asm_elementwise('', '=r', [], tl.int32, True, 1)", "not supported on the CPU"),
-    ("libdevice.add_rz(x, x)", "`add_rz` is not supported"),
+    ("libdevice.add_rz(x, x)", "`add_rz` runs PTX, and is not supported on the CPU"),
     ("tl.arnage(0, 4)", "did you mean `arange`?"),
     ("x.shap", "did you mean `shape`?"),
     ("libdevic.exp(x)", "`libdevic` is not defined; did you mean `libdevice`?"),

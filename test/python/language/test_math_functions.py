@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 
 import numpy
 import pytest
@@ -159,6 +160,7 @@ def test_random_floats(device):
 
 INTEGER_ARITIES = {"clz": 1, "popc": 1, "ffs": 1, "brev": 1, "byte_perm": 3, "sad": 3}
 INTEGER_ARITIES |= dict.fromkeys(["mulhi", "mul24", "hadd", "rhadd", "hiloint2double"], 2)
+NEEDS_A_GPU = r"(add|sub|mul|div|fma|rcp|sqrt|\w+2float|u?ll2double)_r[zdu]|rcp64h"
 MIXED_OPERANDS = {"ldexp": "fi", "scalbn": "fi", "jn": "if", "yn": "if"}
 
 
@@ -176,6 +178,8 @@ def test_every_libdevice_function_compiles(target, floats, words):
     calls = [(libdevice.abs, "i")]
     for name in libdevice.__all__:
         function = getattr(libdevice, name)
+        if target == "cpu" and re.fullmatch(NEEDS_A_GPU, name):
+            continue
         plain = "f" * len(inspect.signature(function).parameters)
         calls.append(
             (function, MIXED_OPERANDS.get(name, "i" * INTEGER_ARITIES.get(name, 0) or plain))

@@ -40,9 +40,16 @@ def smid() -> tensor:
     return _read("mov.u32 $0, %smid;", "=r", _types.int32, is_pure=True)
 
 
+def _control_dependent_launch(action: str) -> None:
+    if _ir.builder().options.launch_pdl:
+        _read(f"griddepcontrol.{action}; mov.u32 $0, 0;", "=r", _types.int32, is_pure=False)
+
+
 def gdc_wait() -> None:
-    """Has no effect: a launch never starts before the previous one on its stream has ended."""
+    """With `launch_pdl=True`, waits until the previous kernel has ended and its writes show."""
+    _control_dependent_launch("wait")
 
 
 def gdc_launch_dependents() -> None:
-    """Has no effect, like `gdc_wait`."""
+    """With `launch_pdl=True`, lets the next such kernel start once every program has said so."""
+    _control_dependent_launch("launch_dependents")

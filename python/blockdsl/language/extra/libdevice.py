@@ -1,19 +1,19 @@
 """The functions of NVIDIA's libdevice, under their names there, on every target.
 
-They are precise unless their names start with `fast_`. Narrow floats are computed in fp32.
+They are precise unless their names start with `fast_`. Narrow floats are computed in fp32. Those
+that round a float in one direction, such as `add_rz`, need a GPU.
 """
 
 from __future__ import annotations
 
 import math
-import re
 
 from ..._mlir.dialects import block
 from ..._mlir.dialects import math as math_ops
-from .. import _arithmetic, _rules, _types, _values
+from .. import _arithmetic, _inline_asm, _rules, _types, _values
 from .._arithmetic import abs, where
 from .._floats import Function, apply_in_floats, float_function, math_function
-from .._ir import LanguageError, OpClass
+from .._ir import OpClass
 from .._tensor import Operand, emit, emit_inferred, tensor
 from .._types import float32, float64, int32, int64, uint32, uint64
 from .._values import bits_of, cast
@@ -141,6 +141,8 @@ _floats("rcp_rn", lambda x: div_rn(1, x))
 _floats("rsqrt_rn", lambda x: cast(1 / sqrt_rn(cast(x, float64)), x.dtype))
 _floats("rcbrt", lambda x: div_rn(1, _cbrt(x)))
 _floats("rhypot", lambda x, y: div_rn(1, _hypot(x, y)), 2)
+_define("max", lambda x, y: _arithmetic.maximum(x, y))
+_define("min", lambda x, y: _arithmetic.minimum(x, y))
 _floats("fmod", lambda x, y: x % y, 2)
 _floats("saturatef", lambda x: _arithmetic.clamp(x, 0.0, 1.0))
 _floats("llrint", lambda x: cast(_rint(x), int64))
@@ -251,14 +253,48 @@ _integers("rhadd", lambda x, y: (x | y) - ((x ^ y) >> 1))
 _integers("hiloint2double", lambda x, y: cast(_join_words(x, y), float64, bitcast=True))
 
 
-def __getattr__(name: str) -> Function:
-    """The remaining directed roundings can be imported, and fail when a kernel calls them."""
-    if not re.fullmatch(
-        r"(add|sub|mul|div|fma|rcp|sqrt|\w+2float|u?ll2double)_r[zdu]|rcp64h", name
-    ):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Directed roundings, which only a GPU's instructions have
 
-    def unsupported(*operands: Operand) -> tensor:
-        raise LanguageError(f"libdevice's `{name}` is not supported; use the `_rn` function")
+_PTX_TYPES = {
+    int32: "s32",
+    uint32: "u32",
+    int64: "s64",
+    uint64: "u64",
+    float32: "f32",
+    float64: "f64",
+}
+_PTX_REGISTERS = {int32: "r", uint32: "r", int64: "l", uint64: "l", float32: "f", float64: "d"}
 
-    return unsupported
+
+def _run(name: str, instruction: str, result: _types.dtype, *operands: tensor) -> tensor:
+    _inline_asm.require_a_gpu(f"libdevice's `{name}`")
+    text = f"{instruction} {', '.join(f'${n}' for n in range(len(operands) + 1))};"
+    registers = ",".join(_PTX_REGISTERS[dtype] for dtype in (result, *(x.dtype for x in operands)))
+    return _inline_asm.run_ptx(text, "=" + registers, operands, [result], True, 1)[0]
+
+
+def _directed_arithmetic(name: str, instruction: str, arity: int) -> None:
+    def function(*operands: tensor) -> tensor:
+        dtype = operands[0].dtype
+        return _run(name, f"{instruction}.{_PTX_TYPES[dtype]}", dtype, *operands)
+
+    _floats(name, function, arity)
+
+
+def _directed_conversion(name: str, mode: str, source: _types.dtype, target: _types.dtype) -> None:
+    instruction = f"cvt.{mode}.{_PTX_TYPES[target]}.{_PTX_TYPES[source]}"
+    _define(name, lambda x: _run(name, instruction, target, _values.coerce(x, source)))
+
+
+for _mode, _ptx_mode in {"rz": "rz", "rd": "rm", "ru": "rp"}.items():
+    for _name, _count in dict(add=2, sub=2, mul=2, div=2, fma=3, rcp=1, sqrt=1).items():
+        _directed_arithmetic(f"{_name}_{_mode}", f"{_name}.{_ptx_mode}", _count)
+    for _name, _source in _C_TYPES.items():
+        _directed_conversion(f"{_name}2float_{_mode}", _ptx_mode, _source, float32)
+        if _source.int_bitwidth == 64:
+            _directed_conversion(f"{_name}2double_{_mode}", _ptx_mode, _source, float64)
+    if _mode != "rz":
+        _directed_conversion(f"double2float_{_mode}", _ptx_mode, float64, float32)
+_define(
+    "rcp64h", lambda x: _run("rcp64h", "rcp.approx.ftz.f64", float64, _values.coerce(x, float64))
+)
