@@ -7,6 +7,9 @@ from .aot.export import export
 from .errors import CheckError, CompilationError, OutOfResources, OverlappingStoreWarning
 from .frontend import constexpr_function
 from .kernels.jit import JITFunction, jit
+from .language.core import aggregate
+from .runtime.descriptors import TensorDescriptor
+from .runtime.wrappers import MockTensor, TensorWrapper, reinterpret
 from .tuning.autotuner import autotune
 from .tuning.config import Config
 from .tuning.heuristics import heuristics
@@ -18,8 +21,12 @@ __all__ = [
     "CompilationError",
     "Config",
     "JITFunction",
+    "MockTensor",
     "OutOfResources",
     "OverlappingStoreWarning",
+    "TensorDescriptor",
+    "TensorWrapper",
+    "aggregate",
     "autotune",
     "cdiv",
     "constexpr_function",
@@ -29,6 +36,7 @@ __all__ = [
     "language",
     "layout",
     "next_power_of_2",
+    "reinterpret",
     "set_allocator",
     "testing",
 ]

@@ -39,6 +39,7 @@ def _named(*objects: Any) -> dict[str, Any]:
 def _contents() -> dict[str, dict[str, Any]]:
     """The attributes of each module besides its submodules. Parents come first."""
     jit = _named(JITFunction, KernelInterface, blockdsl.jit, blockdsl.constexpr_function)
+    jit |= _named(blockdsl.MockTensor, blockdsl.TensorWrapper, blockdsl.reinterpret)
     tuning = _named(Autotuner, blockdsl.Config, Heuristics)
     tuning |= _named(blockdsl.autotune, blockdsl.heuristics, errors.OutOfResources)
     failures = _named(errors.CompilationError, errors.CompileTimeAssertionFailure)
@@ -58,6 +59,8 @@ def _contents() -> dict[str, dict[str, Any]]:
         "triton.runtime.driver": {"driver": active, "active": active.active},
         "triton.runtime.errors": _named(errors.OutOfResources),
         "triton.runtime.jit": jit,
+        "triton.tools": {},
+        "triton.tools.tensor_descriptor": _named(blockdsl.TensorDescriptor),
     }
 
 

@@ -11,6 +11,7 @@ holds the two together.
 import ctypes
 import functools
 import numbers
+import operator
 import struct
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, SupportsInt
@@ -18,12 +19,15 @@ from typing import Any, NamedTuple, SupportsInt
 import numpy
 
 from ..frontend import Argument, KernelSource, Known, constant_key
-from ..language import _types
+from ..language import _tiles, _types
 from ..runtime.arrays import Array, Ordering, is_torch_tensor, reader_for
+from ..runtime.descriptors import TensorDescriptor
 from ..runtime.spans import EVERYWHERE, Span
+from ..runtime.wrappers import MockTensor
 
 ALIGNMENT = 16
 
+_INDEX_TYPES = _types.int32, _types.int64
 _FLOAT32_MAX = float(numpy.finfo(numpy.float32).max)
 _ELEMENTS = {"bool": "int1", "float8_e4m3fn": "float8e4nv", "float8_e5m2": "float8e5"}
 
@@ -53,6 +57,7 @@ class _Scalar:
 _scalar = functools.cache(_Scalar)
 _INT32 = (_scalar(_types.int32, False, True), _scalar(_types.int32, True, True))
 _ONE = Known(_types.int32, 1)
+_WIDE_ONE = Known(_types.int64, 1)
 _FLOAT32 = _scalar(_types.float32, False, False)
 
 
@@ -169,6 +174,8 @@ class Readers(dict[type, Reader]):
             return _read_constant
         if issubclass(kind, tuple | list):
             return lambda items, reading: (kind, tuple([self[type(x)](x, reading) for x in items]))
+        if issubclass(kind, TensorDescriptor):
+            return _read_descriptor
         is_bool = issubclass(kind, bool | numpy.bool_)
         if not is_bool and not issubclass(kind, numbers.Real):
             return functools.partial(_read_array, reader_for(kind))
@@ -210,6 +217,8 @@ class Readers(dict[type, Reader]):
                 self.describe(item_name(name, i), item, leaves) for i, item in enumerate(value)
             ]
             return value._make(items) if hasattr(value, "_make") else tuple(items)
+        if isinstance(value, TensorDescriptor):
+            return _describe_descriptor(name, value, leaves)
         answer = self[type(value)](value, Reading())
         if isinstance(answer, _Constant):
             return _types.unwrap(value)
@@ -226,6 +235,52 @@ class Readers(dict[type, Reader]):
         return leaves[-1].argument
 
 
+class _StrideReaders(Readers):
+    """A descriptor's strides are int64, and one that is 1 is known."""
+
+    def __init__(self) -> None:
+        super().__init__(_types.int64, on_value=True, on_alignment=True)
+
+    def _read_int(self, number: SupportsInt, reading: Reading) -> Hashable:
+        return _WIDE_ONE if number == 1 else super()._read_int(number, reading)
+
+
+_PLAIN = Readers(None, on_value=True, on_alignment=True)
+# The reader of each field of a descriptor. None is for a compile-time value.
+DESCRIPTOR_FIELDS = {
+    "base": _PLAIN,
+    "shape": _PLAIN,
+    "strides": _StrideReaders(),
+    "block_shape": None,
+    "padding": None,
+    "round_f32_to_tf32": None,
+}
+
+
+def read_argument(readers: Readers | None, value: object, reading: Reading) -> Hashable:
+    return (read_constexpr if readers is None else readers[type(value)])(value, reading)
+
+
+def _read_descriptor(descriptor: TensorDescriptor, reading: Reading) -> Hashable:
+    fields = DESCRIPTOR_FIELDS.items()
+    return tuple([read_argument(each, getattr(descriptor, name), reading) for name, each in fields])
+
+
+def _describe_descriptor(name: str, descriptor: TensorDescriptor, leaves: list["Leaf"]) -> object:
+    descriptor.check()
+    fields: dict[str, Any] = {}
+    for field, readers in DESCRIPTOR_FIELDS.items():
+        value = getattr(descriptor, field)
+        fields[field] = readers.describe(f"{name}.{field}", value, leaves) if readers else value
+    base, sizes = fields["base"], (*fields["shape"], *fields["strides"])
+    if not (isinstance(base, Argument) and base.dtype.is_ptr()):
+        raise TypeError(f"a descriptor's base must be an array, not {descriptor.base!r}")
+    if not all(isinstance(x, Argument | Known) and x.dtype in _INDEX_TYPES for x in sizes):
+        raise TypeError(f"a descriptor's shape must be integers, not {descriptor.shape}")
+    fields["block_shape"] = tuple(map(operator.index, descriptor.block_shape))
+    return _tiles.tensor_descriptor(**fields)
+
+
 class Leaf(NamedTuple):
     """One run-time argument of the compiled function."""
 
@@ -238,6 +293,14 @@ def item_name(name: str, number: int) -> str:
     return f"{name}[{number}]"
 
 
+def with_mocks(value: object) -> object:
+    """A run-time argument of `warmup` or `compile`, where torch's dtypes stand for arrays."""
+    if isinstance(value, tuple | list):
+        items = [with_mocks(item) for item in value]
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    return MockTensor.wrap_dtype(value)
+
+
 def describe_constant(value: object) -> object:
     """A compile-time argument as the front end takes it."""
     _refuse_arrays(value)
@@ -245,7 +308,9 @@ def describe_constant(value: object) -> object:
 
 
 def element_type(element: object) -> _types.dtype:
-    """The type in the language for a dtype of torch or numpy."""
+    """The type in the language for a dtype of torch, numpy or the language."""
+    if isinstance(element, _types.dtype):
+        return element
     name = str(element).removeprefix("torch.")
     dtype = _types.dtype_named(_ELEMENTS.get(name, name))
     if dtype is None or dtype.is_void():

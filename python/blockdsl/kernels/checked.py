@@ -12,6 +12,7 @@ from ..runtime.faults import Pointer
 from ..runtime.grid import MAX_GPU_EXTENT, MAX_PROGRAMS, Grid, resolve
 from ..runtime.launcher import Executable
 from ..runtime.place import Place
+from ..runtime.spans import EVERYWHERE
 from ..runtime.storage import mapping_of, storage_of
 from .arguments import Reading
 from .diagnostics import warn_at
@@ -58,7 +59,7 @@ def _rehearse(
         artifact = checked.compile(reading).artifact
     except CompilationError as error:
         return f"it does not compile for the CPU ({error.message})"
-    if artifact.interface.foreign_pointers or len(reading.spans) > len(reading.arrays):
+    if artifact.interface.foreign_pointers or EVERYWHERE in reading.spans.values():
         return "it makes pointers from integers, and the memory behind those cannot be copied"
     slots, pointers = checked.pack(*reading.values), _pointers(checked, reading)
     Checker(artifact).rehearse(grid, slots, pointers, place)

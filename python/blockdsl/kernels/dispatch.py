@@ -1,23 +1,17 @@
-"""Finds the specialisation for a call's arguments, and makes it when there is none.
-
-Launches with plain numbers and torch's tensors then get a shortcut in python/bindings/Launches.cpp.
-"""
+"""Finds the specialisation for a call's arguments, and makes it when there is none."""
 
 import os
-import sys
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..frontend import KernelSource, all_hold
-from ..language import _types
 from ..runtime.arrays import HOST
-from ..runtime.launcher import Executable, Launcher
+from ..runtime.launcher import Executable
 from ..runtime.place import default_place
-from ..runtime.torch_access import torch_access
 from . import checked, footprint
-from .arguments import Readers, Reading, item_name, read_constexpr
+from .arguments import Readers, Reading, read_constexpr
 from .binder import make_binder
 from .compiled import CompiledKernel
+from .shortcuts import Shortcuts
 from .specialization import Kernel, Mode, Specialization
 
 Arguments = tuple[object, ...]  # in the order of the parameters
@@ -25,8 +19,6 @@ Keywords = Mapping[str, object]  # the options of a launch
 
 # Bounds the memory of a kernel that is given new objects at each launch.
 _MOST_SPECIALIZATIONS = 4096
-# What a shortcut can compare without Python: by value, or else by identity.
-_SIMPLE = (int, float, bool, str, type(None), _types.dtype)
 _CHECKED = Mode(target="cpu", checked=True)
 
 
@@ -46,12 +38,7 @@ class Dispatcher:
         self._names = list(source.signature.parameters)
         self._readers = [readers.get(name) for name in self._names]
         self._known: dict[Hashable, Specialization] = {}
-        described = source.signature.parameters.values()
-        self._shortcuts = native.Shortcuts(
-            [(sys.intern(p.name), p.name not in readers, p.default) for p in described],
-            source.function.__code__.co_argcount,
-            make_binder(source, self._dispatch),
-        )
+        self._shortcuts = Shortcuts(source, make_binder(source, self._dispatch))
         # Takes the grid, then the kernel's arguments and the options.
         self.launch: Callable[..., CompiledKernel] = self._shortcuts.launch
 
@@ -75,14 +62,15 @@ class Dispatcher:
         accesses, arrays = kernel.artifact.interface.accesses, reading.arrays
         specialization.check_memory(arrays, accesses)
         specialization.warn(kernel, reading, is_launch=True)
+        written = [arrays[n] for n in accesses.written if n in arrays and arrays[n].is_bounded]
         footprints.append(
             footprint.Footprint(
                 specialization.translation.key,
                 specialization.place(reading),
                 list(arrays.values()),
-                [arrays[number] for number in accesses.written if number in arrays],
+                written,
                 [arrays[number] for number in accesses.read if number in arrays],
-                accesses.writes_elsewhere or not arrays.keys() >= set(accesses.written),
+                accesses.writes_elsewhere or len(written) < len(accesses.written),
             )
         )
         return kernel
@@ -95,8 +83,11 @@ class Dispatcher:
         mode = _mode_of_launches()
         specialization, reading = self._find(arguments, keywords, mode)
         kernel, launcher = specialization.prepare(reading)
-        if reading.arrays and not kernel.artifact.warnings:
-            self._add_shortcut(arguments, keywords, mode, specialization, launcher)
+        if reading.arrays and not (kernel.artifact.warnings or specialization.reaches_the_host):
+            guards = specialization.translation.guards
+            if specialization.device == HOST:
+                guards += ((lambda: _emulated_target() == mode.emulate, True),)
+            self._shortcuts.add(arguments, keywords, specialization.leaves, guards, launcher)
         return specialization.start(launcher, grid, reading)
 
     def _launch_checked(
@@ -144,65 +135,3 @@ class Dispatcher:
             self._known.clear()
         self._known[mode, answers] = specialization
         return specialization, reading
-
-    def _add_shortcut(
-        self,
-        arguments: Arguments,
-        keywords: Keywords,
-        mode: Mode,
-        specialization: Specialization,
-        launcher: Launcher,
-    ) -> None:
-        """Unless an argument is one that only Python can read."""
-        if "torch" not in sys.modules or (access := torch_access()) is None:
-            return
-        tensors = sys.modules["torch"].Tensor, sys.modules["torch"].nn.Parameter
-        others = [x for x in (*_items(arguments), *keywords.values()) if type(x) not in tensors]
-        if not all(type(x) in _SIMPLE or isinstance(x, KernelSource) for x in others):
-            return
-        run_time = _run_time_items(self._kernel.readers, zip(self._names, arguments, strict=True))
-        for name, argument in specialization.leaves:
-            value = run_time[name]
-            if isinstance(value, int | float) and not _passes_as_given(value, argument.dtype):
-                return
-        guards = specialization.translation.guards
-        if specialization.device == HOST:
-            guards += ((lambda: _emulated_target() == mode.emulate, True),)
-        numbers = {name: number for number, name in enumerate(run_time)}
-        self._shortcuts.add(
-            access,
-            arguments,
-            keywords,
-            guards=guards,
-            kept=(*keywords, *others),
-            sources=[numbers[leaf.name] for leaf in specialization.leaves],
-            launcher=launcher,
-            direct=getattr(launcher, "direct", None),
-        )
-
-
-def _items(arguments: Arguments) -> list[object]:
-    """A shortcut reads a plain tuple item by item, but no tuple inside one."""
-    return [item for value in arguments for item in (value if type(value) is tuple else (value,))]
-
-
-def _run_time_items(
-    parameters: Container[str], arguments: Iterable[tuple[str, object]]
-) -> dict[str, object]:
-    """The `_items` of the arguments for `parameters`, by the names that leaves have."""
-    items: dict[str, object] = {}
-    for name, value in arguments:
-        if name in parameters and type(value) is tuple:
-            items |= {item_name(name, number): item for number, item in enumerate(value)}
-        elif name in parameters:
-            items[name] = value
-    return items
-
-
-def _passes_as_given(value: int | float, dtype: _types.dtype) -> bool:
-    """Whether a shortcut can pass a number without converting it, or checking its range."""
-    if isinstance(value, float):
-        return dtype == _types.float32
-    if isinstance(value, bool):
-        return dtype == _types.int1
-    return dtype in (_types.int32, _types.int64)

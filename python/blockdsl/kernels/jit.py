@@ -9,7 +9,7 @@ from .._mlir._mlir_libs import _site_initialize_0 as native
 from .._once import once
 from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource
-from .arguments import Readers
+from .arguments import Readers, with_mocks
 from .compiled import CompiledKernel
 from .dispatch import Dispatcher
 
@@ -141,7 +141,11 @@ class JITFunction(KernelSource, KernelInterface):
             raise TypeError(f"{self.__name__}(): {error}") from None
         bound.apply_defaults()
         options = {name: value for name, value in kwargs.items() if name not in named}
-        return tuple(bound.arguments.values()), options
+        values = [
+            with_mocks(value) if name in self._readers else value
+            for name, value in bound.arguments.items()
+        ]
+        return tuple(values), options
 
 
 @overload

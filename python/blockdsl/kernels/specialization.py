@@ -70,6 +70,9 @@ class Specialization:
         self.large = [
             n for n in reading.spans if n not in reading.arrays or reading.arrays[n].is_large
         ]
+        self.reaches_the_host = self.device != HOST and any(
+            array.device == HOST for array in arrays.values()
+        )
         self._has_foreign_streams = self.device != HOST and any(
             array.stream is not Ordering.TORCH for array in arrays.values()
         )
@@ -114,6 +117,8 @@ class Specialization:
 
     def prepare(self, reading: Reading) -> tuple[CompiledKernel, Launcher]:
         """The kernel for a launch, once its arguments are known to suit it."""
+        if self.reaches_the_host:  # which an array's kind does not show to be pinned
+            device_of({self.leaves[n].name: array for n, array in reading.arrays.items()})
         overlaps = self.overlaps(reading)
         if (ready := self._ready.get(overlaps)) is None:
             kernel = self.translation.compile(overlaps, self.large)

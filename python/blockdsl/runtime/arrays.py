@@ -1,8 +1,10 @@
 """Finds the memory, element type, device and stream of another library's array."""
 
+import ctypes
 import enum
 import functools
 import math
+import os
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -10,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy
 
 from . import dlpack
-from .spans import Span, strided_span
+from .spans import EVERYWHERE, Span, strided_span
+from .wrappers import MockTensor, TensorWrapper
 
 HOST = -1
+ANYWHERE = -2  # the device of what only stands for an array
 DEFAULT_STREAM = 0
 # The protocols' number for the default stream. They forbid 0, which is ambiguous.
 LEGACY_STREAM = 1
@@ -47,6 +51,11 @@ class Array(NamedTuple):
         return end - begin >= LARGE_ELEMENTS * self.element_bytes
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether it is known where its memory ends."""
+        return self.span is not EVERYWHERE
+
+    @property
     def strides(self) -> Sequence[int]:
         """In bytes."""
         if self.byte_strides is not None:
@@ -55,7 +64,15 @@ class Array(NamedTuple):
         return [self.element_bytes * math.prod(self.shape[axis + 1 :]) for axis in axes]
 
 
+def _stand_in(owner: Any, address: int = 0) -> Array:
+    flaw = "has no memory: a meta tensor or a mock serves only `warmup` and `compile`"
+    span, stream = Span(address, address), Ordering.READY
+    return Array(owner, address, owner.dtype, 1, (0,), None, span, ANYWHERE, stream, False, flaw)
+
+
 def _read_torch(tensor: Any) -> Array:
+    if tensor.is_meta:
+        return _stand_in(tensor, tensor.itemsize * tensor.storage_offset())
     if not (tensor.is_cuda or tensor.is_cpu):
         raise TypeError(f"a tensor must be on the CPU or a CUDA device, not on '{tensor.device}'")
     try:
@@ -128,6 +145,58 @@ def _read_dlpack(array: dlpack.Exporter) -> Array:
     return Array(array, address, element, size, shape, strides, span, device, stream, read_only)
 
 
+def _bytes_of(element: Any) -> int:
+    """Of one element, given the dtype of any library."""
+    return int(getattr(element, "itemsize", None) or numpy.dtype(element).itemsize)
+
+
+def _read_wrapper(wrapper: TensorWrapper) -> Array:
+    array, size = reader_for(type(wrapper.base))(wrapper.base), _bytes_of(wrapper.dtype)
+    if size != array.element_bytes:
+        count = (array.span.end - array.span.begin) // size
+        array = array._replace(element_bytes=size, shape=(count,), byte_strides=None)
+    return array._replace(element=wrapper.dtype)
+
+
+def _read_pointer(owner: Any) -> Array:
+    """An object with `data_ptr()` and `dtype`. Unless it has strides, it may lead anywhere."""
+    address, size = int(owner.data_ptr()), _bytes_of(owner.dtype)
+    shape, strides, span = (), None, EVERYWHERE
+    if hasattr(owner, "shape") and callable(getattr(owner, "stride", None)):
+        shape, strides = owner.shape, [size * step for step in owner.stride()]
+        span = strided_span(address, size, shape, strides)
+    device = _device_of_pointer(getattr(owner, "device", None), address)
+    is_torchs = device != HOST and "torch" in sys.modules
+    stream = Ordering.TORCH if is_torchs else Ordering.READY
+    return Array(owner, address, owner.dtype, size, shape, strides, span, device, stream)
+
+
+def _device_of_pointer(named: object, address: int) -> int:
+    """`named` is spelt as torch does, or is None."""
+    kind, _, number = str(named).partition(":")
+    if kind == "cuda" and number:
+        return int(number)
+    if kind == "cpu" or not _has_loaded_cuda():
+        return HOST
+    from . import driver
+
+    return driver.device_of(address) if driver.is_on_a_gpu(address) else HOST
+
+
+def _has_loaded_cuda() -> bool:
+    """Otherwise no address is a GPU's."""
+    try:
+        ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
+
+
+def is_pinned(array: Array) -> bool:
+    """Whether a GPU can reach an array of the host."""
+    return is_torch_tensor(type(array.owner)) and bool(array.owner.is_pinned())
+
+
 def _read_foreign(owner: Any) -> Array:
     # The CUDA interface comes first because it alone names the array's stream.
     if (interface := getattr(owner, "__cuda_array_interface__", None)) is not None:
@@ -136,6 +205,8 @@ def _read_foreign(owner: Any) -> Array:
         array = _read_dlpack(owner)
     elif hasattr(owner, "__array_interface__"):
         array = _read_numpy(numpy.asarray(owner, copy=False))
+    elif hasattr(owner, "data_ptr") and hasattr(owner, "dtype"):
+        array = _read_pointer(owner)
     else:
         raise TypeError(
             f"a kernel cannot take a {type(owner).__name__}: pass an array, a number, None or a "
@@ -155,6 +226,8 @@ def reader_for(kind: type) -> Callable[[Any], Array]:
     """The function that reads arrays of this type. It raises TypeError for what is no array."""
     if is_torch_tensor(kind):
         return _read_torch
+    if issubclass(kind, TensorWrapper | MockTensor):
+        return _read_wrapper if issubclass(kind, TensorWrapper) else _stand_in
     return _read_numpy if issubclass(kind, numpy.ndarray) else _read_foreign
 
 

@@ -44,6 +44,12 @@ def device_of(address: int) -> int:
     return int(call("cuPointerGetAttribute", attribute, address))
 
 
+def is_on_a_gpu(address: int) -> bool:
+    attribute = cuda.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+    unknown, kind = cuda.cuPointerGetAttribute(attribute, address)
+    return not unknown and int(kind) != int(cuda.CUmemorytype.CU_MEMORYTYPE_HOST)
+
+
 @functools.cache
 def launch_function() -> int:
     """The address of `cuLaunchKernelEx`."""

@@ -17,6 +17,9 @@ def resolve(grid: Sequence[int], limit: int) -> Grid:
         x = index(grid[0])
         y = index(grid[1]) if rank > 1 else 1
         z = index(grid[2]) if rank > 2 else 1
+        # Published kernels are launched on grids such as (m, n, 1, 1).
+        if rank > 3 and all(index(extent) == 1 for extent in grid[3:]):
+            rank = 3
     except (TypeError, LookupError):
         rank = 0
     if not 0 < rank <= 3:

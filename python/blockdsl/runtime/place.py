@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from .arrays import DEFAULT_STREAM, HOST, Array, Ordering, torch_stream_getter
+from .arrays import ANYWHERE, DEFAULT_STREAM, HOST, Array, Ordering, is_pinned, torch_stream_getter
 
 
 class Place(NamedTuple):
@@ -24,17 +24,25 @@ def default_place() -> Place:
 
 
 def device_of(arrays: Mapping[str, Array]) -> int:
-    """Where these arrays live, given by name."""
-    if not arrays:
-        return default_place().device
-    (first_name, first), *others = arrays.items()
-    for name, other in others:
-        if other.device != first.device:
+    """Where a launch on these arrays runs, given by name. A GPU can reach pinned memory too."""
+    placed = {name: array for name, array in arrays.items() if array.device != ANYWHERE}
+    if not placed:
+        return _device_for_stand_ins() if arrays else default_place().device
+    first_name = max(placed, key=lambda name: placed[name].device != HOST)
+    device = placed[first_name].device
+    for name, other in placed.items():
+        if other.device != device and not (other.device == HOST and is_pinned(other)):
+            places = {first_name: _describe(device), name: _describe(other.device)}
+            listed = [f"'{each}' is on {places[each]}" for each in placed if each in places]
             raise ValueError(
-                f"all arrays of a launch must be on one device, but '{first_name}' is on "
-                f"{_describe(first.device)} and '{name}' is on {_describe(other.device)}"
+                f"all arrays of a launch must be on one device, but {' and '.join(listed)}"
             )
-    return first.device
+    return device
+
+
+def _device_for_stand_ins() -> int:
+    torch = sys.modules.get("torch")
+    return torch.cuda.current_device() if torch and torch.cuda.is_available() else HOST
 
 
 def stream_of(arrays: Iterable[Array]) -> int | None:

@@ -8,7 +8,7 @@ import numpy
 
 from .arrays import is_torch_tensor, reader_for
 from .place import Place
-from .spans import Span
+from .spans import EVERYWHERE, Span
 
 _ALIGNMENT = 256  # A copy keeps its addresses modulo this.
 
@@ -17,6 +17,8 @@ def storage_of(array: object) -> Span:
     """The memory of `array`, or for a view that of the array which it looks into."""
     span = _own_span(array)
     assert span is not None
+    if span is EVERYWHERE:
+        return mapping_of(reader_for(type(array))(array).address)
     while (array := _base(array)) is not None:
         # A view that `as_strided` made may claim more than its base has, so the last base counts.
         wider = _own_span(array)

@@ -16,9 +16,11 @@ from ..kernels import footprint
 from ..kernels.jit import JITFunction, check_names, listed_names
 from ..runtime import timing
 from ..runtime.arrays import HOST
+from ..runtime.descriptors import TensorDescriptor
 from ..runtime.place import Place
 from .config import Config
 from .decorator import Decorator, parameters_of
+from .descriptors import with_tiles_from
 from .undo import Undo, arrays_in, set_to_zero
 
 _Result = TypeVar("_Result")
@@ -106,7 +108,9 @@ class Autotuner(Decorator):
         return list(self._compile_all(self.fn.compile, configs, args, kwargs).values())
 
     def _key(self, named: dict[str, Any]) -> tuple[object, ...]:
-        arrays = [named[name] for name in self.arg_names if hasattr(named.get(name), "dtype")]
+        given = (named.get(name) for name in self.arg_names)
+        bases = (each.base if isinstance(each, TensorDescriptor) else each for each in given)
+        arrays: list[Any] = [each for each in bases if hasattr(each, "dtype")]
         devices = [str(getattr(array, "device", "")) for array in arrays[:1]]
         values = [named[name] for name in self.keys if name in self.arg_names and name in named]
         # An array would hash by identity, and be tuned for anew at each launch.
@@ -137,6 +141,20 @@ class Autotuner(Decorator):
             return ranked[:count]
         return configs
 
+    def _compile_one(
+        self,
+        compile_one: Callable[..., _Result],
+        config: Config,
+        args: Sequence[object],
+        kwargs: dict[str, object],
+    ) -> _Result:
+        keywords = self._keywords(config, kwargs)
+        if config.pre_hook is not None:
+            named = with_tiles_from(config.pre_hook, self._by_name(args) | keywords)
+            args = [*(named[name] for name in self._by_name(args)), *args[len(self.arg_names) :]]
+            keywords = {name: named[name] for name in keywords}
+        return compile_one(*args, **keywords)
+
     def _compile_all(
         self,
         compile_one: Callable[..., _Result],
@@ -148,7 +166,7 @@ class Autotuner(Decorator):
 
         def attempt(config: Config) -> _Result | Exception:
             try:
-                return compile_one(*args, **self._keywords(config, kwargs))
+                return self._compile_one(compile_one, config, args, kwargs)
             except _DOES_NOT_FIT as error:
                 return error
 
@@ -194,7 +212,7 @@ class Autotuner(Decorator):
         self, config: Config, args: Sequence[object], kwargs: dict[str, object]
     ) -> list[footprint.Footprint]:
         try:
-            return self._footprints(*args, **self._keywords(config, kwargs))
+            return self._compile_one(self._footprints, config, args, kwargs)
         except _DOES_NOT_FIT:
             return []
 

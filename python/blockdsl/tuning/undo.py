@@ -8,6 +8,7 @@ from typing import Self
 from ..kernels.footprint import Footprint
 from ..runtime.arrays import HOST, Array, reader_for
 from ..runtime.backup import Backup, backup_of, fill_with_zeros, region_of
+from ..runtime.descriptors import TensorDescriptor
 from ..runtime.place import Place, stream_of
 
 
@@ -20,8 +21,13 @@ def _arrays(value: object) -> Iterator[Array]:
     if isinstance(value, tuple | list):
         for item in value:
             yield from _arrays(item)
+    elif isinstance(value, TensorDescriptor):
+        yield from _arrays(value.base)
     elif value is not None and not isinstance(value, numbers.Number):
-        yield reader_for(type(value))(value)
+        array = reader_for(type(value))(value)
+        if not array.is_bounded:
+            raise TypeError(f"a {type(value).__name__} has no strides, so tuning cannot reset it")
+        yield array
 
 
 def set_to_zero(arrays: Iterable[Array]) -> None:

@@ -164,7 +164,7 @@ def test_program_ids_cover_the_grid(device):
     out = torch.full((30,), -1, device=device)
     kernel[(2, 0, 5)](out)
     assert (out == -1).all()
-    kernel[(2, np.int64(3), 5)](out)
+    kernel[(2, np.int64(3), 5, 1)](out)
     assert out.tolist() == list(range(30))
 
 
@@ -196,3 +196,53 @@ def test_import_leaves_torch_and_cuda_alone():
     code = "import sys, blockdsl; print([m for m in ('torch', 'cuda') if m in sys.modules])"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout == "[]\n", result.stderr
+
+
+class Borrowed:
+    def __init__(self, tensor):
+        self.dtype, self.data_ptr, self._tensor = tensor.dtype, tensor.data_ptr, tensor
+
+
+def test_an_object_with_only_an_address_may_overlap_anything(device):
+    @blockdsl.jit
+    def reverse(x, y):
+        at = tl.arange(0, 512)
+        tl.store(y + 511 - at, tl.load(x + at))
+
+    x = torch.randn(512, device=device)
+    expected = x.flip(0)
+    configs = [blockdsl.Config({}, num_warps=count) for count in (2, 4)]
+    blockdsl.autotune(configs, [])(reverse)[(1,)](x, Borrowed(x))
+    assert torch.equal(x, expected)
+
+
+def test_reinterpreted_arrays(device):
+    x, out = torch.randn(32, device=device), torch.zeros(64, dtype=torch.int32, device=device)
+    copy[(1,)](blockdsl.reinterpret(x, tl.int32), out, 32)
+    assert torch.equal(out[:32], x.view(torch.int32))
+    copy[(2,)](blockdsl.reinterpret(x, torch.int16), out, 64)
+    assert torch.equal(out, x.view(torch.int16).int())
+    assert blockdsl.reinterpret(blockdsl.reinterpret(x, tl.int32), torch.float32) is x
+
+
+@pytest.mark.parametrize(
+    "stand_in", [torch.float16, blockdsl.MockTensor(tl.float16), torch.empty(9).half().to("meta")]
+)
+def test_stand_ins_compile_what_arrays_would(stand_in):
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    x, out = torch.randn(2, 32, device=device).half()
+    kernel = fresh(copy)
+    compiled = kernel.warmup(stand_in, stand_in, 32, grid=(1,))
+    assert kernel.warmup(x, stand_in, 32) is compiled is kernel[(1,)](x, out, 32)
+    with pytest.raises(TypeError, match="argument 'src'"):
+        kernel[(1,)](stand_in, out, 32)
+
+
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_pinned_memory_beside_a_gpus(device):
+    x, out = torch.randn(32), torch.zeros(32, device=device)
+    for _ in range(2):
+        copy[(1,)](pinned := x.pin_memory(), out, 32)
+        assert torch.equal(out.cpu(), pinned)
+    with pytest.raises(ValueError, match="must be on one device"):
+        copy[(1,)](x, out, 32)

@@ -112,7 +112,9 @@ def test_a_configuration_that_ptxas_has_no_registers_for_is_skipped():
     x = np.zeros(1, np.float32)
     with pytest.raises(blockdsl.OutOfResources, match="out of registers"):
         hungry.compile(x, target="sm_90", **config(256).all_kwargs())
-    assert len(blockdsl.autotune([config(256), config(8)], [])(hungry).compile(x, target="sm_90")) == 1
+    assert (
+        len(blockdsl.autotune([config(256), config(8)], [])(hungry).compile(x, target="sm_90")) == 1
+    )
 
 
 def test_reset_to_zero():

@@ -59,7 +59,7 @@ def test_what_is_absent_looks_absent(run):
         import importlib.util
         import triton
 
-        names = ["experimental", "tools", "backends.ascend", "language.extra.cann"]
+        names = ["experimental", "tools.disasm", "backends.ascend", "language.extra.cann"]
         print([name for name in names if importlib.util.find_spec(f"triton.{name}")])
         print(hasattr(triton.compiler.compiler, "AttrsDescriptor"))
         print(all(map(importlib.util.find_spec, ["triton", "triton.language", "triton.runtime"])))

@@ -31,7 +31,7 @@ X = torch.zeros(32)
         ((X, X, 3, X), {}, TypeError, "argument 'BLOCK' of copy: an array cannot be"),
         ((X.cfloat(), X, 3), {}, TypeError, "argument 'src' .* no element type complex64"),
         ((np.zeros(3, ">f4"), X, 3), {}, TypeError, "no element type >f4"),
-        ((X.to("meta"), X, 3), {}, TypeError, "argument 'src' .* not on 'meta'"),
+        ((X.to("meta"), X, 3), {}, TypeError, "argument 'src' .* a meta tensor"),
         ((X.to_sparse(), X, 3), {}, TypeError, "argument 'src' of copy"),
         ((X, X, 3), {"num_warps": 33}, ValueError, "num_warps must be from 1 to 32, not 33"),
         ((X, X, 3), {"num_warps": "4}"}, TypeError, "num_warps must be an integer"),
@@ -43,7 +43,7 @@ def test_bad_arguments(args, keywords, error, message):
         copy[(1,)](*args, **keywords)
 
 
-@pytest.mark.parametrize("grid", [4, None, (), (1, 1, 1, 1), (1.5,), "1", {1}, lambda named: 3])
+@pytest.mark.parametrize("grid", [4, None, (), (1, 1, 1, 2), (1.5,), "1", {1}, lambda named: 3])
 def test_a_grid_of_the_wrong_form(device, grid):
     with pytest.raises(TypeError, match="a grid is a tuple of 1 to 3 integers"):
         put[grid](X.to(device), 2)
