@@ -4,6 +4,7 @@
 #define BLOCKDSL_DIALECT_BLOCK_H
 
 #include "lib/Layout/ThreadLayout.h"
+#include "lib/Target/Chips.h"
 #include "lib/Upstream.h"
 
 namespace mlir::block {
@@ -11,6 +12,7 @@ namespace mlir::block {
 /// The version of the dialect's text that this compiler writes, and the newest that it reads.
 constexpr int64_t kFormatVersion = 2;
 constexpr int64_t kMaxBlockElements = 1 << 20;
+constexpr int64_t kMaxRingDepth = 32;
 
 bool isElementType(Type type);
 bool isBlockType(Type type);
@@ -35,5 +37,7 @@ inline bool isFloat8(Type type) { return isa<Float8E4M3FNType, Float8E5M2Type>(t
 #include "dialect/Types.h.inc"
 #define GET_OP_CLASSES
 #include "dialect/Ops.h.inc"
+
+#include "dialect/Annotations.h"
 
 #endif // BLOCKDSL_DIALECT_BLOCK_H

@@ -2,6 +2,7 @@
 #define BLOCK_TD
 
 include "dialect/ShapeOps.td"
+include "dialect/Attributes.td"
 include "dialect/ComputeOps.td"
 include "dialect/MemoryOps.td"
 include "dialect/ScheduleOps.td"

@@ -27,10 +27,12 @@ def Block_MmaOp : Block_Op<"mma", [AllTypesMatch<["acc", "result"]>,
     The result of an `async` op must pass through a `block.mma_wait` before anything reads it,
     except as the accumulator of another `async` op. With `max_imprecise`, `wgmma` multiplies that
     much of K at a time into registers of its own, which are then added to the accumulator.
+    One `wgmma` computes at most `columns` columns.
   }];
   let arguments = (ins Block_MmaKind:$kind, Block_Block:$lhs, Block_Block:$rhs, Block_Block:$acc,
                        DenseI64ArrayAttr:$warps, UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
-                       UnitAttr:$async, OptionalAttr<I64Attr>:$max_imprecise);
+                       UnitAttr:$async, OptionalAttr<I64Attr>:$max_imprecise,
+                       DefaultValuedOptionalAttr<I64Attr, "256">:$columns);
   let results = (outs Block_Block:$result);
   let assemblyFormat = [{
     (`async` $async^)? $kind $lhs (`transposed` $transpose_lhs^)? `,` $rhs

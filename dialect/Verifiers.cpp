@@ -323,6 +323,8 @@ LogicalResult MmaOp::verify() {
   if (getWarps().size() != shapeOf(getAcc()).size() ||
       llvm::any_of(getWarps(), [](int64_t count) { return count < 1 || count > 32; }))
     return emitOpError("needs a count of warps for each axis");
+  if (!llvm::is_contained({64, 128, 256}, int(getColumns())))
+    return emitOpError("needs 64, 128 or 256 columns");
   return verifyProduct(*this, read(getLhs(), getTransposeLhs()), read(getRhs(), getTransposeRhs()),
                        getAcc());
 }

@@ -12,7 +12,9 @@ function(blockdsl_objects name)
   file(GLOB files CONFIGURE_DEPENDS ${ARG_FOLDERS})
   add_library(${name} OBJECT ${files})
   add_dependencies(${name} BlockDialectIncGen BlockPassesIncGen)
+  # GCC wrongly finds uninitialised values in the parsers that TableGen writes.
   target_compile_options(${name} PRIVATE -fno-rtti -fno-exceptions -fvisibility=hidden -Wall
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
                          $<$<BOOL:${BLOCKDSL_WERROR}>:-Werror>)
   if(ARG_PRECOMPILE)
     # Parsing MLIR's headers is most of the build, and optimising these passes hard gains nothing.
@@ -23,10 +25,10 @@ function(blockdsl_objects name)
 endfunction()
 
 blockdsl_objects(BlockCompiler
-  FOLDERS ${PROJECT_SOURCE_DIR}/dialect Analysis Transforms Transforms/* CAPI
+  FOLDERS ${PROJECT_SOURCE_DIR}/dialect Analysis Schedule Transforms Transforms/* CAPI
   PRECOMPILE ${PROJECT_SOURCE_DIR}/lib/Upstream.h)
 set_source_files_properties(CAPI/CodeGen.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-blockdsl_objects(BlockSupport FOLDERS Layout Runtime Runtime/*)
+blockdsl_objects(BlockSupport FOLDERS Layout Target Runtime Runtime/*)
 
 add_library(BlockLibraries INTERFACE)
 target_link_libraries(BlockLibraries INTERFACE

@@ -34,27 +34,28 @@ std::optional<int64_t> Roots::only() const {
   return arguments.size() == 1 && !elsewhere ? std::optional(arguments[0]) : std::nullopt;
 }
 
-static std::optional<int64_t> earlierArgument(func::FuncOp kernel, int64_t number, StringRef name) {
+static std::optional<int64_t> earlierArgument(func::FuncOp kernel, int64_t number,
+                                              ArgumentAnnotation<IntegerAttr> relation) {
   if (number < 0 || number >= int64_t(kernel.getArgumentTypes().size()))
     return std::nullopt;
-  auto other = kernel.getArgAttrOfType<IntegerAttr>(number, name);
+  auto other = relation.on(kernel, number);
   return other && other.getValue().ult(number) ? std::optional(other.getValue().getZExtValue())
                                                : std::nullopt;
 }
 
 std::optional<int64_t> equalArgument(func::FuncOp kernel, int64_t number) {
-  return earlierArgument(kernel, number, "block.equals");
+  return earlierArgument(kernel, number, annotation::equals);
 }
 
 int64_t firstOverlapping(func::FuncOp kernel, int64_t number) {
-  auto earlier = earlierArgument(kernel, number, "block.overlaps");
+  auto earlier = earlierArgument(kernel, number, annotation::overlaps);
   earlier = earlier ? earlier : equalArgument(kernel, number);
   return earlier ? firstOverlapping(kernel, *earlier) : number;
 }
 
 bool hasLargeArray(func::FuncOp kernel) {
   return llvm::any_of(llvm::seq(kernel.getNumArguments()),
-                      [&](unsigned number) { return kernel.getArgAttr(number, "block.large"); });
+                      [&](unsigned number) { return annotation::large.on(kernel, number); });
 }
 
 } // namespace mlir::block

@@ -72,7 +72,7 @@ Dependences::Dependences(Operation *scope) {
 
 bool Dependences::mayPrecede(Operation *first, Operation *second) const {
   for (Operation *outer = first; (outer = outer->getParentOp());)
-    if (isa<LoopLikeOpInterface>(outer) && !outer->hasAttr("block.programs") &&
+    if (isa<LoopLikeOpInterface>(outer) && !annotation::programs.on(outer) &&
         outer->isAncestor(second))
       return true;
   return footprints.find(first) < footprints.find(second);

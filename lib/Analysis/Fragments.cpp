@@ -1,5 +1,6 @@
 #include "lib/Analysis/Fragments.h"
 
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Target.h"
 
 namespace mlir::block {
@@ -15,7 +16,7 @@ Tiling Tiling::of(MmaOp op) {
           Shape(op.getWarps()),
           lhs[lhs.size() - 1 - op.getTransposeLhs()],
           elementBytes(op.getLhs().getType()),
-          Target::of(op).warps};
+          scheduleOf(op).getWarps()};
 }
 
 ThreadLayout Tiling::accumulator() const {
@@ -67,40 +68,25 @@ SharedAttr arrangeShared(Shape shape, int axis, Type element) {
   return SharedAttr::get(element.getContext(), shape, axis, std::gcd(shape[axis], 128 / bytes));
 }
 
-int64_t estimateRegisters(Block &body) {
-  int64_t total = 28;
-  for (MmaOp op : body.getOps<MmaOp>()) {
-    Tiling tiling = Tiling::of(op);
-    total += tiling.accumulator().count(blockdsl::Register) * (op.getMaxImprecise() ? 2 : 1);
-    if (!isShared(op.getLhs()))
-      total += tiling.lhs().count(blockdsl::Register) * tiling.bytes / 4;
-    if (!isShared(op.getRhs()))
-      total += tiling.rhs().count(blockdsl::Register) * tiling.bytes / 4;
-  }
-  return total;
-}
-
-bool reaches(Value block, function_ref<bool(OpOperand &)> accepts, bool loosely) {
+bool reaches(Value block, function_ref<bool(OpOperand &)> accepts, Through through) {
+  bool anyView = through == Through::AnyView;
+  auto sizeOf = [](Value value) { return llvm::product_of(shapeOf(value)); };
   SetVector<Value> reached;
   reached.insert(block);
   for (size_t i = 0; i < reached.size(); ++i)
     for (OpOperand &use : Value(reached[i]).getUses()) {
-      Operation *user = use.getOwner();
       if (accepts(use))
         return true;
-      if (isa<scf::YieldOp>(user) && !isa<scf::WhileOp>(user->getParentOp()))
-        reached.insert(user->getParentOp()->getResult(use.getOperandNumber()));
-      if (loosely && isa<tensor::ExtractOp>(user) && isa<linalg::GenericOp>(user->getParentOp()))
-        reached.insert_range(user->getParentOp()->getResults());
-      if (loosely) {
-        auto loop = dyn_cast<scf::ForOp>(isa<scf::YieldOp>(user) ? user->getParentOp() : user);
-        if (loop)
-          reached.insert(loop == user ? loop.getTiedLoopRegionIterArg(&use)
-                                      : loop.getRegionIterArg(use.getOperandNumber()));
+      Operation *user = use.getOwner();
+      for (Value port : flowsOutOf(use)) {
+        bool leaves = isa<OpResult>(port) && user->hasTrait<OpTrait::IsTerminator>();
+        if (anyView || leaves)
+          reached.insert(port);
       }
-      if (isa<linalg::GenericOp, ConvertOp>(user) && user->getNumResults() > 0 &&
-          (loosely ||
-           llvm::product_of(shapeOf(user->getResult(0))) == llvm::product_of(shapeOf(block))))
+      if (anyView && isa<tensor::ExtractOp>(user) && isa<linalg::GenericOp>(user->getParentOp()))
+        reached.insert_range(user->getParentOp()->getResults());
+      bool maps = isa<linalg::GenericOp, ConvertOp>(user) && user->getNumResults() > 0;
+      if (maps && (anyView || sizeOf(user->getResult(0)) == sizeOf(block)))
         reached.insert_range(user->getResults());
     }
   return false;

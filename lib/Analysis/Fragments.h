@@ -52,13 +52,16 @@ inline int64_t sharedBytes(Type type) {
   return llvm::product_of(sharedLayoutOf(type).getShape()) * elementBytes(type);
 }
 
-/// The registers for each thread that a loop body's products keep at once, with room for the rest.
-int64_t estimateRegisters(Block &body);
+enum class Through {
+  /// Elementwise ops, reshapes, and the results of loops and branches.
+  SameSize,
+  /// Those, and broadcasts, slices, joins, and the ways into a loop's body.
+  AnyView,
+};
 
-/// Whether a block reaches an op that `accepts` it, through nothing but elementwise ops, reshapes
-/// and the results of loops. `loosely` adds broadcasts, slices, joins, and the ways into a loop's
-/// body.
-bool reaches(Value block, function_ref<bool(OpOperand &)> accepts, bool loosely = false);
+/// Whether a block's elements flow to a use that `accepts` them.
+bool reaches(Value block, function_ref<bool(OpOperand &)> accepts,
+             Through through = Through::SameSize);
 
 } // namespace mlir::block
 

@@ -80,7 +80,7 @@ std::optional<Product> Product::of(linalg::ContractOp op) {
                        acc,
                        lhs,
                        rhs,
-                       op->hasAttr("block.tf32"),
+                       bool(annotation::tf32.on(op)),
                        rank == 3 ? shape[0] : 1,
                        shape[rank - 2],
                        shape[rank - 1],

@@ -31,6 +31,13 @@ struct Product {
   static std::optional<Product> of(linalg::ContractOp op);
   static ArrayAttr maps(MLIRContext *context, int rank, bool transposeLhs, bool transposeRhs);
 
+  /// The product that gives the transposed result. Its `acc` is still this one's.
+  Product swapped() const {
+    return {rhs, lhs, acc, !transposeRhs, !transposeLhs, tf32, batch, n, m, k};
+  }
+  int rank() const { return shapeOf(acc).size(); }
+  Type element() const { return getElementTypeOrSelf(lhs); }
+
   Value lhs, rhs, acc;
   bool transposeLhs, transposeRhs, tf32;
   int64_t batch, m, n, k;

@@ -54,7 +54,7 @@ bool isAlone(linalg::ContractOp op) {
           Operation *user = use.getOwner();
           return user != dot && dots.contains(user) && (dot == op || user == op);
         },
-        /*loosely=*/true);
+        Through::AnyView);
   });
 }
 

@@ -50,7 +50,7 @@ ConstantIntRanges RangeAnalysis::ofArgument(BlockArgument argument) {
   Operation *owner = argument.getOwner()->getParentOp();
   if (auto kernel = dyn_cast<func::FuncOp>(owner);
       kernel && argument.getOwner()->isEntryBlock() &&
-      kernel.getArgAttr(argument.getArgNumber(), "block.nonnegative"))
+      annotation::nonnegative.on(kernel, argument.getArgNumber()))
     return between(argument, 0, llvm::maxIntN(widthOf(argument)));
   auto loop = dyn_cast<scf::ForOp>(owner);
   if (!loop || argument != loop.getInductionVar() || loop.getUnsignedCmp())

@@ -83,7 +83,7 @@ Run RunAnalysis::ofArgument(BlockArgument argument) {
   Operation *owner = argument.getOwner()->getParentOp();
   if (auto kernel = dyn_cast<func::FuncOp>(owner); kernel && argument.getOwner()->isEntryBlock()) {
     unsigned number = argument.getArgNumber();
-    auto promised = kernel.getArgAttrOfType<IntegerAttr>(number, "block.divisibility");
+    auto promised = annotation::divisibility.on(kernel, number);
     return {std::nullopt, promised ? divisorOf(promised.getValue().getLimitedValue()) : 1};
   }
   auto loop = dyn_cast<scf::ForOp>(owner);

@@ -17,7 +17,7 @@ std::optional<Polynomial> hostRowPitch(const Access &access, int rowAxis) {
 }
 
 StringRef whyNotTma(const Access &access, int rowAxis) {
-  if (!Target::of(access.op).tma)
+  if (!allowsTma(access.op))
     return "the target or this launch's strides do not allow it";
   if (!access.isTile())
     return "its addresses are not a base plus a stride for each axis";

@@ -1,5 +1,6 @@
 // Hands a module in the LLVM dialect to LLVM, for PTX or for host code.
 
+#include "lib/Analysis/Target.h"
 #include "lib/CAPI/Compiler.h"
 #include "lib/Runtime/Launch.h"
 #include "mlir/CAPI/IR.h"
@@ -160,17 +161,17 @@ static void sanitizeFileNames(mlir::Operation *op) {
 }
 
 static Expected<std::string> emitPtx(mlir::Operation *op) {
-  auto chip = op->getAttrOfType<mlir::StringAttr>("block.target");
+  const blockdsl::Chip &chip = mlir::block::chipOf(op);
   auto kernels = mlir::SymbolTable::lookupSymbolIn(op, "kernels");
-  if (!chip || !chip.getValue().starts_with("sm_") || !kernels)
+  if (!chip.isGpu() || !kernels)
     return createStringError("the module has not been lowered for a GPU");
   sanitizeFileNames(kernels);
   Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   std::unique_ptr<TargetMachine> machine(
-      target->createTargetMachine(triple, chip == "sm_90" ? "sm_90a" : chip.getValue(), "+ptx86",
-                                  {}, std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
+      target->createTargetMachine(triple, chip.architecture, "+ptx86", {}, std::nullopt,
+                                  std::nullopt, CodeGenOptLevel::Aggressive));
   return compile(kernels, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
 }
 
@@ -179,7 +180,7 @@ static Expected<std::string> emitHostObject(mlir::Operation *op) {
   if (!builder)
     return builder.takeError();
   // An emulated thread spends its time in the runtime, so only the time to compile it matters.
-  bool emulated = op->hasAttr("block.threads");
+  bool emulated = bool(mlir::block::annotation::launch.on(op));
   builder->setCodeGenOptLevel(emulated ? CodeGenOptLevel::None : CodeGenOptLevel::Default);
   builder->setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
   auto machine = builder->createTargetMachine();

@@ -21,6 +21,9 @@ MLIR_CAPI_EXPORTED MlirType blockdslPointerTypeGet(MlirType pointee);
 /// The dictionary that lib/Transforms/Diagnostics.h describes, or null.
 MLIR_CAPI_EXPORTED MlirAttribute blockdslDiagnosticFacts(MlirDiagnostic diagnostic);
 
+/// A dictionary of builtin attributes, with as much of the launch interface as the module has yet.
+MLIR_CAPI_EXPORTED MlirAttribute blockdslDescribeKernel(MlirOperation module);
+
 /// The functions below pass their product to `out`. If they fail, they pass it the reason.
 
 /// PTX for a module that `--block-to-nvvm` has lowered.

@@ -3,7 +3,7 @@
 #ifndef BLOCKDSL_TRANSFORMS_ATOMICS_H
 #define BLOCKDSL_TRANSFORMS_ATOMICS_H
 
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
@@ -15,7 +15,7 @@ inline StringRef scopeOf(Operation *op) {
 
 /// Performs a `block.atomic` or a `block.atomic_cas` at `pointer`, and gives the old value.
 /// `element` gives this element of an operand. On a GPU, the caller adds the fences.
-inline Value buildAtomic(Scalars &b, Operation *op, Value pointer,
+inline Value buildAtomic(ScalarBuilder &b, Operation *op, Value pointer,
                          function_ref<Value(Value)> element, bool onGpu = false) {
   using Order = LLVM::AtomicOrdering;
   using Update = LLVM::AtomicBinOp;

@@ -5,11 +5,11 @@
 namespace mlir::block {
 
 /// The module, or the GPU module, that `b` is building in.
-static Operation *enclosingTable(Scalars &b) {
+static Operation *enclosingTable(ScalarBuilder &b) {
   return SymbolTable::getNearestSymbolTable(b.getInsertionBlock()->getParentOp());
 }
 
-FailureOr<Value> callExternal(Scalars &b, StringRef name, Type result, ValueRange arguments,
+FailureOr<Value> callExternal(ScalarBuilder &b, StringRef name, Type result, ValueRange arguments,
                               std::optional<size_t> fixed) {
   auto type = LLVM::LLVMFunctionType::get(
       result ? result : b.getType<LLVM::LLVMVoidType>(),
@@ -26,7 +26,7 @@ FailureOr<Value> callExternal(Scalars &b, StringRef name, Type result, ValueRang
   return b.make<LLVM::CallOp>(function, arguments).getResult();
 }
 
-Value buildString(Scalars &b, StringRef text) {
+Value buildString(ScalarBuilder &b, StringRef text) {
   Block &table = enclosingTable(b)->getRegion(0).front();
   OpBuilder top = OpBuilder::atBlockBegin(&table);
   auto global = LLVM::GlobalOp::create(
@@ -37,7 +37,7 @@ Value buildString(Scalars &b, StringRef text) {
   return b.make<LLVM::AddressOfOp>(global);
 }
 
-Value buildPointer(Scalars &b, Value address, unsigned addressSpace) {
+Value buildPointer(ScalarBuilder &b, Value address, unsigned addressSpace) {
   return b.value<LLVM::IntToPtrOp>(LLVM::LLVMPointerType::get(b.getContext(), addressSpace),
                                    address);
 }

@@ -23,7 +23,7 @@ def BlockSetTarget : ModulePass<"set-target"> {
     Option<"numWarps", "num-warps", "int64_t", "4", "Warps that compute, from 1 to 32">,
     Option<"numStages", "num-stages", "int64_t", "3", "Tiles that a loop loads ahead">,
     Option<"tma", "tma", "bool", "true", "Whether the kernel may take tensor maps">,
-    Option<"multicast", "multicast", "bool", "true", "Whether pairs of blocks may share their loads">
+    Option<"multicast", "multicast", "bool", "false", "Whether pairs of blocks may share their loads">
   ];
 }
 
@@ -109,43 +109,33 @@ def BlockFuse : BlockPass<"fuse"> {
 // For a GPU, while blocks are whole
 //===----------------------------------------------------------------------===//
 
+def BlockPrepareForGpu : BlockPass<"prepare-for-gpu"> {
+  let summary = "Turns each reshape into a `block.convert`, and each reverse scan into a forward one";
+}
+
+def BlockReplan : ModulePass<"replan"> {
+  let summary = "Runs passes that plan and apply a schedule, and again with shallower rings until it fits";
+  let options = [Option<"passes", "passes", "std::string", "", "The passes of one attempt">];
+}
+
+def BlockPlanSchedule : ModulePass<"plan-schedule"> {
+  let summary = "Chooses the whole schedule, and writes it on the IR as attributes";
+}
+
 def BlockSelectMma : BlockPass<"select-mma"> {
-  let summary = "Chooses each product's instruction, and how its operands reach it";
-  let description = [{
-    A product becomes a `block.mma` by `wgmma`, else `mma.sync`, else FMA. Operands go to shared
-    memory, except a left operand that is computed, or that a loop leaves unchanged, and a right one
-    that is unpacked from loads. For `wgmma`, that takes the transposed product. The pass also
-    turns each reshape into a `block.convert`, and each reverse scan into a forward one.
-  }];
+  let summary = "Turns each product into the `block.mma` that its plan describes";
 }
 
 def BlockDeferSums : BlockPass<"defer-sums"> {
   let summary = "Keeps a loop's running row sums of a dot's result apart by lane, until the loop ends";
 }
 
-def BlockFitShared : ModulePass<"fit-shared"> {
-  let summary = "Runs the passes from specialize to allocate-shared, with smaller rings until they fit";
-}
-
 def BlockSpecialize : ModulePass<"specialize"> {
-  let summary = "Moves the loads that feed dots to producer warps (sm_90)";
-  let description = [{
-    Each such load fills a ring, by TMA where it can and else by `cp.async`. A load qualifies if no
-    store, atomic or barrier must precede it, and its address does not depend on a dot. If all
-    programs take equally long and none waits for another, each block loops over several programs.
-  }];
-  let options = [Option<"persistence", "persistence", "bool", "true", "Whether blocks may loop over programs">];
+  let summary = "Gives the schedule's feeds to producer warps, and loops over programs if it says so";
 }
 
 def BlockMulticast : ModulePass<"multicast"> {
-  let summary = "Pairs blocks in clusters, which share a TMA load whenever their tiles are the same";
-  let description = [{
-    Whether two programs read the same tiles is decided at run time, by comparing the scalars that
-    their addresses and limits are computed from.
-
-    This pays only when rows do not start on 128-byte lines, which the strides of a launch decide.
-    Under `multicast=false` the pass just sets `block.could_multicast`, for the launcher to read.
-  }];
+  let summary = "Lets the two blocks of a cluster share a TMA load whenever their tiles are the same";
 }
 
 def BlockPipelineLoops : BlockPass<"pipeline-loops"> {
@@ -179,7 +169,6 @@ def BlockDistribute : ModulePass<"distribute"> {
 
 def BlockAllocateShared : ModulePass<"allocate-shared"> {
   let summary = "Places the buffers in shared memory, by their lifetimes";
-  let options = [Option<"enforce", "enforce", "bool", "true", "Whether to refuse more than the target has">];
 }
 
 def BlockInsertBarriers : BlockPass<"insert-barriers"> {

@@ -76,11 +76,31 @@ void toCheckedCpu(OpPassManager &passes) {
   toHostCode(passes);
 }
 
-void linalgToGpu(OpPassManager &passes) {
-  passes.addPass(createBlockSelectMma());
-  passes.addPass(createBlockDeferSums());
-  passes.addPass(createBlockFitShared());
+/// The passes that choose a schedule, and apply it as far as blocks are whole.
+constexpr StringLiteral kPlanAndApply =
+    "block-plan-schedule,block-select-mma,block-defer-sums,block-specialize,block-multicast,"
+    "block-pipeline-loops,block-overlap-mma,block-assign-layouts,block-prefetch-loads";
+
+void placeSharedMemory(OpPassManager &passes) {
+  passes.addPass(createBlockAllocateShared());
   passes.addPass(createBlockInsertBarriers());
+}
+
+void linalgToLayouts(OpPassManager &passes) {
+  passes.addPass(createBlockPrepareForGpu());
+  passes.addPass(createBlockReplan({kPlanAndApply.str()}));
+}
+
+void layoutsToGpu(OpPassManager &passes) {
+  passes.addPass(createBlockDistribute());
+  placeSharedMemory(passes);
+}
+
+/// The same as the two above, but it keeps the distribution by which the plan is checked.
+void linalgToGpu(OpPassManager &passes) {
+  passes.addPass(createBlockPrepareForGpu());
+  passes.addPass(createBlockReplan({(kPlanAndApply + ",block-distribute").str()}));
+  placeSharedMemory(passes);
 }
 
 void gpuToNvvm(OpPassManager &passes) {
@@ -114,7 +134,7 @@ struct TargetOptions : PassPipelineOptions<TargetOptions> {
                    llvm::cl::init(true)};
   Option<bool> multicast{*this, "multicast",
                          llvm::cl::desc("Whether pairs of blocks may share their loads"),
-                         llvm::cl::init(true)};
+                         llvm::cl::init(false)};
 };
 
 } // namespace
@@ -133,6 +153,11 @@ void registerPassesAndPipelines() {
   PassPipelineRegistration<>("block-to-checked-cpu",
                              "From the block dialect to host code for checked launches",
                              toCheckedCpu);
+  PassPipelineRegistration<>("block-linalg-to-layouts",
+                             "From linalg to a scheduled kernel whose blocks have layouts",
+                             linalgToLayouts);
+  PassPipelineRegistration<>("block-layouts-to-gpu", "From layouts to per-thread code",
+                             layoutsToGpu);
   PassPipelineRegistration<>("block-linalg-to-gpu", "From linalg to per-thread code", linalgToGpu);
   PassPipelineRegistration<>("block-gpu-to-nvvm", "From per-thread code to LLVM and NVVM",
                              gpuToNvvm);

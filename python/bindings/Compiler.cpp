@@ -140,6 +140,7 @@ NB_MODULE(_site_initialize_0, m) {
     mlirContextDetachDiagnosticHandler(context, handler);
     return std::pair(succeeded, reports);
   });
+  m.def("describe_kernel", [](MlirOperation module) { return blockdslDescribeKernel(module); });
   m.def("emit_ptx", [](MlirOperation module) { return collect(blockdslEmitPtx, module); });
   m.def("emit_host_object", [](MlirOperation module) {
     std::string object = collect(blockdslEmitHostObject, module);

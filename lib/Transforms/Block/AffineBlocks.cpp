@@ -23,7 +23,7 @@ Affine Affine::operator+(const Affine &other) const {
   return sum;
 }
 
-Value materialize(Scalars &b, const Polynomial &polynomial) {
+Value materialize(ScalarBuilder &b, const Polynomial &polynomial) {
   Value sum = b.i64(0);
   for (const Polynomial::Term &term : polynomial.terms()) {
     Value product = b.i64(term.coefficient);
@@ -95,7 +95,7 @@ std::optional<Box> AffineBlocks::boxOf(Value mask) const {
 }
 
 /// A form that equals the block's elements as whole numbers.
-std::optional<Affine> AffineBlocks::exactFormOf(Scalars &b, Value block, bool isSigned) {
+std::optional<Affine> AffineBlocks::exactFormOf(ScalarBuilder &b, Value block, bool isSigned) {
   auto form = formOf(block);
   Value source = block;
   while (isa_and_nonnull<ExpandDimsOp, PermuteOp, BroadcastOp>(source.getDefiningOp()))
@@ -133,7 +133,7 @@ std::optional<Affine> AffineBlocks::findAffine(Operation *op) {
                                               : Affine{nullptr, Polynomial::of(scalar), zeros};
   }
   if (isa<arith::ExtSIOp, arith::ExtUIOp, AsSignedOp>(op)) {
-    Scalars b(op);
+    ScalarBuilder b(op);
     return exactFormOf(b, op->getOperand(0), !isa<arith::ExtUIOp>(op));
   }
   auto left = op->getNumOperands() ? formOf(op->getOperand(0)) : std::nullopt;
@@ -159,7 +159,7 @@ std::optional<Affine> AffineBlocks::findAffine(Operation *op) {
 /// A block that lies between two multiples of `divisor` has one quotient, and one whose strides
 /// are multiples of it has one remainder.
 std::optional<Affine> AffineBlocks::divide(Operation *op, int64_t divisor) {
-  Scalars b(op);
+  ScalarBuilder b(op);
   Value block = op->getOperand(0);
   auto dividend = runs.offsets.feedsAddress(block) ? formOf(block) : exactFormOf(b, block);
   auto reach = dividend ? reachOf(*dividend, shapeOf(block)) : std::nullopt;
@@ -203,7 +203,7 @@ std::optional<Box> AffineBlocks::findBox(Operation *op) {
   Box box;
   box.limits.resize(shapeOf(result).size());
   if (auto constant = constantOf(result))
-    return Box{{Scalars(op).boolean(*constant)}, box.limits};
+    return Box{{ScalarBuilder(op).boolean(*constant)}, box.limits};
   if (auto splat = dyn_cast<SplatOp>(op))
     return Box{{splat.getSource()}, box.limits};
   if (auto comparison = dyn_cast<arith::CmpIOp>(op))
@@ -255,7 +255,7 @@ std::optional<Box> AffineBlocks::boxOfSignTest(arith::CmpIOp op) {
 
 /// `left - right`, or where that is huge, a number of the same sign that is beyond any block's
 /// reach.
-static Value saturatedDifference(Scalars &b, Value left, Value right) {
+static Value saturatedDifference(ScalarBuilder &b, Value left, Value right) {
   auto distance = [&](Value high, Value low) {
     return b.binary<arith::MinUIOp>(b.sub(high, low), int64_t(1) << kSafeBits);
   };
@@ -269,7 +269,7 @@ std::optional<Box> AffineBlocks::boxOfComparison(arith::CmpIOp op) {
     return std::nullopt;
   if (auto box = boxOfSignTest(op))
     return box;
-  Scalars b(op);
+  ScalarBuilder b(op);
   auto low = exactFormOf(b, op.getLhs()), high = exactFormOf(b, op.getRhs());
   if (!low || !high)
     return std::nullopt;

@@ -13,7 +13,7 @@
 
 #include "lib/Analysis/Polynomial.h"
 #include "lib/Analysis/Runs.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
@@ -36,7 +36,7 @@ struct Box {
 };
 
 /// The polynomial's value as an i64.
-Value materialize(Scalars &b, const Polynomial &polynomial);
+Value materialize(ScalarBuilder &b, const Polynomial &polynomial);
 
 /// Builds the scalars that its answers need, such as a quotient, beside the blocks that it visits.
 class AffineBlocks {
@@ -50,7 +50,7 @@ public:
 
 private:
   std::optional<Affine> findAffine(Operation *op);
-  std::optional<Affine> exactFormOf(Scalars &b, Value block, bool isSigned = true);
+  std::optional<Affine> exactFormOf(ScalarBuilder &b, Value block, bool isSigned = true);
   std::optional<Affine> divide(Operation *op, int64_t divisor);
   std::optional<Box> findBox(Operation *op);
   std::optional<Box> boxOfComparison(arith::CmpIOp op);

@@ -1,6 +1,6 @@
 #include "lib/Transforms/Block/Uniform.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKCARRYSCALARS
@@ -30,7 +30,7 @@ void carryScalar(scf::ForOp loop, BlockArgument carried) {
   Type element = getElementTypeOrSelf(carried);
   if (!steps || isa<FloatType>(element))
     return;
-  Scalars b(loop);
+  ScalarBuilder b(loop);
   Value start = first.get();
   Type type = isa<PointerType>(element) ? b.getI64Type() : element;
   first.set(b.zero(type));

@@ -1,6 +1,6 @@
 #include "lib/Runtime/Checker.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKCHECKOFFSETS
@@ -14,7 +14,7 @@ public:
   Value widen(Value narrow, int depth = 0) {
     if (Value known = wide.lookup(narrow))
       return known;
-    Scalars b(narrow.getLoc(), OpBuilder(narrow.getContext()));
+    ScalarBuilder b(narrow.getLoc(), OpBuilder(narrow.getContext()));
     Type type = withElement(narrow.getType(), b.getI64Type());
     Operation *op = narrow.getDefiningOp();
     if (depth > 64 || !isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp, SplatOp,
@@ -39,8 +39,7 @@ struct CheckOffsets : impl::BlockCheckOffsetsBase<CheckOffsets> {
     Widener widener;
     getOperation()->walk([&](PtrCastOp op) {
       if (getElementTypeOrSelf(op.getSource()).isInteger())
-        op->getParentOfType<ModuleOp>()->setAttr("block.foreign_pointers",
-                                                 UnitAttr::get(&getContext()));
+        annotation::foreignPointers.set(op->getParentOfType<ModuleOp>());
     });
     getOperation()->walk([&](AddPtrOp op) {
       Value offset = op.getOffset();
@@ -49,7 +48,7 @@ struct CheckOffsets : impl::BlockCheckOffsetsBase<CheckOffsets> {
       if (!getElementTypeOrSelf(offset).isInteger(32))
         return;
       Value exact = widener.widen(offset);
-      Scalars b(op);
+      ScalarBuilder b(op);
       Value actual = b.resize(offset, exact.getType());
       int64_t mark =
           blockdsl::kOverflowMark /

@@ -17,7 +17,7 @@ struct Tile {
 };
 
 /// Moves a tile's mask into its limits, if it is a box.
-void absorbMask(Scalars &b, const AffineBlocks &blocks, Tile &tile) {
+void absorbMask(ScalarBuilder &b, const AffineBlocks &blocks, Tile &tile) {
   auto box = tile.mask ? blocks.boxOf(tile.mask) : std::nullopt;
   if (!box)
     return;
@@ -34,7 +34,8 @@ void absorbMask(Scalars &b, const AffineBlocks &blocks, Tile &tile) {
     limit = b.select(condition, limit, 0);
 }
 
-std::optional<Tile> buildTile(Scalars &b, const AffineBlocks &blocks, Value addresses, Value mask) {
+std::optional<Tile> buildTile(ScalarBuilder &b, const AffineBlocks &blocks, Value addresses,
+                              Value mask) {
   auto form = blocks.formOf(addresses);
   if (!form || !form->pointer)
     return std::nullopt;
@@ -48,7 +49,7 @@ std::optional<Tile> buildTile(Scalars &b, const AffineBlocks &blocks, Value addr
 }
 
 /// The scalar that fills a block, if it is visible.
-Value uniformValue(Scalars &b, Value block) {
+Value uniformValue(ScalarBuilder &b, Value block) {
   SplatElementsAttr constant;
   if (matchPattern(block, m_Constant(&constant)))
     return b.constant(constant.getSplatValue<TypedAttr>());
@@ -58,7 +59,7 @@ Value uniformValue(Scalars &b, Value block) {
 
 /// Each of these says whether the op has been replaced.
 bool formTile(const AffineBlocks &blocks, LoadOp load) {
-  Scalars b(load);
+  ScalarBuilder b(load);
   auto tile =
       load.getIsVolatile() ? std::nullopt : buildTile(b, blocks, load.getAddress(), load.getMask());
   if (!tile)
@@ -74,7 +75,7 @@ bool formTile(const AffineBlocks &blocks, LoadOp load) {
 }
 
 bool formTile(const AffineBlocks &blocks, StoreOp store) {
-  Scalars b(store);
+  ScalarBuilder b(store);
   auto tile = buildTile(b, blocks, store.getAddress(), store.getMask());
   if (tile)
     b.make<StoreTileOp>(tile->address, store.getValue(), tile->strides, tile->limits, tile->mask,
@@ -84,7 +85,7 @@ bool formTile(const AffineBlocks &blocks, StoreOp store) {
 
 template <typename TileOp>
 bool formTile(const AffineBlocks &blocks, TileOp op) {
-  Scalars b(op);
+  ScalarBuilder b(op);
   Tile tile{op.getAddress(), op.getMask(), op.getStrides(), op.getLimits()};
   absorbMask(b, blocks, tile);
   op.getLimitsMutable().assign(tile.limits);

@@ -19,8 +19,8 @@ struct MergeArguments : impl::BlockMergeArgumentsBase<MergeArguments> {
           continue;
         Value first = kernel.getArgument(*number);
         // Each keeps its own promise of alignment, which an annotation can withhold from one.
-        bool promisesAlike = kernel.getArgAttr(*number, "block.divisibility") ==
-                             kernel.getArgAttr(argument.getArgNumber(), "block.divisibility");
+        bool promisesAlike = annotation::divisibility.on(kernel, *number) ==
+                             annotation::divisibility.on(kernel, argument.getArgNumber());
         if (first.getType() == argument.getType() && promisesAlike)
           argument.replaceAllUsesWith(first);
       }

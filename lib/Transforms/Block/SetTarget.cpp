@@ -1,3 +1,6 @@
+// The entrance of every pipeline. Refuses a module that is not one kernel in the ops and types that
+// the front end writes, so that later passes need not doubt that, and records the target on it.
+
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Passes.h"
 
@@ -37,12 +40,7 @@ struct SetTarget : impl::BlockSetTargetBase<SetTarget> {
   using Base::Base;
 
   LogicalResult check(ModuleOp module) {
-    if (!Target::parseCapability(target))
-      return emitError(module.getLoc())
-             << "unknown target '" << target << "': use cpu, sm_80, sm_86, sm_89 or sm_90";
-    if (numWarps < 1 || numWarps > 32 || numStages < 0)
-      return emitError(module.getLoc(), "num_warps must be from 1 to 32, and num_stages 0 or more");
-    auto version = module->getAttrOfType<IntegerAttr>("block.version");
+    IntegerAttr version = annotation::version.on(module);
     if (version && version.getValue().ugt(kFormatVersion))
       return emitError(module.getLoc(), "this file was written by a newer blockdsl");
     auto kernels = llvm::filter_to_vector(module.getOps<func::FuncOp>(),
@@ -58,16 +56,13 @@ struct SetTarget : impl::BlockSetTargetBase<SetTarget> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(check(module)))
+    auto error = [&] { return emitError(module.getLoc()); };
+    auto described = TargetAttr::getChecked(
+        error, &getContext(), StringRef(target.getValue()), numWarps.getValue(),
+        numStages.getValue(), tma.getValue(), multicast.getValue(), /*reserved_bytes=*/int64_t(0));
+    if (!described || failed(check(module)))
       return signalPassFailure();
-    Builder builder(module);
-    module->setAttr("block.target", builder.getStringAttr(target));
-    module->setAttr("block.num_warps", builder.getI64IntegerAttr(numWarps));
-    module->setAttr("block.num_stages", builder.getI64IntegerAttr(numStages));
-    if (!tma)
-      module->setAttr("block.no_tma", builder.getUnitAttr());
-    if (!multicast)
-      module->setAttr("block.no_multicast", builder.getUnitAttr());
+    annotation::target.set(module, described);
   }
 };
 

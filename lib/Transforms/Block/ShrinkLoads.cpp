@@ -1,7 +1,7 @@
 #include "lib/Analysis/Fragments.h"
 #include "lib/Analysis/Runs.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKSHRINKLOADS
@@ -12,7 +12,7 @@ namespace {
 /// Computes every `step`th element of blocks of indices along one axis, and no others.
 class Sampler {
 public:
-  Sampler(Scalars &b, int64_t step, Offsets &offsets) : b(b), step(step), offsets(offsets) {}
+  Sampler(ScalarBuilder &b, int64_t step, Offsets &offsets) : b(b), step(step), offsets(offsets) {}
 
   /// Null if the block is not just index arithmetic.
   Value sample(Value block, int axis, int depth = 0) {
@@ -52,7 +52,7 @@ private:
     return copy->getResult(0);
   }
 
-  Scalars &b;
+  ScalarBuilder &b;
   int64_t step;
   Offsets &offsets;
   DenseMap<std::pair<Value, int>, Value> samples;
@@ -71,7 +71,7 @@ LoadOp shrink(LoadOp load, int axis, RunAnalysis &runs) {
     step *= 2;
   if (step == 1)
     return load;
-  Scalars b(load);
+  ScalarBuilder b(load);
   Sampler sampler(b, step, runs.offsets);
   auto operands =
       llvm::map_to_vector(load->getOperands(), [&](Value v) { return sampler.sample(v, axis); });

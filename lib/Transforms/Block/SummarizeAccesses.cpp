@@ -38,10 +38,8 @@ struct SummarizeAccesses : impl::BlockSummarizeAccessesBase<SummarizeAccesses> {
       return b.getDenseI64ArrayAttr(sorted);
     };
     Roots written = Roots::of(writtenThrough);
-    module->setAttr("block.read", numbers(Roots::of(readThrough)));
-    module->setAttr("block.written", numbers(written));
-    if (written.elsewhere)
-      module->setAttr("block.writes_elsewhere", b.getUnitAttr());
+    annotation::arrays.set(module, b.getAttr<ArraysAttr>(numbers(Roots::of(readThrough)),
+                                                         numbers(written), written.elsewhere));
   }
 };
 

@@ -3,7 +3,7 @@
 #ifndef BLOCKDSL_TRANSFORMS_BLOCK_UNIFORM_H
 #define BLOCKDSL_TRANSFORMS_BLOCK_UNIFORM_H
 
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
@@ -17,7 +17,7 @@ inline bool isUniform(Value block, int depth = 4) {
          llvm::all_of(op->getOperands(), [&](Value part) { return isUniform(part, depth - 1); });
 }
 
-inline Value scalarOf(Scalars &b, Value uniform) {
+inline Value scalarOf(ScalarBuilder &b, Value uniform) {
   Type type = getElementTypeOrSelf(uniform);
   if (auto constant = constantOf(uniform))
     return b.integer(type, *constant);

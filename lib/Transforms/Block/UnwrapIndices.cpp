@@ -2,7 +2,7 @@
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Block/Uniform.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 
 namespace mlir::block {
@@ -67,7 +67,7 @@ void unwrap(scf::ForOp loop) {
   SetVector<Operation *> arithmetic = addressArithmetic(loop);
   for (Operation *op : arithmetic)
     offsets.addFrom(op);
-  Scalars b(loop);
+  ScalarBuilder b(loop);
   Value inside = b.boolean(true);
   auto wide = [&](Value uniform) { return b.resize(scalarOf(b, uniform), b.getI64Type()); };
   DenseMap<Operation *, Value> unwrapped;
@@ -77,7 +77,7 @@ void unwrap(scf::ForOp loop) {
       for (Value start : wrap->starts)
         first = b.add(first, wide(start));
       Value last = b.add(first, llvm::product_of(shapeOf(wrap->indices)) - 1);
-      inside = b.both(inside, b.both(b.greater(first, -1), b.less(last, wide(wrap->limit))));
+      inside = b.bitAnd(inside, b.bitAnd(b.greater(first, -1), b.less(last, wide(wrap->limit))));
       unwrapped[op] = wrap->indices;
     }
   if (unwrapped.empty())
@@ -101,7 +101,7 @@ struct UnwrapIndices : impl::BlockUnwrapIndicesBase<UnwrapIndices> {
   void runOnOperation() override {
     getOperation()->walk([](scf::ForOp loop) {
       bool isInnermost = loop.getOps<scf::ForOp>().empty();
-      if (Target::of(loop).tma && isInnermost && !loop.getOps<DotOp>().empty())
+      if (allowsTma(loop) && isInnermost && !loop.getOps<DotOp>().empty())
         unwrap(loop);
     });
   }

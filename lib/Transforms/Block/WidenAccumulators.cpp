@@ -1,5 +1,5 @@
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKWIDENACCUMULATORS
@@ -23,7 +23,7 @@ void widen(scf::ForOp loop, BlockArgument carried) {
       !mayBeSkipped(widening) || !mayBeSkipped(narrowing))
     return;
   Type narrow = carried.getType(), wide = dot.getType();
-  Scalars b(loop);
+  ScalarBuilder b(loop);
   first.set(b.value<arith::ExtFOp>(wide, first.get()));
   carried.setType(wide);
   widening.replaceAllUsesWith(Value(carried));

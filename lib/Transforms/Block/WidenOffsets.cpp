@@ -11,7 +11,7 @@
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Offsets.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKWIDENOFFSETS
@@ -108,7 +108,7 @@ private:
   }
 
   static void convert(OpOperand &use, unsigned bits) {
-    Scalars b(use.getOwner());
+    ScalarBuilder b(use.getOwner());
     use.set(b.resize(use.get(), withElement(use.get().getType(), b.getIntegerType(bits))));
   }
 

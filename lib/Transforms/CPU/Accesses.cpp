@@ -6,12 +6,12 @@
 
 namespace mlir::block {
 
-static Value load(Scalars &b, Type type, Value pointer, bool isVolatile = false) {
+static Value load(ScalarBuilder &b, Type type, Value pointer, bool isVolatile = false) {
   Type stored = isFloat8(type) ? b.getI8Type() : type;
   return b.bitcast(b.make<LLVM::LoadOp>(stored, pointer, 1, isVolatile), type);
 }
 
-static void store(Scalars &b, Value element, Value pointer) {
+static void store(ScalarBuilder &b, Value element, Value pointer) {
   b.make<LLVM::StoreOp>(isFloat8(element.getType()) ? b.bits(element) : element, pointer, 1);
 }
 
@@ -27,7 +27,7 @@ void LoopBuilder::lowerTile(const Access &access) {
   if (!access.writes() && !whole) {
     Value partial = boolean(bool(access.mask));
     for (auto [limit, extent] : llvm::zip(extents, access.shape()))
-      partial = either(partial, less(limit, extent));
+      partial = bitOr(partial, less(limit, extent));
     when(partial, [&] {
       Value other = access.other ? mapping.lookup(access.other) : zero(type);
       forEachOf(access.data, [&](Value position) { write(other, access.data, position); });

@@ -20,21 +20,15 @@ static int64_t flagsOf(const Access &access, ModuleOp module) {
   }
   if (!(flags & kAtomic) && !access.isTile() && isTensor(access.data))
     flags |= kDelegated;
-  return flags | (!access.root && module->hasAttr("block.foreign_pointers") ? kForeign : 0);
+  return flags | (!access.root && annotation::foreignPointers.on(module) ? kForeign : 0);
 }
 
 bool LoopBuilder::checkAccess(const Access &access) {
   auto module = access.op->getParentOfType<ModuleOp>();
 
-  sites.push_back(getDictionaryAttr({
-      {"location", LocationAttr(getLoc())},
-      {"kind", getStringAttr(access.isAtomic() ? "atomic"
-                             : access.writes() ? "store"
-                                               : "load")},
-      {"shape", getDenseI64ArrayAttr(access.shape())},
-      {"argument", getI64IntegerAttr(access.root.value_or(-1))},
-      {"element_bytes", getI64IntegerAttr(access.bytes())},
-  }));
+  StringRef kind = access.isAtomic() ? "atomic" : access.writes() ? "store" : "load";
+  sites.push_back(getAttr<SiteAttr>(kind, getDenseI64ArrayAttr(access.shape()), access.bytes(),
+                                    access.root.value_or(-1), LocationAttr(getLoc())));
 
   int64_t count = llvm::product_of(access.shape());
   SmallVector<Value> temporaries;
@@ -58,7 +52,7 @@ bool LoopBuilder::checkAccess(const Access &access) {
       for (auto [coordinate, stride, limit] : llvm::zip(at, access.strides, access.limits)) {
         address = add(address, mul(resize(coordinate, getI64Type()),
                                    mul(mapping.lookup(stride), access.bytes())));
-        enabled = both(enabled, less(resize(coordinate, getI32Type()), mapping.lookup(limit)));
+        enabled = bitAnd(enabled, less(resize(coordinate, getI32Type()), mapping.lookup(limit)));
       }
       put(address, addresses, position);
       put(enabled, mask, position);

@@ -5,14 +5,14 @@
 
 #include "lib/Analysis/Access.h"
 #include "lib/Analysis/Generics.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
 /// Copies a kernel into a new body, in which each block is a flat, row-major buffer.
-class LoopBuilder : public Scalars {
+class LoopBuilder : public ScalarBuilder {
 public:
-  using Scalars::Scalars;
+  using ScalarBuilder::ScalarBuilder;
   LogicalResult lowerKernel(func::FuncOp kernel);
   int64_t stackBytes = 0;
   bool checks = false;

@@ -9,7 +9,7 @@ namespace mlir::block {
 
 namespace {
 
-Value loadSlot(Scalars &b, Type type, Value array, Type slot, int64_t number) {
+Value loadSlot(ScalarBuilder &b, Type type, Value array, Type slot, int64_t number) {
   Value pointer = b.make<LLVM::GEPOp>(array.getType(), slot, array, ValueRange(b.i64(number)));
   if (!type.isIntOrFloat())
     return b.make<LLVM::LoadOp>(type, pointer);
@@ -21,7 +21,7 @@ Value loadSlot(Scalars &b, Type type, Value array, Type slot, int64_t number) {
 /// Replaces the kernel's parameters with those of `blockdsl::Entry`.
 void adoptConvention(func::FuncOp kernel) {
   Block &body = kernel.front();
-  Scalars b(&body.front());
+  ScalarBuilder b(&body.front());
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   unsigned count = body.getNumArguments();
   Value slots = body.addArgument(pointer, kernel.getLoc());
@@ -36,7 +36,7 @@ void adoptConvention(func::FuncOp kernel) {
 }
 
 LogicalResult lower(Operation *op, Value grid, StringRef failure) {
-  Scalars b(op);
+  ScalarBuilder b(op);
   FailureOr<Value> result = Value();
   if (auto id = dyn_cast<ProgramIdOp>(op)) {
     result = loadSlot(b, b.getI32Type(), grid, b.getI32Type(), id.getAxis());
@@ -49,7 +49,7 @@ LogicalResult lower(Operation *op, Value grid, StringRef failure) {
     llvm::append_range(arguments, print.getValues());
     result = callExternal(b, "printf", b.getI32Type(), arguments, 1);
   } else if (auto check = dyn_cast<AssertOp>(op)) {
-    b.when(b.exclusive(check.getCondition(), 1), [&] {
+    b.when(b.bitXor(check.getCondition(), 1), [&] {
       std::string text =
           describeLocation(op->getLoc()) + "assertion failed: " + check.getMessage().str();
       result = callExternal(b, failure, nullptr, buildString(b, text));
@@ -74,7 +74,7 @@ struct LowerToHost : impl::BlockLowerToHostBase<LowerToHost> {
       return signalPassFailure();
     adoptConvention(kernel);
     StringRef failure =
-        getOperation()->hasAttr("block.threads") ? "blockdsl.emulator.fail" : "blockdsl.fail";
+        annotation::launch.on(getOperation()) ? "blockdsl.emulator.fail" : "blockdsl.fail";
     auto visit = [&](Operation *op) {
       return WalkResult(lower(op, kernel.getArgument(1), failure));
     };

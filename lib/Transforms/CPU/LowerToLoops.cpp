@@ -367,9 +367,8 @@ struct LowerToLoops : impl::BlockLowerToLoopsBase<LowerToLoops> {
     b.checks = check;
     if (!kernel || failed(b.lowerKernel(kernel)))
       return signalPassFailure();
-    getOperation()->setAttr("block.stack_bytes", b.getI64IntegerAttr(b.stackBytes));
-    if (check)
-      getOperation()->setAttr("block.sites", b.getArrayAttr(b.sites));
+    ArrayAttr sites = check ? b.getArrayAttr(b.sites) : nullptr;
+    annotation::hostLaunch.set(getOperation(), b.getAttr<HostLaunchAttr>(b.stackBytes, sites));
   }
 };
 } // namespace

@@ -1,6 +1,6 @@
 #include "lib/Transforms/GPU/LayoutPlan.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKASSIGNLAYOUTS
@@ -89,7 +89,7 @@ private:
   }
 
   static Value convert(Value block, Type type) {
-    Scalars b(block.getLoc(), OpBuilder(block.getContext()));
+    ScalarBuilder b(block.getLoc(), OpBuilder(block.getContext()));
     b.setInsertionPointAfterValue(block);
     if (block.getDefiningOp<tensor::EmptyOp>())
       return b.make<tensor::EmptyOp>(type, ValueRange());

@@ -103,7 +103,7 @@ std::optional<RunningSum> RunningSum::match(scf::ForOp loop, BlockArgument total
 }
 
 void RunningSum::defer(scf::ForOp loop, BlockArgument total) {
-  Scalars b(sum);
+  ScalarBuilder b(sum);
   Type element = getElementTypeOrSelf(total);
   auto addUp = [&](Value block, int64_t axis) {
     Shape shape(shapeOf(block));

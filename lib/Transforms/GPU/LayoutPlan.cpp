@@ -108,7 +108,7 @@ static ThreadLayout forWholeSectors(const Access &store, const ThreadLayout &lay
     return layout;
   int rowAxis = layout[blockdsl::Lane].back().axis;
   bool byTma =
-      store.op->hasAttr("block.tma_buffers") && rowAxis >= 0 && whyNotTma(store, rowAxis).empty();
+      annotation::tmaBuffers.on(store.op) && rowAxis >= 0 && whyNotTma(store, rowAxis).empty();
   return byTma ? layout : *longer;
 }
 

@@ -1,7 +1,19 @@
-#include "lib/Analysis/Target.h"
+// Lets the tensor cores work while the warps do something else, in one of three ways.
+//
+// - A loop whose dots only accumulate never waits for its own iteration's, only for the last one's.
+// - Where the plan allows, a loop's second dot is delayed into the next iteration. It then runs
+//   during the arithmetic on the first one's result:
+//
+//       s = dot(q, k); p = softmax(s)           s = dot(q, k); acc = dot(last p, last v, acc)
+//       acc = dot(p, v, acc)                    p = softmax(s)
+//
+// - Any other dot is awaited just before its result is used.
+//
+// A tile is released only once the dot that reads it has been awaited.
+
 #include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKOVERLAPMMA
@@ -49,7 +61,7 @@ public:
   bool isLegal() {
     SmallVector<MmaOp> dots = warpgroupDots(body);
     if (dots.size() != 2 || isOnlyYielded(dots[0]) || !isOnlyYielded(dots[1]) ||
-        loop.getUnsignedCmp() || estimateRegisters(body) > Target::of(loop).consumerRegisters(32))
+        loop.getUnsignedCmp())
       return false;
     first = dots[0], last = dots[1];
     slot = last->use_begin()->getOperandNumber();
@@ -85,6 +97,7 @@ public:
     SmallVector<Value> state = iterate(loop.getLowerBound(), loop.getInitArgs(), false);
     auto rest =
         b.make<scf::ForOp>(secondIteration(b, loop), loop.getUpperBound(), loop.getStep(), state);
+    rest->setDiscardableAttrs(loop->getDiscardableAttrDictionary());
     b.setInsertionPointToStart(rest.getBody());
     b.make<scf::YieldOp>(iterate(rest.getInductionVar(), rest.getRegionIterArgs(), true));
     b.setInsertionPointToEnd(branch.thenBlock());
@@ -129,7 +142,7 @@ private:
     return llvm::map_to_vector(next, [&](Value value) { return mapping.lookupOrDefault(value); });
   }
 
-  Scalars b;
+  ScalarBuilder b;
   scf::ForOp loop;
   Block &body;
   MmaOp first, last;
@@ -150,7 +163,7 @@ bool onlyAccumulates(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   });
 }
 
-void buildWait(Scalars &b, Value result, ValueRange reads, int64_t pending) {
+void buildWait(ScalarBuilder &b, Value result, ValueRange reads, int64_t pending) {
   auto wait = b.make<MmaWaitOp>(result, reads, pending);
   result.replaceAllUsesExcept(wait, wait);
 }
@@ -189,19 +202,19 @@ bool isLongDivision(Operation *op) {
 
 /// ptxas lifts a wait above whatever it does not depend on, which would leave the tensor cores idle
 /// during the long divisions that find a program's tile. A harmless test of their results stops it.
-void finishDivisions(Scalars &b, ValueRange values) {
+void finishDivisions(ScalarBuilder &b, ValueRange values) {
   Value mixed;
   for (Value value : values)
     if (isLongDivision(value.getDefiningOp())) {
       Value word = b.resize(value, b.getI32Type());
-      mixed = mixed ? b.exclusive(mixed, word) : word;
+      mixed = mixed ? b.bitXor(mixed, word) : word;
     }
   if (mixed)
     b.when(b.equal(mixed, INT32_MIN), [&] { b.make<NVVM::NanosleepOp>(b.i32(0)); });
 }
 
 /// Builds a copy of the loop's first iteration, and moves the rest of the loop behind it.
-void peel(Scalars &b, scf::ForOp loop) {
+void peel(ScalarBuilder &b, scf::ForOp loop) {
   IRMapping mapping;
   mapping.map(loop.getInductionVar(), loop.getLowerBound());
   mapping.map(loop.getRegionIterArgs(), loop.getInitArgs());
@@ -237,7 +250,7 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
     if (isLongDivision(op) || isa<LoadOp, LoadTileOp>(op))
       slow.push_back(op->getResult(0));
   llvm::append_range(results, slow);
-  Scalars b(loop);
+  ScalarBuilder b(loop);
   auto branch = b.make<scf::IfOp>(ValueRange(results).getTypes(),
                                   b.less(loop.getLowerBound(), loop.getUpperBound()), true, true);
   loop->replaceAllUsesWith(branch.getResults().drop_back(slow.size()));
@@ -301,7 +314,7 @@ void overlapWithin(Block &block) {
     }
     if (reader)
       reader->releases.push_back(&op);
-    Scalars b(&op);
+    ScalarBuilder b(&op);
     for (Flight &flight : MutableArrayRef(flying).take_front(due)) {
       buildWait(b, flight.op, {flight.op.getLhs(), flight.op.getRhs()}, flying.size() - due);
       for (Operation *release : flight.releases)
@@ -318,7 +331,8 @@ void overlapWithin(Block &block) {
 struct OverlapMma : impl::BlockOverlapMmaBase<OverlapMma> {
   void runOnOperation() override {
     getOperation()->walk([](scf::ForOp loop) {
-      if (Rotation rotation(loop); rotation.isLegal())
+      LoopPlanAttr plan = annotation::loopPlan.on(loop);
+      if (Rotation rotation(loop); plan && plan.getDelayLastDot() && rotation.isLegal())
         rotation.run();
     });
     SetVector<Block *> blocks;

@@ -1,4 +1,14 @@
-#include "lib/Analysis/Target.h"
+// Makes a loop fill its own rings, `depth - 1` iterations ahead, by `cp.async`. With a depth of 3:
+//
+//     for k in range(n):              push(tile(0)); push(tile(1))
+//       use(tile(k))                  for k in range(n):
+//                                       wait for all copies but the last; barrier
+//                                       push(tile(k + 2))
+//                                       use(pop())
+//
+// Each push stands in a branch that tests whether its iteration exists.
+
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
 
@@ -8,11 +18,13 @@ namespace mlir::block {
 
 namespace {
 
-void pipeline(scf::ForOp loop, ArrayRef<Feed> feeds, int64_t depth) {
-  Scalars b(loop);
+void pipeline(scf::ForOp loop, ArrayRef<ScheduledRing> rings) {
+  int64_t depth = rings[0].first().depth;
+  ScalarBuilder b(loop);
   Slice slice(loop);
   SmallVector<PushOp> pushes;
-  for (const Feed &feed : feeds) {
+  for (const ScheduledRing &scheduled : rings) {
+    const Feed &feed = scheduled.first();
     Value ring = RingOp::create(b, feed.load.op->getLoc(), b.getType<RingType>(feed.tile),
                                 RingKind::Inline, depth);
     slice.add(pushes.emplace_back(routeThrough(ring, feed)));
@@ -59,27 +71,38 @@ void pipeline(scf::ForOp loop, ArrayRef<Feed> feeds, int64_t depth) {
   rebuildWider(loop);
 }
 
+/// Copies complete in order, and a loop waits for them by their count. So all that are in flight
+/// must be one loop's, and equally far ahead.
+StringRef whyIllegal(scf::ForOp loop, ArrayRef<ScheduledRing> rings) {
+  if (loop.getUnsignedCmp())
+    return "its bounds are unsigned";
+  if (loop->getParentOfType<SpecializeOp>() || containsOp<RingOp>(loop))
+    return "producer warps or an inner loop fill rings too";
+  auto depths =
+      llvm::map_range(rings, [](const ScheduledRing &ring) { return ring.first().depth; });
+  return llvm::all_equal(depths) ? "" : "its feeds differ in depth";
+}
+
+WalkResult apply(Operation *op) {
+  FeedAttr feed = annotation::feed.on(op);
+  if (feed && feed.getKind() == RingKind::Inline && !isa<scf::ForOp>(op->getParentOp()))
+    return op->emitError("an inline feed must stand directly in an scf.for");
+  auto loop = dyn_cast<scf::ForOp>(op);
+  if (!loop)
+    return success();
+  FailureOr<SmallVector<ScheduledRing>> rings = takeRings(loop);
+  if (failed(rings) || rings->empty())
+    return LogicalResult(rings);
+  if (StringRef reason = whyIllegal(loop, *rings); !reason.empty())
+    return loop.emitError("this loop cannot have inline feeds: ") << reason;
+  pipeline(loop, *rings);
+  return success();
+}
+
 struct PipelineLoops : impl::BlockPipelineLoopsBase<PipelineLoops> {
   void runOnOperation() override {
-    getOperation()->walk([&](func::FuncOp kernel) {
-      kernel.walk([&](scf::ForOp loop) {
-        // Copies complete in order, so only an innermost loop can count them.
-        if (loop->getParentOfType<SpecializeOp>() || loop.getUnsignedCmp() ||
-            !loop.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted() ||
-            loop.walk([](RingOp) { return WalkResult::interrupt(); }).wasInterrupted())
-          return;
-        SmallVector<Feed> feeds = findFeeds(loop, Dependences(loop));
-        if (feeds.empty())
-          return;
-        addVectors(feeds, loop, /*onlyByTma=*/false);
-        int64_t bytes = 0;
-        for (const Feed &feed : feeds)
-          bytes += feed.slotBytes();
-        int64_t depth = std::min(feeds[0].depth, roomForRings(loop, feeds) / bytes);
-        if (depth > 1)
-          pipeline(loop, feeds, depth);
-      });
-    });
+    if (getOperation()->walk(apply).wasInterrupted())
+      signalPassFailure();
   }
 };
 

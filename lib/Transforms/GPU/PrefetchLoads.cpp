@@ -1,5 +1,8 @@
+// Makes the loads of an innermost loop one iteration early, and carries their results in registers,
+// as far as the loop's plan has registers for that. A load qualifies if nothing in the loop may
+// write what it reads, and its address needs no other load.
+
 #include "lib/Analysis/Layouts.h"
-#include "lib/Analysis/Target.h"
 #include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
 
@@ -8,10 +11,6 @@ namespace mlir::block {
 #include "lib/Transforms/Passes.h.inc"
 
 namespace {
-
-/// The registers of each thread that a loop may spend on its next iteration's loads. An operand on
-/// its way to shared memory needs its own anyway, but now beside the dot's.
-constexpr int64_t kSpareRegisters = 8, kMostRegisters = 200;
 
 bool isStaged(const Access &load) {
   return llvm::all_of(load.data.getUsers(), [&](Operation *user) {
@@ -40,15 +39,12 @@ bool standsAlone(const Access &load, scf::ForOp loop, const Dependences &depende
 SmallVector<Access> chooseLoads(scf::ForOp loop) {
   bool isInnermost = true;
   loop.getBody()->walk([&](LoopLikeOpInterface) { isInnermost = false; });
-  // Without dots, a block is light enough for others to run while it waits.
-  if (!isInnermost || loop.getOps<MmaOp>().empty() || loop.getUnsignedCmp() ||
-      Target::of(loop).stages < 2)
+  LoopPlanAttr plan = annotation::loopPlan.on(loop);
+  if (!plan || !isInnermost || loop.getUnsignedCmp())
     return {};
   Dependences dependences(loop);
   SmallVector<Access> loads;
-  int64_t spare = kSpareRegisters;
-  int64_t most = std::min(kMostRegisters, 65536 / Target::of(loop).threads()) -
-                 estimateRegisters(*loop.getBody());
+  int64_t forOperands = plan.getOperandRegisters(), forOthers = plan.getPrefetchRegisters();
   for (Operation &op : *loop.getBody()) {
     auto load = Access::of(&op);
     if (!load || load->writes() || (isTensor(load->data) && !layoutAttrOf(load->data)) ||
@@ -56,7 +52,7 @@ SmallVector<Access> chooseLoads(scf::ForOp loop) {
       continue;
     int64_t count = isTensor(load->data) ? layoutOf(load->data).count(blockdsl::Register) : 1;
     int64_t words = comesInParts(*load) ? count : llvm::divideCeilSigned(count * load->bytes(), 4);
-    int64_t &room = isStaged(*load) ? most : spare;
+    int64_t &room = isStaged(*load) ? forOperands : forOthers;
     if (words <= room) {
       room -= words;
       loads.push_back(*load);
@@ -66,7 +62,7 @@ SmallVector<Access> chooseLoads(scf::ForOp loop) {
 }
 
 void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
-  Scalars b(loop);
+  ScalarBuilder b(loop);
   Slice slice(loop);
   SmallVector<Value> loaded, carried, next, first;
   for (const Access &load : loads) {
@@ -81,12 +77,14 @@ void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
       first.push_back(loop.getTiedLoopInit(argument)->get());
     }
   llvm::append_range(next, loaded);
-  NamedAttrList attributes;
-  if (llvm::any_of(loads, comesInParts))
-    attributes.set("block.unpacked", b.getUnitAttr());
+  bool staysUnpacked = llvm::any_of(loads, comesInParts);
+  auto markUnpacked = [&](Operation *op) {
+    if (staysUnpacked)
+      annotation::unpacked.set(op);
+  };
   auto fetch = [&](Value exists, Value index, ValueRange before) {
     auto branch = b.make<scf::IfOp>(ValueRange(next).getTypes(), exists, true, true);
-    branch->setAttrs(attributes);
+    markUnpacked(branch);
     b.setInsertionPointToStart(branch.thenBlock());
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), index);
@@ -116,7 +114,7 @@ void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
       .append(fetch(exists, b.add(index, loop.getStep()), ArrayRef(state).drop_back(loads.size())));
   for (auto [value, earlier] : llvm::zip(loaded, ArrayRef(state).take_back(loads.size())))
     value.replaceAllUsesWith(earlier);
-  rebuildWider(loop)->setAttrs(attributes);
+  markUnpacked(rebuildWider(loop));
 }
 
 struct PrefetchLoads : impl::BlockPrefetchLoadsBase<PrefetchLoads> {

@@ -1,4 +1,18 @@
-#include "lib/Analysis/Target.h"
+// Gives the feeds of a schedule to producer warps.
+//
+// Each such load becomes a push into its ring, and its users get a pop. The kernel's body is then
+// split into two slices: what the pushes need, and what everything else does. Both may contain the
+// same loop, as in
+//
+//     for k:                          consumers, for k:           producers, for k:
+//       acc += dot(q, load(p + k))      acc += dot(q, pop(ring))    push(ring, load(p + k))
+//                                       release(ring)
+//
+// A persistent kernel is first wrapped in a loop over its block's programs, so that the producers
+// start on the next program while the consumers finish this one.
+
+#include "lib/Analysis/Programs.h"
+#include "lib/Analysis/Resources.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
@@ -9,107 +23,49 @@ namespace mlir::block {
 
 namespace {
 
-/// What each warp stages for one TMA store: 16 rows of 128 bytes.
-constexpr int64_t kStoreChunkBytes = 2048;
-
-struct RingPlan {
-  RingKind kind;
-  int64_t depth;
-  SmallVector<Feed, 1> feeds;
-};
-
-/// Producer warps cost occupancy. That matters more to a loop that computes on all its tiles before
-/// its dots, or that stores in every iteration, and such a loop is faster when it loads for itself.
-bool gainsFromProducer(const Feed &feed) {
-  auto isStaged = [](Operation *user) {
-    return isa<ConvertOp>(user) && isShared(user->getResult(0));
-  };
-  return feed.depth > 1 && llvm::any_of(feed.load.data.getUsers(), isStaged) &&
-         llvm::none_of(*feed.load.op->getBlock(),
-                       [](Operation &op) { return isa<StoreOp, StoreTileOp>(op); });
+/// Why the kernel cannot have the schedule's producers, persistence or registers, or nothing.
+StringRef whyIllegal(func::FuncOp kernel, ScheduleAttr schedule, bool hasRings) {
+  if ((schedule.getProducerWarps() > 0) != hasRings)
+    return "it must have producer warps if, and only if, it has feeds of kind tma or async";
+  if (!hasRings)
+    return "";
+  if (StringRef reason = whyNoProducer(kernel); !reason.empty())
+    return reason;
+  if (schedule.getPersistent() && mayWaitForOthers(kernel))
+    return "its programs may wait for each other, so a block cannot run several in turn";
+  if (schedule.getConsumerRegisters() == 0)
+    return "";
+  if (!chipOf(kernel).has(Feature::Setmaxnreg))
+    return "the target cannot hand registers over";
+  // Consumers that ask for more than the producers give up would wait for ever.
+  int64_t blocks = std::max<int64_t>(schedule.getResidentBlocks(), 1);
+  int64_t atEntry = registersAtEntry(schedule.getWarps() + kWarpsInGroup, blocks);
+  int64_t kept = schedule.getProducerRegisters(), given = schedule.getConsumerRegisters();
+  if (kept > atEntry || given < atEntry ||
+      given > consumerRegisters(schedule.getWarps(), kept, blocks))
+    return "the consumers must gain registers, and no more than the producers give up";
+  return "";
 }
 
-/// Loops that follow or exclude each other take turns in the same rings.
-SmallVector<RingPlan> planRings(ArrayRef<Feed> feeds) {
-  SmallVector<RingPlan> plans;
-  for (const Feed &feed : feeds) {
-    StringRef reason = whyNotTma(feed.load, feed.rowAxis());
-    if (!reason.empty())
-      emitRemark(feed.load.op->getLoc()) << "this load uses cp.async and not TMA: " << reason;
-    RingKind kind = reason.empty() ? RingKind::TMA : RingKind::Async;
-    auto isApart = [&](const Feed &other) {
-      return !other.load.op->getParentOp()->isAncestor(feed.load.op) &&
-             !feed.load.op->getParentOp()->isAncestor(other.load.op);
-    };
-    auto *plan = llvm::find_if(plans, [&](const RingPlan &plan) {
-      return plan.depth == feed.depth && plan.feeds[0].tile == feed.tile &&
-             llvm::all_of(plan.feeds, isApart);
-    });
-    if (plan == plans.end())
-      plan = &plans.emplace_back(RingPlan{kind, feed.depth, {}});
-    plan->feeds.push_back(feed);
-    if (kind == RingKind::Async)
-      plan->kind = kind;
-  }
-  return plans;
-}
-
-/// Makes the rings shallower until they fit. Gives the room that is then left.
-std::optional<int64_t> fit(MutableArrayRef<RingPlan> plans, int64_t room) {
-  for (int64_t most = 32; most >= 2; --most) {
-    int64_t left = room;
-    for (RingPlan &plan : plans)
-      left -= (plan.depth = std::min(plan.depth, most)) * plan.feeds[0].slotBytes();
-    if (left >= 0)
-      return left;
-  }
-  return std::nullopt;
-}
-
-/// Lets the stores of what dots computed go through TMA, with that many staging buffers a warp.
-void allowTmaStores(func::FuncOp kernel, const Dependences &dependences, int64_t buffers) {
-  kernel.walk([&](MmaOp dot) {
-    reaches(
-        dot,
-        [&](OpOperand &use) {
-          auto store = dyn_cast<StoreTileOp>(use.getOwner());
-          if (store && buffers > 0 && dependences.mayFinishLate(store))
-            store->setAttr("block.tma_buffers", Builder(store).getI64IntegerAttr(buffers));
-          return false;
-        },
-        /*loosely=*/true);
+LogicalResult checkTmaStores(func::FuncOp kernel) {
+  std::optional<Dependences> dependences;
+  WalkResult walk = kernel.walk([&](StoreTileOp store) -> WalkResult {
+    if (!annotation::tmaBuffers.on(store))
+      return success();
+    if (!dependences)
+      dependences.emplace(kernel);
+    if (scheduleOf(kernel).getProducerWarps() > 0 && dependences->mayFinishLate(store))
+      return success();
+    return store.emitError("this store cannot use TMA: that needs producer warps, and no later "
+                           "access that might have to see it");
   });
-}
-
-bool hasDots(Region &region) {
-  return region.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
-}
-
-/// A fixed share of the programs for each block is fair only if they all take equally long. And it
-/// is safe only if none waits for another.
-bool mayPersist(func::FuncOp kernel) {
-  Slice bounds(kernel);
-  bool waits = false;
-  kernel.walk([&](Operation *op) {
-    waits |= isa<scf::WhileOp>(op) || (isa<AtomicOp, AtomicCasOp>(op) && !op->use_empty());
-    auto loop = dyn_cast<scf::ForOp>(op);
-    // A branch with dots on both sides takes about as long either way.
-    bool isUneven =
-        loop ? hasDots(loop.getRegion())
-             : isa<scf::IfOp>(op) && hasDots(op->getRegion(0)) != hasDots(op->getRegion(1));
-    if (isUneven)
-      for (Value bound : op->getOperands().take_front(3))
-        if (Operation *source = bound.getDefiningOp())
-          bounds.add(source);
-  });
-  return !waits &&
-         llvm::none_of(bounds.operations(), [](Operation *op) { return isa<ProgramIdOp>(op); });
+  return failure(walk.wasInterrupted());
 }
 
 /// Wraps the kernel in a loop over this block's programs. The user's grid comes as three arguments.
 void persist(func::FuncOp kernel) {
   Block &body = kernel.front();
-  Scalars b(&body.front());
+  ScalarBuilder b(&body.front());
   b.setLoc(kernel.getLoc());
   Value grid[3];
   for (Value &extent : grid) {
@@ -120,7 +76,7 @@ void persist(func::FuncOp kernel) {
       b.make<scf::ForOp>(b.resize(b.make<gpu::BlockIdOp>(gpu::Dimension::x), b.getI32Type()),
                          b.mul(b.mul(grid[0], grid[1]), grid[2]),
                          b.resize(b.make<gpu::GridDimOp>(gpu::Dimension::x), b.getI32Type()));
-  loop->setAttr("block.programs", b.getUnitAttr());
+  annotation::programs.set(loop);
   loop.getBody()->getOperations().splice(loop.getBody()->begin(), body.getOperations(),
                                          std::next(loop->getIterator()), std::prev(body.end()));
   loop.walk([&](Operation *op) {
@@ -138,7 +94,6 @@ void persist(func::FuncOp kernel) {
     op->getResult(0).replaceAllUsesWith(result);
     op->erase();
   });
-  kernel->getParentOp()->setAttr("block.persistent", b.getUnitAttr());
 }
 
 /// Replaces the kernel's body, after its rings, by the two slices that push and that do the rest.
@@ -160,7 +115,7 @@ void split(func::FuncOp kernel, int64_t producerWarps) {
   Block work;
   for (Operation *op : old)
     op->moveBefore(&work, work.end());
-  Scalars b(body.getTerminator());
+  ScalarBuilder b(body.getTerminator());
   auto roles = b.make<SpecializeOp>(producerWarps);
   b.setInsertionPointToEnd(&work);
   b.make<YieldOp>(ValueRange());
@@ -171,59 +126,43 @@ void split(func::FuncOp kernel, int64_t producerWarps) {
     slice->clone(work, b, mapping);
     b.make<YieldOp>(ValueRange());
   }
+  roles.getProducer().walk([](scf::ForOp loop) { annotation::loopPlan.remove(loop); });
 }
 
 struct Specialize : impl::BlockSpecializeBase<Specialize> {
-  using Base::Base;
-
   void runOnOperation() override {
     func::FuncOp kernel = findKernel(getOperation());
-    if (!kernel)
+    if (!kernel || failed(checkTmaStores(kernel)))
       return signalPassFailure();
-    Target target = Target::of(kernel);
-    if (!target.isHopper() || target.warps > 16)
-      return;
-    auto stopAtObserver = [](InlinePtxOp op) {
-      return observesThreads(op) ? WalkResult::interrupt() : WalkResult::advance();
-    };
-    if (kernel.walk(stopAtObserver).wasInterrupted())
-      return;
-    Dependences dependences(kernel);
-    SmallVector<Feed> feeds = findFeeds(kernel, dependences);
-    if (llvm::none_of(feeds, gainsFromProducer))
-      return;
-    addVectors(feeds, kernel, llvm::all_of(feeds, [](const Feed &feed) {
-                 return whyNotTma(feed.load, feed.rowAxis()).empty();
-               }));
-    dependences = Dependences(kernel);
-    SmallVector<RingPlan> plans = planRings(feeds);
-    auto left = fit(plans, roomForRings(kernel, feeds));
-    if (!left)
-      return;
-    allowTmaStores(kernel, dependences,
-                   std::min<int64_t>(*left / (target.warps * kStoreChunkBytes), 2));
-
-    bool persistent = persistence && mayPersist(kernel);
-    Scalars b(&kernel.front().front());
-    SmallVector<Operation *> rings;
-    for (const RingPlan &plan : plans) {
-      b.setInsertionPointToStart(&kernel.front());
-      b.setLoc(plan.feeds[0].load.op->getLoc());
-      auto ring = b.make<RingOp>(b.getType<RingType>(plan.feeds[0].tile), plan.kind, plan.depth);
-      rings.push_back(ring);
-      for (const Feed &feed : plan.feeds)
-        routeThrough(ring, feed,
-                     plan.kind == RingKind::Async && whyNotTma(feed.load, feed.rowAxis()).empty());
+    FailureOr<SmallVector<ScheduledRing>> scheduled = takeRings(kernel);
+    if (failed(scheduled))
+      return signalPassFailure();
+    ScheduleAttr schedule = scheduleOf(kernel);
+    if (StringRef reason = whyIllegal(kernel, schedule, !scheduled->empty()); !reason.empty()) {
+      emitError(getOperation().getLoc(), "this kernel cannot follow its schedule: ") << reason;
+      return signalPassFailure();
     }
-    if (persistent)
+    if (scheduled->empty())
+      return;
+
+    ScalarBuilder b(&kernel.front().front());
+    SmallVector<Operation *> rings;
+    for (const ScheduledRing &plan : *scheduled) {
+      b.setInsertionPointToStart(&kernel.front());
+      b.setLoc(plan.first().load.op->getLoc());
+      auto ring =
+          b.make<RingOp>(b.getType<RingType>(plan.first().tile), plan.kind(), plan.first().depth);
+      ring.setMulticast(plan.multicast);
+      rings.push_back(ring);
+      for (const auto &[feed, kind] : plan.members)
+        routeThrough(ring, feed, /*byTma=*/kind != plan.kind());
+    }
+    if (schedule.getPersistent())
       persist(kernel);
     for (Operation *ring : llvm::reverse(rings))
       if (ring != &kernel.front().front())
         ring->moveBefore(&kernel.front().front());
-    // One warp can issue every TMA copy, but only a whole warpgroup can give its registers away.
-    bool byTma =
-        llvm::all_of(plans, [](const RingPlan &plan) { return plan.kind == RingKind::TMA; });
-    split(kernel, byTma && target.warps < 8 ? 1 : 4);
+    split(kernel, schedule.getProducerWarps());
   }
 };
 

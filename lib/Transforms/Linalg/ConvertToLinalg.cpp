@@ -156,9 +156,9 @@ private:
         type, ValueRange{dot.getLhs(), dot.getRhs()}, dot.getAcc(),
         Product::maps(b.getContext(), shapeOf(type).size(), false, false));
     if (dot.getPrecision() == Precision::TF32 && getElementTypeOrSelf(dot.getLhs()).isF32())
-      contract->setAttr("block.tf32", b.getUnitAttr());
+      annotation::tf32.set(contract);
     if (dot.getMaxImprecise())
-      contract->setAttr("block.max_imprecise", dot.getMaxImpreciseAttr());
+      annotation::maxImprecise.set(contract, dot.getMaxImpreciseAttr());
     return contract.getResult(0);
   }
 
@@ -191,7 +191,7 @@ private:
     return isa<RankedTensorType>(type) ? result : b.make<tensor::ExtractOp>(result, ValueRange());
   }
 
-  Scalars b;
+  ScalarBuilder b;
   Operation *op;
   Type type;
 };

@@ -97,7 +97,7 @@ private:
     return op->getResults();
   }
 
-  Scalars b;
+  ScalarBuilder b;
   linalg::GenericOp consumer;
   SetVector<Read> inputs;
   SetVector<Operation *> producers;
@@ -116,7 +116,7 @@ Value untransposed(linalg::GenericOp op, ArrayRef<int> swapped) {
   if (op.hasIndexSemantics() || !op->hasOneUse() ||
       llvm::any_of(maps, [](AffineMap map) { return map.isIdentity(); }))
     return nullptr;
-  Scalars b(op);
+  ScalarBuilder b(op);
   AffineMap turn = AffineMap::getPermutationMap(SmallVector<unsigned>(swapped), b.getContext());
   for (AffineMap &map : maps)
     map = map.compose(turn);

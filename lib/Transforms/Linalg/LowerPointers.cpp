@@ -1,5 +1,5 @@
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKLOWERPOINTERS
@@ -36,7 +36,7 @@ struct LowerPointers : impl::BlockLowerPointersBase<LowerPointers> {
       }
     });
     for (auto [op, bytes] : advances) {
-      Scalars b(op);
+      ScalarBuilder b(op);
       Value offset = b.mul(b.resize(op.getOffset(), op.getType()), bytes);
       op.replaceAllUsesWith(b.add(op.getPointer(), offset));
       op.erase();

@@ -4,12 +4,12 @@
 #define BLOCKDSL_TRANSFORMS_LINALG_MAPS_H
 
 #include "lib/Analysis/Generics.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
 /// `body` builds with `b`, and turns one element of each input into one of each result.
-inline linalg::GenericOp buildMap(Scalars &b, TypeRange types, ValueRange inputs,
+inline linalg::GenericOp buildMap(ScalarBuilder &b, TypeRange types, ValueRange inputs,
                                   ArrayRef<AffineMap> inputMaps,
                                   function_ref<SmallVector<Value>(ValueRange)> body) {
   size_t rank = shapeOf(types[0]).size();
@@ -28,14 +28,15 @@ inline linalg::GenericOp buildMap(Scalars &b, TypeRange types, ValueRange inputs
 }
 
 /// A block of `type` whose elements are what `element` builds.
-inline Value buildBlock(Scalars &b, Type type, function_ref<Value()> element) {
+inline Value buildBlock(ScalarBuilder &b, Type type, function_ref<Value()> element) {
   return buildMap(b, type, {}, {}, [&](ValueRange) { return SmallVector<Value>{element()}; })
       .getResult(0);
 }
 
 /// A block of `type` whose elements are those of `source` at these functions of its coordinates.
 
-inline Value buildView(Scalars &b, Type type, Value source, ArrayRef<AffineExpr> coordinates) {
+inline Value buildView(ScalarBuilder &b, Type type, Value source,
+                       ArrayRef<AffineExpr> coordinates) {
   AffineMap map = AffineMap::get(shapeOf(type).size(), 0, coordinates, b.getContext());
   return buildMap(b, type, source, map, [](ValueRange in) { return SmallVector<Value>(in); })
       .getResult(0);

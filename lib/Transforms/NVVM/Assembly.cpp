@@ -5,8 +5,8 @@
 namespace mlir::block {
 namespace {
 
-SmallVector<Value> buildAssembly(Scalars &b, TypeRange types, StringRef text, StringRef constraints,
-                                 ValueRange inputs, bool hasEffects) {
+SmallVector<Value> buildAssembly(ScalarBuilder &b, TypeRange types, StringRef text,
+                                 StringRef constraints, ValueRange inputs, bool hasEffects) {
   Type type = types.size() > 1
                   ? LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(types))
               : types.empty() ? Type()
@@ -23,7 +23,7 @@ SmallVector<Value> buildAssembly(Scalars &b, TypeRange types, StringRef text, St
 /// Numbers the operands of one statement. Outputs must be added first.
 class Statement {
 public:
-  explicit Statement(Scalars &b) : b(b) {}
+  explicit Statement(ScalarBuilder &b) : b(b) {}
 
   /// Registers that the statement writes, and that start as `values` if they are `kept`.
   std::string outputs(ValueRange values, bool kept) {
@@ -78,7 +78,7 @@ private:
     return llvm::join(names, ", ");
   }
 
-  Scalars &b;
+  ScalarBuilder &b;
   SmallVector<Type> types, original;
   SmallVector<Value> operands;
   SmallVector<std::pair<Value, size_t>> tied;
@@ -92,7 +92,7 @@ std::string qualifiers(Value address, ValueRange words, StringRef hints) {
                        words[0].getType().getIntOrFloatBitWidth());
 }
 
-Value buildPolicy(Scalars &b, Eviction eviction) {
+Value buildPolicy(ScalarBuilder &b, Eviction eviction) {
   std::string text = llvm::formatv("createpolicy.fractional.L2::evict_{0}.b64 $0, 1.0;",
                                    stringifyEviction(eviction));
   return buildAssembly(b, b.getI64Type(), text, "=l", {}, /*hasEffects=*/false)[0];
@@ -104,7 +104,7 @@ struct CacheHints {
 
 /// An eviction policy goes to both caches, but an instruction takes only one hint for the L1.
 template <typename Op>
-CacheHints cacheHints(Scalars &b, Statement &statement, Op op) {
+CacheHints cacheHints(ScalarBuilder &b, Statement &statement, Op op) {
   CacheHints hints;
   if (auto mode = op.getCache())
     hints.qualifiers = "." + stringifyCacheMode(*mode).str();
@@ -137,11 +137,11 @@ StringRef ptxName(Type type) {
 
 } // namespace
 
-SmallVector<Value> assemble(Scalars &b, PtxPolicyOp op) {
+SmallVector<Value> assemble(ScalarBuilder &b, PtxPolicyOp op) {
   return {buildPolicy(b, op.getEviction())};
 }
 
-SmallVector<Value> assemble(Scalars &b, PtxLoadOp op) {
+SmallVector<Value> assemble(ScalarBuilder &b, PtxLoadOp op) {
   Statement statement(b);
   bool always = constantOf(op.getPredicate()).value_or(0) != 0;
   std::string words = statement.outputs(op.getOthers(), !always);
@@ -154,7 +154,7 @@ SmallVector<Value> assemble(Scalars &b, PtxLoadOp op) {
                          words + "}, " + address + hints.operand + ";");
 }
 
-SmallVector<Value> assemble(Scalars &b, PtxStoreOp op) {
+SmallVector<Value> assemble(ScalarBuilder &b, PtxStoreOp op) {
   Statement statement(b);
   bool always = constantOf(op.getPredicate()).value_or(0) != 0;
   std::string guard = always ? "" : "@" + statement.inputs(op.getPredicate()) + " ";
@@ -169,7 +169,7 @@ SmallVector<Value> assemble(Scalars &b, PtxStoreOp op) {
                          address + ", {" + words + "}" + hints.operand + ";");
 }
 
-SmallVector<Value> assemble(Scalars &b, PtxCopyOp op) {
+SmallVector<Value> assemble(ScalarBuilder &b, PtxCopyOp op) {
   Statement statement(b);
   statement.inputs(op->getOperands());
   return statement.build(
@@ -177,7 +177,7 @@ SmallVector<Value> assemble(Scalars &b, PtxCopyOp op) {
                     op.getInL1() ? "ca" : "cg", op.getBytes()));
 }
 
-SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op) {
+SmallVector<Value> assemble(ScalarBuilder &b, PtxWgmmaOp op) {
   Statement statement(b);
   auto accumulates = constantOf(op.getAccumulate());
   std::string sums = statement.outputs(op.getAcc(), accumulates != 0);
@@ -199,13 +199,14 @@ SmallVector<Value> assemble(Scalars &b, PtxWgmmaOp op) {
       "{" + sums + "}, " + (inRegisters ? "{" + lhs + "}" : lhs) + ", " + rhs + ", " + flags + ";");
 }
 
-SmallVector<Value> assemble(Scalars &b, PtxPinOp op) {
+SmallVector<Value> assemble(ScalarBuilder &b, PtxPinOp op) {
   Statement statement(b);
   statement.outputs(op.getValues(), true);
   return statement.build("");
 }
 
-std::optional<SmallVector<Value>> assemble(Scalars &b, LLVM::AtomicRMWOp op, bool isHopper) {
+std::optional<SmallVector<Value>> assemble(ScalarBuilder &b, LLVM::AtomicRMWOp op,
+                                           bool hasVectorAtomics) {
   using Update = LLVM::AtomicBinOp;
   Type type = op.getType(), element = getElementTypeOrSelf(type);
   int64_t bits = element.getIntOrFloatBitWidth();
@@ -224,8 +225,9 @@ std::optional<SmallVector<Value>> assemble(Scalars &b, LLVM::AtomicRMWOp op, boo
                                                          : bits == 16     ? "add.noftz.f"
                                                                           : "add.f"}};
   auto name = names.find(op.getBinOp());
-  if (name == names.end() || (element.isBF16() ? !isHopper : bits < 32 && !element.isF16()) ||
-      total > 128 || !llvm::isPowerOf2_64(total))
+  if (name == names.end() ||
+      (element.isBF16() ? !hasVectorAtomics : bits < 32 && !element.isF16()) || total > 128 ||
+      !llvm::isPowerOf2_64(total))
     return std::nullopt;
 
   auto wordsType = VectorType::get(count, b.getIntegerType(wordBits));
@@ -253,7 +255,7 @@ std::optional<SmallVector<Value>> assemble(Scalars &b, LLVM::AtomicRMWOp op, boo
               : op.getVal()};
 }
 
-SmallVector<Value> assemble(Scalars &b, InlinePtxOp op) {
+SmallVector<Value> assemble(ScalarBuilder &b, InlinePtxOp op) {
   // Each value travels as the type of the register that its constraint names.
   SmallVector<StringRef> constraints;
   op.getConstraints().split(constraints, ',', -1, false);

@@ -65,9 +65,9 @@ Numbers attributesOf(Operation *op) {
 }
 
 /// Passes an op's attributes and operands in an array of slots, where its results then appear.
-class Caller : Scalars {
+class Caller : ScalarBuilder {
 public:
-  explicit Caller(func::FuncOp kernel) : Scalars(&kernel.front().front()) {
+  explicit Caller(func::FuncOp kernel) : ScalarBuilder(&kernel.front().front()) {
     array = make<LLVM::AllocaOp>(getType<LLVM::LLVMPointerType>(), getI64Type(),
                                  i32(blockdsl::emulator::kSlots), 8);
     for (int64_t i = 0; i < blockdsl::emulator::kSlots; ++i)
@@ -129,7 +129,7 @@ void splitAtomic(LLVM::AtomicRMWOp op) {
   auto type = dyn_cast<VectorType>(op.getType());
   if (!type)
     return;
-  Scalars b(op);
+  ScalarBuilder b(op);
   SmallVector<Value> words(llvm::divideCeil(type.getNumElements() * elementBytes(type), 4),
                            b.i32(0)),
       old;
@@ -152,7 +152,7 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
       return signalPassFailure();
     kernel.walk(splitAtomic);
     kernel.walk([](LoopLikeOpInterface loop) {
-      Scalars b(&loop->getRegions().back().front().front());
+      ScalarBuilder b(&loop->getRegions().back().front().front());
       (void)callExternal(b, blockdsl::emulator::kPrefix + std::string("poll"), nullptr, {});
     });
     Caller caller(kernel);
@@ -163,7 +163,7 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();
       } else if (auto policy = dyn_cast<PtxPolicyOp>(op)) {
-        policy.replaceAllUsesWith(Scalars(op).i64(0));
+        policy.replaceAllUsesWith(ScalarBuilder(op).i64(0));
         op->erase();
       } else if (isa<PtxLoadOp, PtxStoreOp, PtxCopyOp, PtxWgmmaOp, SharedAllocOp>(op) ||
                  isa_and_nonnull<gpu::GPUDialect, NVVM::NVVMDialect>(op->getDialect())) {

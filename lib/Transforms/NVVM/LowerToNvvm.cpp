@@ -15,16 +15,16 @@ using Results = FailureOr<SmallVector<Value>>;
 
 constexpr StringLiteral kSharedName = "__blockdsl_shared";
 
-Results call(Scalars &b, StringRef name, Type type, ValueRange arguments) {
+Results call(ScalarBuilder &b, StringRef name, Type type, ValueRange arguments) {
   FailureOr<Value> result = callExternal(b, name, type, arguments);
   return failed(result) ? Results(failure()) : SmallVector<Value>{*result};
 }
 
-Results lowerPrint(Scalars &b, PrintOp op) {
+Results lowerPrint(ScalarBuilder &b, PrintOp op) {
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   auto type =
       LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(op.getOperandTypes()));
-  Scalars top(&op->getParentOfType<func::FuncOp>().front().front());
+  ScalarBuilder top(&op->getParentOfType<func::FuncOp>().front().front());
   Value buffer = top.make<LLVM::AllocaOp>(pointer, type, top.i32(1), 8);
   for (auto [number, value] : llvm::enumerate(op.getValues()))
     b.make<LLVM::StoreOp>(value, b.make<LLVM::GEPOp>(pointer, type, buffer,
@@ -32,10 +32,10 @@ Results lowerPrint(Scalars &b, PrintOp op) {
   return call(b, "vprintf", b.getI32Type(), {buildString(b, op.getFormat()), buffer});
 }
 
-Results lowerAssert(Scalars &b, AssertOp op) {
+Results lowerAssert(ScalarBuilder &b, AssertOp op) {
   auto place = op.getLoc()->findInstanceOf<FileLineColLoc>();
   Results results = SmallVector<Value>();
-  b.when(b.exclusive(op.getCondition(), 1), [&] {
+  b.when(b.bitXor(op.getCondition(), 1), [&] {
     results = call(b, "__assertfail", nullptr,
                    {buildString(b, op.getMessage()),
                     buildString(b, place ? place.getFilename().getValue() : ""),
@@ -63,7 +63,7 @@ StringRef approximation(Operation *op) {
 
 /// Upstream lowers these to calls of libdevice, whose linking takes longer than a small kernel.
 template <typename To>
-Results native(Scalars &b, Operation *op) {
+Results native(ScalarBuilder &b, Operation *op) {
   return SmallVector<Value>{b.make<To>(op->getResultTypes(), op->getOperands())};
 }
 
@@ -72,7 +72,7 @@ std::optional<Results> ifAny(Value value) {
 }
 
 std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
-  Scalars b(op);
+  ScalarBuilder b(op);
   if (StringRef name = approximation(op); !name.empty())
     return Results(b.make<LLVM::CallIntrinsicOp>(op->getResultTypes()[0], b.getStringAttr(name),
                                                  op->getOperands())
@@ -81,7 +81,7 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
       .Case<PtxLoadOp, PtxStoreOp, PtxPolicyOp, PtxCopyOp, PtxWgmmaOp, PtxPinOp, InlinePtxOp>(
           [&](auto op) { return Results(assemble(b, op)); })
       .Case([&](LLVM::AtomicRMWOp op) -> std::optional<Results> {
-        auto results = assemble(b, op, Target::of(op).isHopper());
+        auto results = assemble(b, op, chipOf(op).has(Feature::VectorAtomics));
         return results ? std::optional(Results(*results)) : std::nullopt;
       })
       .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) { return ifAny(convertInteger(b, op)); })
@@ -117,12 +117,12 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
 }
 
 /// `gpu.func` cannot take a tensor map by value, so the kernel becomes an `llvm.func`.
-void convertKernel(func::FuncOp kernel, int64_t threads) {
-  Scalars b(kernel);
+void convertKernel(func::FuncOp kernel, LaunchAttr launch) {
+  ScalarBuilder b(kernel);
   Block &body = kernel.front();
   for (BlockArgument argument : body.getArguments())
     if (isFloat8(argument.getType())) {
-      Scalars top(&body.front());
+      ScalarBuilder top(&body.front());
       auto cast = top.make<arith::BitcastOp>(argument.getType(), argument);
       argument.setType(b.getI8Type());
       argument.replaceAllUsesExcept(cast, cast);
@@ -131,14 +131,11 @@ void convertKernel(func::FuncOp kernel, int64_t threads) {
                                           llvm::to_vector(body.getArgumentTypes()));
   auto function = b.make<LLVM::LLVMFuncOp>(kernel.getName(), type);
   function->setAttr("nvvm.kernel", b.getUnitAttr());
-  function->setAttr("nvvm.reqntid", b.getDenseI32ArrayAttr({int32_t(threads), 1, 1}));
-  if (auto cluster =
-          kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.cluster"))
-    function->setAttr("nvvm.cluster_dim",
-                      b.getDenseI32ArrayAttr({int32_t(cluster.getInt()), 1, 1}));
-  if (auto resident =
-          kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("block.resident"))
-    function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(resident.getInt()));
+  function->setAttr("nvvm.reqntid", b.getDenseI32ArrayAttr({int32_t(launch.getThreads()), 1, 1}));
+  if (int32_t cluster = launch.getCluster(); cluster > 1)
+    function->setAttr("nvvm.cluster_dim", b.getDenseI32ArrayAttr({cluster, 1, 1}));
+  if (int64_t blocks = scheduleOf(kernel).getResidentBlocks())
+    function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(blocks));
   for (auto [number, parameter] : llvm::enumerate(type.getParams()))
     if (isa<LLVM::LLVMPointerType>(parameter)) {
       function.setArgAttr(number, "llvm.byval",
@@ -146,7 +143,7 @@ void convertKernel(func::FuncOp kernel, int64_t threads) {
       function.setArgAttr(number, "llvm.align", b.getI64IntegerAttr(64));
       function.setArgAttr(number, "nvvm.grid_constant", b.getUnitAttr());
     }
-  Scalars(body.getTerminator()).make<LLVM::ReturnOp>(ValueRange());
+  ScalarBuilder(body.getTerminator()).make<LLVM::ReturnOp>(ValueRange());
   body.getTerminator()->erase();
   function.getBody().takeBody(kernel.getBody());
   kernel.erase();
@@ -158,12 +155,12 @@ struct LowerToNvvm : impl::BlockLowerToNvvmBase<LowerToNvvm> {
     func::FuncOp kernel = findKernel(module);
     if (!kernel)
       return signalPassFailure();
-    auto threads = module->getAttrOfType<IntegerAttr>("block.threads");
-    if (!threads) {
+    LaunchAttr launch = annotation::launch.on(module);
+    if (!launch) {
       kernel.emitOpError("is not per-thread code: run --block-distribute first");
       return signalPassFailure();
     }
-    Scalars b(kernel);
+    ScalarBuilder b(kernel);
     b.setInsertionPointToStart(b.make<gpu::GPUModuleOp>("kernels").getBody());
     auto shared =
         b.make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(b.getI8Type(), 0), false,
@@ -179,7 +176,7 @@ struct LowerToNvvm : impl::BlockLowerToNvvmBase<LowerToNvvm> {
     });
     if (walk.wasInterrupted())
       return signalPassFailure();
-    convertKernel(kernel, threads.getInt());
+    convertKernel(kernel, launch);
   }
 };
 

@@ -14,7 +14,7 @@ std::pair<Value, int64_t> wordOfByte(Value byte) {
 }
 
 /// Only the conversion from 32 bits to f32 runs at the speed of other arithmetic.
-Value convertInteger(Scalars &b, Operation *op) {
+Value convertInteger(ScalarBuilder &b, Operation *op) {
   Value source = op->getOperand(0), wide;
   Type type = op->getResultTypes()[0];
   if (!type.isIntOrFloat() || type.isF64())
@@ -25,10 +25,10 @@ Value convertInteger(Scalars &b, Operation *op) {
     // A small natural number, put in the last bits of 2**23, adds itself to that.
     constexpr int64_t kTwoToThe23 = 0x4b000000;
     Value bias = b.i32(kTwoToThe23 + (isSigned << (bits - 1)));
-    Value sum = b.exclusive(b.resize(source, b.getI32Type(), false), bias);
+    Value sum = b.bitXor(b.resize(source, b.getI32Type(), false), bias);
     if (auto [word, place] = wordOfByte(source); word) {
       Value all =
-          b.exclusive(b.resize(word, b.getI32Type(), false), isSigned ? int32_t(0x80808080) : 0);
+          b.bitXor(b.resize(word, b.getI32Type(), false), isSigned ? int32_t(0x80808080) : 0);
       sum =
           b.make<LLVM::CallIntrinsicOp>(b.getI32Type(), b.getStringAttr("llvm.nvvm.prmt"),
                                         ValueRange{all, b.i32(kTwoToThe23), b.i32(0x7440 + place)})
@@ -53,7 +53,7 @@ static bool areAlike(Value low, Value high) {
          first->getAttrDictionary() == second->getAttrDictionary();
 }
 
-static Value pair(Scalars &b, Type type, Value low, Value high, int depth) {
+static Value pair(ScalarBuilder &b, Type type, Value low, Value high, int depth) {
   if (depth > 16 || !areAlike(low, high))
     return b.make<vector::FromElementsOp>(type, ValueRange{low, high});
   Operation *first = low.getDefiningOp(), *second = high.getDefiningOp();
@@ -67,7 +67,7 @@ static Value pair(Scalars &b, Type type, Value low, Value high, int depth) {
 }
 
 /// ptxas pairs them too, but not with their neighbours in memory, and then has to shuffle bytes.
-Value computeInPairs(Scalars &b, vector::FromElementsOp op) {
+Value computeInPairs(ScalarBuilder &b, vector::FromElementsOp op) {
   Type element = op.getType().getElementType();
   ValueRange halves = op.getElements();
   if (!(element.isF16() || element.isBF16()) || halves.size() != 2 ||

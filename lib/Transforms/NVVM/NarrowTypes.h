@@ -3,7 +3,7 @@
 #ifndef BLOCKDSL_TRANSFORMS_NVVM_NARROW_TYPES_H
 #define BLOCKDSL_TRANSFORMS_NVVM_NARROW_TYPES_H
 
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
@@ -11,10 +11,10 @@ namespace mlir::block {
 std::pair<Value, int64_t> wordOfByte(Value byte);
 
 /// The result of an `arith.sitofp` or an `arith.uitofp`, or null if LLVM's way is as good.
-Value convertInteger(Scalars &b, Operation *op);
+Value convertInteger(ScalarBuilder &b, Operation *op);
 
 /// Two 16-bit floats, computed side by side as far back as their ops match. Null if none do.
-Value computeInPairs(Scalars &b, vector::FromElementsOp op);
+Value computeInPairs(ScalarBuilder &b, vector::FromElementsOp op);
 
 } // namespace mlir::block
 

@@ -4,7 +4,7 @@
 //     for i in range(lower, upper, step)    =>    for n in range(trips): i = lower + n * step
 
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKCOUNTLOOPS
@@ -13,9 +13,10 @@ namespace mlir::block {
 namespace {
 
 void countIterations(scf::ForOp loop) {
-  Scalars b(loop);
+  ScalarBuilder b(loop);
   Value lower = loop.getLowerBound(), upper = loop.getUpperBound(), step = loop.getStep();
-  Value runs = b.compare(loop.getUnsignedCmp() ? Scalars::Predicate::ult : Scalars::Predicate::slt,
+  Value runs = b.compare(loop.getUnsignedCmp() ? ScalarBuilder::Predicate::ult
+                                               : ScalarBuilder::Predicate::slt,
                          lower, upper);
   // The distance, and so the count, may need the top bit.
   Value trips = b.add(b.udiv(b.sub(b.sub(upper, lower), 1), step), 1);
@@ -35,7 +36,7 @@ struct CountLoops : impl::BlockCountLoopsBase<CountLoops> {
     SmallVector<scf::ForOp> loops;
     getOperation()->walk([&](scf::ForOp loop) {
       // Loops over a block's elements, and over a launch's programs, stay far from any limit.
-      bool isOurs = loop.getStep().getType().isIndex() || loop->hasAttr("block.programs");
+      bool isOurs = loop.getStep().getType().isIndex() || annotation::programs.on(loop);
       if (!isOurs && !ranges.canStepPastEnd(loop))
         loops.push_back(loop);
     });

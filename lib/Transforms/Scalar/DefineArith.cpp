@@ -8,7 +8,7 @@
 //     a float out of range    what the processor's conversion gives
 
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKDEFINEARITH
@@ -17,10 +17,10 @@ namespace mlir::block {
 namespace {
 
 /// Gives the op's other users what `change` makes of its result.
-void amendResult(Operation *op, function_ref<Value(Scalars &, Value)> change) {
+void amendResult(Operation *op, function_ref<Value(ScalarBuilder &, Value)> change) {
   Value result = op->getResult(0);
   auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
-  Scalars b(op);
+  ScalarBuilder b(op);
   b.setInsertionPointAfter(op);
   Value amended = change(b, result);
   for (OpOperand *use : uses)
@@ -29,7 +29,7 @@ void amendResult(Operation *op, function_ref<Value(Scalars &, Value)> change) {
 
 /// The guard looks at the divisor alone, so that a block's elements still share its reciprocal.
 void defineDivision(Operation *op, const ConstantIntRanges &divisors) {
-  Scalars b(op);
+  ScalarBuilder b(op);
   Value divisor = op->getOperand(1);
   bool isUnsigned = isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op);
   if (isUnsigned || divisors.smin().isNonNegative()) {
@@ -40,10 +40,10 @@ void defineDivision(Operation *op, const ConstantIntRanges &divisors) {
   if (divisors.smax().slt(-1))
     return;
   Value one = b.integer(divisor.getType(), 1);
-  Value isZeroOrMinusOne = b.compare(Scalars::Predicate::ule, b.add(divisor, one), one);
+  Value isZeroOrMinusOne = b.compare(ScalarBuilder::Predicate::ule, b.add(divisor, one), one);
   op->setOperand(1, b.select(isZeroOrMinusOne, one, divisor));
   if (!isa<arith::RemSIOp>(op))
-    amendResult(op, [&](Scalars &b, Value quotient) {
+    amendResult(op, [&](ScalarBuilder &b, Value quotient) {
       return b.select(b.equal(divisor, -1), b.mul(quotient, -1), quotient);
     });
 }
@@ -54,9 +54,9 @@ void defineShift(Operation *op, const ConstantIntRanges &counts) {
   if (counts.umax().ult(bits))
     return;
   if (isa<arith::ShRSIOp>(op))
-    return op->setOperand(1, Scalars(op).binary<arith::MinUIOp>(count, bits - 1));
-  amendResult(op, [&](Scalars &b, Value shifted) {
-    return b.select(b.compare(Scalars::Predicate::ule, count, bits - 1), shifted, 0);
+    return op->setOperand(1, ScalarBuilder(op).binary<arith::MinUIOp>(count, bits - 1));
+  amendResult(op, [&](ScalarBuilder &b, Value shifted) {
+    return b.select(b.compare(ScalarBuilder::Predicate::ule, count, bits - 1), shifted, 0);
   });
 }
 
@@ -72,7 +72,8 @@ struct DefineArith : impl::BlockDefineArithBase<DefineArith> {
       else if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(op))
         defineShift(op, ranges.get(op->getOperand(1)));
       else if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
-        amendResult(op, [](Scalars &b, Value integer) { return b.make<LLVM::FreezeOp>(integer); });
+        amendResult(
+            op, [](ScalarBuilder &b, Value integer) { return b.make<LLVM::FreezeOp>(integer); });
     });
   }
 };

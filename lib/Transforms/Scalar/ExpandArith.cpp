@@ -1,7 +1,7 @@
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/NVVM/NarrowTypes.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 #include <cmath>
 
 namespace mlir::block {
@@ -13,8 +13,8 @@ namespace {
 using Flags = arith::FastMathFlags;
 
 /// Casts between f32 and the narrow floats, as integer arithmetic where no instruction does them.
-struct Casts : Scalars {
-  using Scalars::Scalars;
+struct Casts : ScalarBuilder {
+  using ScalarBuilder::ScalarBuilder;
   bool convertsFloat8 = false;
 
   Value f32(double number) { return constant(getF32FloatAttr(number)); }
@@ -40,9 +40,9 @@ struct Casts : Scalars {
     };
     if (isa<Float8E5M2Type>(type))
       return viaHalf(shl(word, 8));
-    Value magnitude = both(word, 0x7f);
+    Value magnitude = bitAnd(word, 0x7f);
     Value number = value<arith::MulFOp>(
-        viaHalf(either(shl(both(word, 0x80), 8), shl(magnitude, 7))), f32(256));
+        viaHalf(bitOr(shl(bitAnd(word, 0x80), 8), shl(magnitude, 7))), f32(256));
     return select(equal(magnitude, 0x7f), f32(NAN), number);
   }
 
@@ -54,11 +54,11 @@ struct Casts : Scalars {
                                             NVVM::SaturationMode::SATFINITE, false, type);
       return bitcast(resize(pair, getI8Type()), type);
     }
-    Value word = bits(wide), magnitude = both(word, 0x7fffffff);
+    Value word = bits(wide), magnitude = bitAnd(word, 0x7fffffff);
     Value isNan = greater(magnitude, 0x7f800000);
     int fraction = type.getFPMantissaWidth() - 1, dropped = 23 - fraction;
     auto round = [&](Value exact) {
-      Value odd = both(shr(exact, dropped), 1);
+      Value odd = bitAnd(shr(exact, dropped), 1);
       return shr(add(add(exact, (1 << (dropped - 1)) - 1), odd), dropped);
     };
     if (type.isBF16())
@@ -70,7 +70,7 @@ struct Casts : Scalars {
     Value large = f32(std::ldexp(1, 24 - bias - fraction));
     Value subnormal = sub(bits(value<arith::AddFOp>(asFloat(magnitude), large)), bits(large));
     Value rounded = select(less(magnitude, (128 - bias) << 23), subnormal, normal);
-    Value signedBits = either(rounded, shl(shr(word, 31), 7));
+    Value signedBits = bitOr(rounded, shl(shr(word, 31), 7));
     return bitcast(resize(select(isNan, i32(0x7f), signedBits), getI8Type()), type);
   }
 
@@ -121,15 +121,14 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
     // Going through f32 would turn an 8-bit infinity into the largest number.
     if (Type type = op->getResultTypes()[0]; isa<arith::NegFOp>(op) && narrow(type))
       return b.bitcast(
-          b.exclusive(b.bits(op->getOperand(0)), llvm::minIntN(type.getIntOrFloatBitWidth())),
-          type);
+          b.bitXor(b.bits(op->getOperand(0)), llvm::minIntN(type.getIntOrFloatBitWidth())), type);
     if (llvm::any_of(op->getOperandTypes(), narrow) || narrow(op->getResultTypes()[0]))
       return promote(b, op);
     if (!isa<math::ExpOp, math::Exp2Op>(op) || !op->getResultTypes()[0].isF32() ||
         !bitEnumContainsAll(
             cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(), Flags::afn))
       return nullptr;
-    bool isCpu = Target::of(op).capability == 0;
+    bool isCpu = !chipOf(op).isGpu();
     Value x = op->getOperand(0);
     if (isa<math::Exp2Op>(op))
       return isCpu ? b.exp2(x) : nullptr;
@@ -148,7 +147,7 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
           op->getNumResults() != 1 || isa<ShapedType>(op->getResultTypes()[0]))
         return;
       Casts b(op);
-      b.convertsFloat8 = !host && Target::of(op).capability >= 89;
+      b.convertsFloat8 = !host && chipOf(op).has(Feature::Float8Conversions);
       if (Value result = expand(b, op)) {
         op->getResult(0).replaceAllUsesWith(result);
         op->erase();

@@ -42,10 +42,11 @@ void Distributor::forEachVector(const Access &access, int64_t width,
       for (auto [axis, limit] : llvm::enumerate(limits))
         if (contiguous == (int(axis) == access.axis)) {
           vector.address = advance(vector.address, i64(vector.offset[axis]), axis);
-          vector.enabled = both(vector.enabled, isBelow(layout, axis, vector.offset[axis], limit));
+          vector.enabled =
+              bitAnd(vector.enabled, isBelow(layout, axis, vector.offset[axis], limit));
         }
     if (access.mask)
-      vector.enabled = both(vector.enabled, element(access.mask, vector.numbers[0]));
+      vector.enabled = bitAnd(vector.enabled, element(access.mask, vector.numbers[0]));
     visit(vector);
   });
 }
@@ -129,7 +130,7 @@ void Distributor::lowerAccess(const Access &access) {
   forEachVector(access, width, [&](Vector vector) {
     // Replicas must agree on a volatile value, or they would part at a branch that tests it.
     if (access.writes() || access.isVolatile())
-      vector.enabled = both(vector.enabled, isFirstReplica(layout));
+      vector.enabled = bitAnd(vector.enabled, isFirstReplica(layout));
     if (!access.writes()) {
       for (auto [number, value] : llvm::zip(vector.numbers, loadVector(access, vector)))
         loaded[number] = value;
@@ -166,9 +167,9 @@ Registers Distributor::loadVector(const Access &load, const Vector &vector) {
                                                  [&](int64_t i) { return element(load.other, i); }))
                       : Registers(types.size(), zero(types[0])));
   if (vector.head)
-    elements[0] =
-        read(vector.head, both(vector.enabled, compare(Predicate::ne, vector.head, vector.address)),
-             pack(elements[0]))[0];
+    elements[0] = read(vector.head,
+                       bitAnd(vector.enabled, compare(Predicate::ne, vector.head, vector.address)),
+                       pack(elements[0]))[0];
   return elements;
 }
 
@@ -181,12 +182,12 @@ void Distributor::copyAsync(const Access &load, const SharedTile &tile) {
   forEachVector(load, width, [&](const Vector &vector) {
     vectors.push_back(vector);
     if (vector.head)
-      strays = either(strays, compare(Predicate::ne, vector.head, vector.address));
+      strays = bitOr(strays, compare(Predicate::ne, vector.head, vector.address));
   });
   auto forEachOwn = [&](function_ref<void(const Vector &, Value)> copy) {
     for (const Vector &vector : vectors) {
       Value to = addresses.at(vector.offset);
-      when(both(isFirstReplica(layout), isInside(layout, vector.offset, load.shape())),
+      when(bitAnd(isFirstReplica(layout), isInside(layout, vector.offset, load.shape())),
            [&] { copy(vector, to); });
     }
   };
@@ -211,7 +212,7 @@ void Distributor::copyAsync(const Access &load, const SharedTile &tile) {
       Registers halves =
           pin({resize(distance, getI32Type()), resize(shr(distance, 32), getI32Type())});
       distance =
-          either(resize(halves[0], getI64Type(), false), shl(resize(halves[1], getI64Type()), 32));
+          bitOr(resize(halves[0], getI64Type(), false), shl(resize(halves[1], getI64Type()), 32));
       auto head = make<PtxLoadOp>(word, add(vector.address, distance), vector.enabled, zero(word));
       head.setCache(load.cache);
       make<PtxStoreOp>(to, boolean(true), head.getResults());

@@ -8,12 +8,12 @@
 namespace mlir::block {
 
 /// How many neighbours one instruction can update. Only sums of floats come as vectors.
-static int64_t widestUpdate(const Access &access, const Target &target) {
+static int64_t widestUpdate(const Access &access, const Chip &chip) {
   auto update = dyn_cast<AtomicOp>(access.op);
   Type type = getElementTypeOrSelf(access.data);
   if (!update || update.getKind() != AtomicKind::Add || !isa<FloatType>(type) || type.isF64())
     return 1;
-  return target.isHopper() ? 16 / access.bytes() : type.isF16() ? 2 : 1;
+  return chip.has(Feature::VectorAtomics) ? 16 / access.bytes() : type.isF16() ? 2 : 1;
 }
 
 void Distributor::lowerAtomic(const Access &access) {
@@ -33,7 +33,7 @@ void Distributor::lowerAtomic(const Access &access) {
   };
 
   fence(Ordering::Release, Order::release);
-  int64_t width = std::min(widthOf(access), widestUpdate(access, target));
+  int64_t width = std::min(widthOf(access), widestUpdate(access, chip));
   Type element = getElementTypeOrSelf(access.data);
   Type type = width > 1 ? VectorType::get(width, element) : element;
   Registers old(spread.layout.count(Register));
@@ -50,8 +50,8 @@ void Distributor::lowerAtomic(const Access &access) {
       return old;
     };
     if (op->use_empty())
-      return when(both(vector.enabled, first), [&] { update(); });
-    Value all = whenElse(both(vector.enabled, first), update, zero(type));
+      return when(bitAnd(vector.enabled, first), [&] { update(); });
+    Value all = whenElse(bitAnd(vector.enabled, first), update, zero(type));
     for (auto [i, number] : llvm::enumerate(vector.numbers))
       old[number] = width > 1 ? make<vector::ExtractOp>(all, i) : all;
   });
@@ -72,8 +72,8 @@ void Distributor::lowerHistogram(HistogramOp op) {
   forEachRegister(spread.layout, spread.shape.size(), [&](Shape offset) {
     Value bin = element(op.getSource(), *spread.layout.registerAt(offset));
     Value isOwn =
-        both(isFirstReplica(spread.layout), isInside(spread.layout, offset, spread.shape));
-    make<PtxStoreOp>(add(tile.base, mul(bin, 4)), both(isOwn, compare(Predicate::ult, bin, bins)),
+        bitAnd(isFirstReplica(spread.layout), isInside(spread.layout, offset, spread.shape));
+    make<PtxStoreOp>(add(tile.base, mul(bin, 4)), bitAnd(isOwn, compare(Predicate::ult, bin, bins)),
                      i32(1), /*adds=*/true);
   });
   touch(tile.buffer, false);

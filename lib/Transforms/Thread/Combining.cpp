@@ -106,7 +106,7 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
   bool isPadded = layout.lastThreadOffset(axis) >= extent;
   Value lowest = offsetOf(layout, axis);
   for (auto [stride, bit] : laneBits(layout, rank, axis)) {
-    Value isLow = equal(both(lane, bit), 0);
+    Value isLow = equal(bitAnd(lane, bit), 0);
     lowest = select(isLow, lowest, sub(lowest, stride));
     for (Tuple &total : totals) {
       Tuple theirs = shuffleAll(*this, total, bit), sum = combine(total, theirs);
@@ -190,7 +190,7 @@ void Distributor::lowerScan(ScanOp op) {
       } else {
         Tuple joined = choose(*this, applies, combine(prefix, piece.prefix), piece.prefix);
         piece.prefix = choose(*this, piece.hasPrefix, joined, prefix);
-        piece.hasPrefix = either(piece.hasPrefix, applies);
+        piece.hasPrefix = bitOr(piece.hasPrefix, applies);
       }
     }
   };
@@ -238,7 +238,9 @@ void Distributor::lowerScan(ScanOp op) {
       for (Digit lower : llvm::make_range(layout[Lane].begin(), digit))
         weight *= lower.extent;
       Value position = digitOf(layout, Lane, digit - layout[Lane].begin());
-      auto laneAt = [&](Value steps) { return both(add(lane, mul(steps, weight)), kWarpSize - 1); };
+      auto laneAt = [&](Value steps) {
+        return bitAnd(add(lane, mul(steps, weight)), kWarpSize - 1);
+      };
       bool isLast = stride * digit->extent == layout.span(axis);
       for (Stretch &run : runs) {
         for (int64_t gap = 1; gap < digit->extent; gap *= 2)

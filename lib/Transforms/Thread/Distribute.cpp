@@ -1,5 +1,6 @@
 // Control flow, and the ops that each thread performs on its own registers.
 
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Extracts.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Passes.h"
@@ -114,7 +115,7 @@ void Distributor::lowerConvert(ConvertOp op) {
     tiles[op] = stage(*this, SharedTile::of(op.getType()), layoutOf(source), registers[source],
                       "a " + describeBlock(shapeOf(op), getElementTypeOrSelf(source)) +
                           " operand of a dot");
-    if (target.isHopper())
+    if (chip.has(Feature::Wgmma))
       fenceProxy();
   } else {
     define(op, convertLayout(*this, registers[source], spreadOf(source), spreadOf(op)));
@@ -134,7 +135,7 @@ void Distributor::lowerEachElement(Operation *op) {
     ++number;
     Value inside = isInside(layout, offset, shape);
     if (results.empty())
-      return when(both(isFirstReplica(layout), inside), [&] { clone(*op, elements); });
+      return when(bitAnd(isFirstReplica(layout), inside), [&] { clone(*op, elements); });
     // PTX must not act on the garbage of padding, unless the other threads wait for it there.
     if (isCollective(cast<InlinePtxOp>(op)))
       inside = boolean(true);
@@ -156,7 +157,7 @@ void Distributor::lowerEachElement(Operation *op) {
 /// Each block passes through control flow as its thread's registers, narrow ones packed in words.
 LogicalResult Distributor::lowerControl(Operation *op) {
   auto isPacked = [&](Value value) {
-    return isTensor(value) && !op->hasAttr("block.unpacked") && elementBytes(value.getType()) < 4 &&
+    return isTensor(value) && !annotation::unpacked.on(op) && elementBytes(value.getType()) < 4 &&
            !getElementTypeOrSelf(value).isInteger(1);
   };
   auto typesOf = [&](ValueRange values) {
@@ -256,26 +257,23 @@ LogicalResult Distributor::lower(Operation *op) {
 
 LogicalResult Distributor::lowerBlock(Block &block) {
   // Where registers are short, a thread does not keep its offsets from one program to the next.
-  auto isShort = [&] {
-    return inProducer ? !inOneWarp
-                      : block
-                            .walk([](MmaOp dot) {
-                              return estimateRegisters(*dot->getBlock()) > 200
-                                         ? WalkResult::interrupt()
-                                         : WalkResult::advance();
-                            })
-                            .wasInterrupted();
-  };
+  bool recomputes =
+      inProducer ? schedule.getProducersRecompute() : schedule.getConsumersRecompute();
   llvm::SaveAndRestore keptLane(lane);
-  if (block.getParentOp()->hasAttr("block.programs") && isShort())
-    lane = both(pin({lane})[0], kWarpSize - 1);
+  if (annotation::programs.on(block.getParentOp()) && recomputes)
+    lane = bitAnd(pin({lane})[0], kWarpSize - 1);
   for (Operation &op : block.without_terminator())
     if (failed(lower(&op)))
       return failure();
   return success();
 }
 
-static LogicalResult checkLayouts(Operation *op) {
+static LogicalResult checkIsReady(Operation *op) {
+  if (annotation::feed.on(op))
+    return op->emitOpError("is a feed: run --block-specialize and --block-pipeline-loops first");
+  if (auto release = dyn_cast<ReleaseOp>(op); release && !release.getPaired())
+    if (auto ring = release.getRing().getDefiningOp<RingOp>(); ring && ring.getMulticast())
+      return op->emitOpError("has no partner: run --block-multicast first");
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
     if (inRegisters(value) && !(layoutAttrOf(value) && layoutOf(value).fits(shapeOf(value)) &&
                                 layoutOf(value).count(Warp) == warpsAt(op)))
@@ -285,20 +283,19 @@ static LogicalResult checkLayouts(Operation *op) {
 }
 
 LogicalResult Distributor::run() {
-  if (kernel.walk([](Operation *op) { return WalkResult(checkLayouts(op)); }).wasInterrupted())
+  if (kernel.walk([](Operation *op) { return WalkResult(checkIsReady(op)); }).wasInterrupted())
     return failure();
   Block &old = kernel.front();
-  Operation *module = kernel->getParentOp();
-  module->setAttr("block.threads", getI64IntegerAttr(target.threads()));
   entry = createBlock(&kernel.getBody(), kernel.getBody().end());
   for (Value argument : old.getArguments())
     scalars.map(argument, entry->addArgument(argument.getType(), argument.getLoc()));
   Value thread = resize(value<gpu::ThreadIdOp>(gpu::Dimension::x), getI32Type());
   lane = urem(thread, kWarpSize);
   warp = udiv(thread, kWarpSize);
-  warps = target.warps;
+  warps = schedule.getWarps();
+  threads = warps * kWarpSize;
   // The shuffle shows ptxas that the warp's number is uniform, and so are the descriptors.
-  if (target.isHopper() && old.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  if (chip.has(Feature::Wgmma) && containsOp<MmaOp>(kernel))
     warp = make<gpu::ShuffleOp>(warp, i32(0), i32(kWarpSize), gpu::ShuffleMode::IDX)
                .getShuffleResult();
   if (failed(lowerBlock(old)))
@@ -311,8 +308,10 @@ LogicalResult Distributor::run() {
   attributes.resize(entry->getNumArguments(), getDictionaryAttr({}));
   kernel.setType(getFunctionType(entry->getArgumentTypes(), {}));
   kernel.setAllArgAttrs(attributes);
-  if (!tensorMaps.empty())
-    module->setAttr("block.tensor_maps", getArrayAttr(llvm::to_vector(tensorMaps.keys())));
+  ArrayAttr maps = tensorMaps.empty() ? nullptr : getArrayAttr(llvm::to_vector(tensorMaps.keys()));
+  annotation::launch.set(kernel->getParentOp(),
+                         getAttr<LaunchAttr>(threads, /*shared_bytes=*/0, isClustered ? 2 : 1,
+                                             schedule.getPersistent(), maps));
   kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (op->getNumResults() && op->getNumRegions() == 0 && isOpTriviallyDead(op))
       op->erase();

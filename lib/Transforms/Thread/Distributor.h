@@ -12,7 +12,7 @@ namespace mlir::block {
 class Distributor : public ThreadBuilder {
 public:
   explicit Distributor(func::FuncOp kernel)
-      : ThreadBuilder(kernel), kernel(kernel), dependences(kernel) {}
+      : ThreadBuilder(kernel), kernel(kernel), schedule(scheduleOf(kernel)), dependences(kernel) {}
   LogicalResult run();
 
 private:
@@ -92,10 +92,6 @@ private:
   Value barrierOf(const Ring &ring, Value slot, bool full);
   void waitFor(Value barrier, Value parity);
   void syncCluster();
-  struct RegisterShares {
-    int64_t producer, consumer;
-  };
-  std::optional<RegisterShares> shareRegisters(SpecializeOp op, bool isScalar);
 
   // TensorMaps.cpp
   Value tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows);
@@ -105,6 +101,7 @@ private:
   bool storeByTma(const Access &store);
 
   func::FuncOp kernel;
+  ScheduleAttr schedule;
   Dependences dependences;
   /// The distinct ways in which tiles are laid on threads: a type, an address and its strides.
   SmallVector<std::pair<Type, SmallVector<Value>>> patterns;
@@ -120,8 +117,9 @@ private:
 
   /// Where TMA stores are staged; null if there are none.
   Value storeBuffers;
-  int64_t warps = 0;
-  bool inOneWarp = false;
+  /// The warps of the role that is being lowered, and the threads of all roles.
+  int64_t warps = 0, threads = 0;
+  bool inOneWarp = false, isClustered = false;
 };
 
 } // namespace mlir::block

@@ -94,7 +94,7 @@ static Registers lengthenRuns(ThreadBuilder &b, const Registers &values, const T
                                             [&](int64_t number) { return values[number]; }))[0];
     for (int bit : {1, 2})
       for (int low : {0, 3 - bit}) {
-        Value isHigh = b.greater(b.both(b.lane, bit), 0);
+        Value isHigh = b.greater(b.bitAnd(b.lane, bit), 0);
         Value theirs = b.shuffle(b.select(isHigh, words[low], words[low + bit]), bit);
         words[low] = b.select(isHigh, theirs, words[low]);
         words[low + bit] = b.select(isHigh, words[low + bit], theirs);

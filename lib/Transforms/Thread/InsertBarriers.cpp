@@ -16,7 +16,7 @@
 // the first walk puts a barrier before the read, and the second one before the write.
 
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 #include <set>
 
 namespace mlir::block {
@@ -72,7 +72,7 @@ struct Pending {
     for (auto member : {&Pending::sinceBarrier, &Pending::sinceFence, &Pending::sinceWait})
       for (Touch touch : other.*member) {
         // Separate programs promise each other no order.
-        if (touch.isGlobal && owner->hasAttr("block.programs"))
+        if (touch.isGlobal && annotation::programs.on(owner))
           continue;
         // In the next iteration, the same pattern has other addresses.
         if (isa<LoopLikeOpInterface>(owner))
@@ -102,7 +102,7 @@ void separate(const Touch &touch, Operation *place, Pending &pending) {
     return llvm::any_of(touches,
                         [&](const Touch &earlier) { return earlier.conflictsWith(touch); });
   };
-  Scalars b(place);
+  ScalarBuilder b(place);
   if (conflicts(pending.sinceWait))
     pending.pass(b.make<NVVM::CpAsyncBulkWaitGroupOp>(0, nullptr));
   bool needsFence = touch.byTma && conflicts(pending.sinceFence);
@@ -154,7 +154,7 @@ void visit(Block &block, Pending &pending) {
 void nameBarriers(Operation *roles, ArrayRef<int64_t> threadCounts) {
   for (auto [region, threads] : llvm::zip(roles->getRegions(), threadCounts))
     region.walk([&, &region = region, threads = threads](gpu::BarrierOp barrier) {
-      Scalars b(barrier);
+      ScalarBuilder b(barrier);
       b.make<NVVM::BarrierOp>(Type(), b.i32(region.getRegionNumber() + 1), b.i32(threads), nullptr,
                               Value());
       barrier.erase();
@@ -171,7 +171,7 @@ struct InsertBarriers : impl::BlockInsertBarriersBase<InsertBarriers> {
     getOperation()->walk([](Operation *op) {
       if (isa<TouchOp>(op))
         op->erase();
-      else if (auto roles = op->getAttrOfType<DenseI64ArrayAttr>("block.roles"))
+      else if (auto roles = annotation::roles.on(op))
         nameBarriers(op, roles);
     });
   }

@@ -161,16 +161,6 @@ Registers Distributor::pin(const Registers &values) {
   return make<PtxPinOp>(ValueRange(values).getTypes(), values).getResults();
 }
 
-/// The most columns of one `wgmma`. Its accumulators must all be in registers at once, beside its
-/// operands and a few others, and ptxas gives up if they cannot be.
-static int64_t widestWgmma(int64_t threads) {
-  constexpr int64_t kOtherRegisters = 32;
-  int64_t columns = 256;
-  while (columns > 64 && columns / 2 + kOtherRegisters > 65536 / threads / 8 * 8)
-    columns /= 2;
-  return columns;
-}
-
 void Distributor::lowerWarpgroupMma(MmaOp op, const Tiling &tiling, Registers &acc) {
   auto limit = op.getMaxImprecise();
   if (!limit)
@@ -194,9 +184,9 @@ void Distributor::issueWgmma(MmaOp op, const Tiling &tiling, Registers &acc, int
     SmallVector<Value> corner;
     for (int axis = 0; axis < tiling.rank(); ++axis) {
       Value start = axis == kAxis ? i32(0) : offsetOf(layout, Warp, axis);
-      corner.push_back(axis == m ? both(start, -64) : start);
+      corner.push_back(axis == m ? bitAnd(start, -64) : start);
     }
-    Value address = both(add(tile.base, tile.linear(*this, corner)), 0x3ffff);
+    Value address = bitAnd(add(tile.base, tile.linear(*this, corner)), 0x3ffff);
     uint64_t mode = 8 - llvm::Log2_64(tile.panelBytes());
     int64_t fields =
         mode << 62 | tile.panelBytes() / 2 << 32 | tile.panelStride / 16 % 0x4000 << 16;
@@ -216,8 +206,7 @@ void Distributor::issueWgmma(MmaOp op, const Tiling &tiling, Registers &acc, int
   // All the descriptors of a tile that outlives the loop would be hoisted, and take up registers.
   if (lhsShared && op.getLhs().getParentBlock() != op->getBlock())
     lhs.base = pin({lhs.base})[0];
-  int64_t threads = kernel->getParentOp()->getAttrOfType<IntegerAttr>("block.threads").getInt();
-  int64_t widest = widestWgmma(threads);
+  int64_t widest = op.getColumns();
   SmallVector<Shape> corners = cornersOf(tiling, widest);
   SmallVector<Registers> left;
   for (int64_t k = firstK; k < lastK; k += tiling.step())

@@ -1,10 +1,13 @@
 // Rings, their mbarriers, and the warps at their two ends.
 
+#include "lib/Analysis/Feeds.h"
 #include "lib/Transforms/Thread/Distributor.h"
 
 namespace mlir::block {
 
-static int64_t slotBytes(const SharedTile &tile) { return llvm::alignTo(tile.size, 1024); }
+static int64_t slotBytes(const SharedTile &tile) {
+  return llvm::alignTo(tile.size, kSlotAlignment);
+}
 
 static SpecializeOp rolesAround(RingOp ring) {
   return ring->use_empty() ? nullptr : ring->user_begin()->getParentOfType<SpecializeOp>();
@@ -52,10 +55,11 @@ void Distributor::lowerRing(RingOp op) {
             cursor(&Ring::pop, moveInStep<PopOp>),
             cursor(&Ring::release, moveInStep<ReleaseOp>)};
   Ring &ring = rings[op] = made;
+  isClustered |= op.getMulticast();
   int64_t depth = op.getDepth();
   bool isInline = op.getKind() == RingKind::Inline;
   ring.tiles.base = allocateShared(
-      depth * slotBytes(ring.tiles), 1024,
+      depth * slotBytes(ring.tiles), kSlotAlignment,
       Twine(depth) + " stages of a " +
           describeBlock(op.getType().getTile().getShape(), ring.tiles.element) + " load",
       !isInline);
@@ -98,7 +102,7 @@ Distributor::Cursor Distributor::advance(Operation *op, const Ring &ring, const 
     now.slot = i32(0);
   Value wraps = equal(now.slot, depth - 1);
   make<LLVM::StoreOp>(select(wraps, i32(0), add(now.slot, 1)), cursor.slot);
-  make<LLVM::StoreOp>(exclusive(now.parity, resize(wraps, getI32Type(), false)), cursor.parity);
+  make<LLVM::StoreOp>(bitXor(now.parity, resize(wraps, getI32Type(), false)), cursor.parity);
   return now;
 }
 
@@ -108,7 +112,7 @@ void Distributor::waitFor(Value barrier, Value parity) {
   InsertionGuard guard(*this);
   createBlock(&loop.getBefore());
   Value passed = make<NVVM::MBarrierTryWaitOp>(getI1Type(), barrier, parity, Value());
-  make<scf::ConditionOp>(exclusive(passed, 1), ValueRange());
+  make<scf::ConditionOp>(bitXor(passed, 1), ValueRange());
   createBlock(&loop.getAfter());
   make<scf::YieldOp>();
 }
@@ -137,7 +141,7 @@ void Distributor::lowerPush(PushOp op) {
   // A new mbarrier counts as having just finished a phase of parity 1. Only warps that fill the
   // slot may wait: nothing keeps another from falling two phases behind.
   auto waitUntilFree = [&] {
-    waitFor(barrierOf(ring, place.slot, false), exclusive(place.parity, 1));
+    waitFor(barrierOf(ring, place.slot, false), bitXor(place.parity, 1));
   };
   Value full = barrierOf(ring, place.slot, true);
   Value shared = op.getShared() ? scalars.lookup(op.getShared()) : nullptr;
@@ -152,7 +156,7 @@ void Distributor::lowerPush(PushOp op) {
     waitUntilFree();
     when(equal(warp, 0), refill);
     // The copy's own arrival stands for one thread's.
-    return when(exclusive(isFirstThread(), 1),
+    return when(bitXor(isFirstThread(), 1),
                 [&] { make<NVVM::MBarrierArriveOp>(Type(), full, Value()); });
   }
   if (ring.op.getKind() == RingKind::Async) {
@@ -213,46 +217,10 @@ void Distributor::syncCluster() {
   make<NVVM::ClusterWaitOp>(nullptr);
 }
 
-/// The registers that a producer keeps: as many as leave the consumers what their dots need, and a
-/// margin. Moving registers claims all of a multiprocessor's, or half of them for one warpgroup, so
-/// a lighter kernel moves none.
-auto Distributor::shareRegisters(SpecializeOp op, bool isScalar) -> std::optional<RegisterShares> {
-  int64_t needed = 0, atEntry = 65536 / (target.threads() + 128) / 8 * 8;
-  op.getConsumer().walk([&](MmaOp dot) {
-    bool isOnly = llvm::hasSingleElement(dot->getBlock()->getOps<MmaOp>());
-    int64_t margin = isScalar || !isOnly ? 24 : 12;
-    // A dot that starts afresh in each iteration is probably scaled, and added to a block as large.
-    auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
-    if (isOnly && loop && loop.getNumResults() > 0 && isZeros(dot.getAcc()))
-      margin += layoutOf(dot).count(Register) * 3 / 2;
-    needed = std::max(needed, estimateRegisters(*dot->getBlock()) + margin);
-  });
-  int64_t ringBytes = 0;
-  for (const Ring &ring : llvm::make_second_range(rings))
-    ringBytes += RingOp(ring.op).getDepth() * slotBytes(ring.tiles);
-  constexpr RegisterShares kHalved{56, 200};
-  if (op.getProducerWarps() == 4 && warps == 4 && needed > 100 && needed <= kHalved.consumer &&
-      2 * ringBytes <= target.sharedLimit() - 16 * 1024) {
-    kernel->getParentOp()->setAttr("block.resident", getI64IntegerAttr(2));
-    return kHalved;
-  }
-  if (op.getProducerWarps() != 4 || warps % 4 != 0 || warps < 8 || 2 * needed < atEntry)
-    return std::nullopt;
-  int64_t kept = isScalar            ? std::min<int64_t>(72, atEntry)
-                 : needed <= atEntry ? atEntry
-                                     : std::min<int64_t>(120, atEntry);
-  while (kept > (!isScalar ? 56 : warps > 8 ? 32 : 40) && target.consumerRegisters(kept) < needed)
-    kept -= 8;
-  RegisterShares shares{kept, target.consumerRegisters(kept)};
-  return shares.consumer > kept ? std::optional(shares) : std::nullopt;
-}
-
 LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
   int64_t producers = op.getProducerWarps();
-  kernel->getParentOp()->setAttr("block.threads",
-                                 getI64IntegerAttr((warps + producers) * kWarpSize));
+  threads = (warps + producers) * kWarpSize;
   make<NVVM::FenceMbarrierInitOp>();
-  bool isClustered = kernel->getParentOp()->hasAttr("block.cluster");
   make<gpu::BarrierOp>();
   if (isClustered)
     syncCluster();
@@ -268,17 +236,16 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
              return needsAll ? WalkResult::interrupt() : WalkResult::advance();
            })
            .wasInterrupted();
-  auto shares = shareRegisters(op, scalar);
 
   auto branch = make<scf::IfOp>(less(warp, warps), true);
-  branch->setAttr("block.roles", getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
+  annotation::roles.set(branch, getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
   // No block may exit while the other can still arrive at its mbarriers.
   if (isClustered)
     syncCluster();
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
-  if (shares)
-    make<NVVM::SetMaxRegisterOp>(shares->consumer, NVVM::SetMaxRegisterAction::increase);
+  if (int64_t count = schedule.getConsumerRegisters())
+    make<NVVM::SetMaxRegisterOp>(count, NVVM::SetMaxRegisterAction::increase);
   if (failed(lowerBlock(op.getConsumer().front())))
     return failure();
   // Shared memory must outlive the stores that read it.
@@ -286,8 +253,8 @@ LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
     make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
 
   setInsertionPointToStart(branch.elseBlock());
-  if (shares)
-    make<NVVM::SetMaxRegisterOp>(shares->producer, NVVM::SetMaxRegisterAction::decrease);
+  if (int64_t count = schedule.getProducerRegisters())
+    make<NVVM::SetMaxRegisterOp>(count, NVVM::SetMaxRegisterAction::decrease);
   llvm::SaveAndRestore producerWarp(warp, sub(warp, warps));
   llvm::SaveAndRestore producerCount(warps, producers);
   llvm::SaveAndRestore producing(inProducer, true), alone(inOneWarp, scalar);

@@ -70,7 +70,7 @@ Value SharedTile::linear(ThreadBuilder &b, ArrayRef<Value> coordinates) const {
 }
 
 Value SharedTile::swizzle(ThreadBuilder &b, Value offset) const {
-  return mask ? b.exclusive(offset, b.both(b.shr(offset, shift), mask)) : offset;
+  return mask ? b.bitXor(offset, b.bitAnd(b.shr(offset, shift), mask)) : offset;
 }
 
 SharedAddresses::SharedAddresses(ThreadBuilder &b, const SharedTile &tile,
@@ -106,7 +106,7 @@ Value SharedAddresses::at(ShapeRef offset) {
   int64_t linear = tile.linear(offset), rest = linear % period;
   Value first = tile.linear(b, start);
   Value swizzled = rest & usedBits ? tile.swizzle(b, b.add(first, rest))
-                                   : b.exclusive(tile.swizzle(b, first), tile.swizzle(rest));
+                                   : b.bitXor(tile.swizzle(b, first), tile.swizzle(rest));
   return b.add(b.add(tile.base, swizzled), linear - rest);
 }
 
@@ -208,7 +208,7 @@ Op buildMatrices(ThreadBuilder &b, bool transposes, Arguments... arguments) {
 void storeShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &layout,
                  const Registers &values) {
   Shape origin(tile.shape.size(), 0);
-  Transfer transfer(tile, layout, origin, -1, /*hasMatrices=*/b.target.isHopper());
+  Transfer transfer(tile, layout, origin, -1, /*hasMatrices=*/b.chip.has(Feature::Stmatrix));
   Value first = b.isFirstReplica(layout);
   auto storeAll = [&](Value enabled) {
     forEachInstruction(
@@ -219,7 +219,7 @@ void storeShared(ThreadBuilder &b, const SharedTile &tile, const ThreadLayout &l
             buildMatrices<NVVM::StMatrixOp>(b, tile.axis != transfer.axis, b.sharedPointer(address),
                                             words);
           else if (constantOf(inside) != 0)
-            b.make<PtxStoreOp>(address, b.both(inside, enabled), words);
+            b.make<PtxStoreOp>(address, b.bitAnd(inside, enabled), words);
         });
   };
   if (transfer.usesMatrices)

@@ -6,7 +6,7 @@
 // moved back to match. So a map depends only on an argument and the row stride, and limits may be
 // any run-time value.
 
-#include "lib/Analysis/Tma.h"
+#include "lib/Analysis/Feeds.h"
 #include "lib/Transforms/Thread/Distributor.h"
 
 namespace mlir::block {
@@ -27,16 +27,12 @@ Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns,
     return getArrayAttr(terms);
   };
   ShapeRef shape = access.shape();
-  Attribute recipe = getDictionaryAttr({
-      {"address", encode(Polynomial::of(kernel.getArgument(*access.root)))},
-      {"box", getDenseI64ArrayAttr({columns, rows, 1, 1})},
-      {"element_bytes", getI64IntegerAttr(access.bytes())},
-      {"extents",
-       getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits})},
-      {"strides", getArrayAttr({encode(*hostRowPitch(access, rowAxis)), encode(16),
-                                encode(int64_t(16) << kLowBits)})},
-      {"swizzle_bytes", getI64IntegerAttr(rows == 1 ? 0 : columns * access.bytes())},
-  });
+  auto recipe = getAttr<TensorMapAttr>(
+      *access.root, access.bytes(), /*swizzle_bytes=*/rows == 1 ? 0 : columns * access.bytes(),
+      getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits}),
+      getDenseI64ArrayAttr({columns, rows, 1, 1}),
+      getArrayAttr(
+          {encode(*hostRowPitch(access, rowAxis)), encode(16), encode(int64_t(16) << kLowBits)}));
   Value &map = tensorMaps[recipe];
   if (!map) {
     map = entry->addArgument(getType<LLVM::LLVMPointerType>(), getLoc());
@@ -58,13 +54,13 @@ SmallVector<Value> Distributor::boxCoordinates(const Access &access, int rowAxis
       steps = sub(limit, extent);
       at[int(axis) == rowAxis] = sub(corner[axis], steps);
     } else {
-      inside = both(inside, less(corner[axis], limit));
+      inside = bitAnd(inside, less(corner[axis], limit));
     }
     address = add(address, mul(resize(steps, getI64Type()),
                                mul(scalars.lookup(access.strides[axis]), access.bytes())));
   }
   return {at[0], select(inside, at[1], access.shape()[rowAxis]),
-          both(resize(shr(address, 4), getI32Type()), (1 << kLowBits) - 1),
+          bitAnd(resize(shr(address, 4), getI32Type()), (1 << kLowBits) - 1),
           resize(shr(address, 4 + kLowBits), getI32Type())};
 }
 
@@ -100,7 +96,7 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
   auto branch = make<scf::IfOp>(shared, true);
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
-  Value place = both(resize(value<gpu::BlockIdOp>(gpu::Dimension::x), getI32Type()), 1);
+  Value place = bitAnd(resize(value<gpu::BlockIdOp>(gpu::Dimension::x), getI32Type()), 1);
   copy(half, mul(place, half[halved]), integer(getI16Type(), 0b11));
   setInsertionPointToStart(branch.elseBlock());
   copy(tile.shape, i32(0), nullptr);
@@ -108,8 +104,7 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
 
 /// Each warp stages and stores its own rows, a chunk at a time, so no warp waits for another.
 bool Distributor::storeByTma(const Access &store) {
-  constexpr int64_t kChunkBytes = 2048;
-  auto allowed = store.op->getAttrOfType<IntegerAttr>("block.tma_buffers");
+  IntegerAttr allowed = annotation::tmaBuffers.on(store.op);
   if (!allowed || !store.isTile())
     return false;
   const ThreadLayout &layout = layoutOf(store.data);
@@ -135,7 +130,7 @@ bool Distributor::storeByTma(const Access &store) {
   if (!storeBuffers) {
     InsertionGuard guard(*this);
     setInsertionPointToStart(entry);
-    storeBuffers = allocateShared(warps * buffers * kChunkBytes, 1024,
+    storeBuffers = allocateShared(warps * buffers * kStoreChunkBytes, 1024,
                                   "tiles on their way to TMA stores", true);
   }
   SharedTile tile =
@@ -153,8 +148,8 @@ bool Distributor::storeByTma(const Access &store) {
         return;
       if (issued >= buffers)
         make<NVVM::CpAsyncBulkWaitGroupOp>(buffers - 1, getUnitAttr());
-      tile.base = add(add(storeBuffers, mul(warp, buffers * kChunkBytes)),
-                      issued++ % buffers * kChunkBytes);
+      tile.base = add(add(storeBuffers, mul(warp, buffers * kStoreChunkBytes)),
+                      issued++ % buffers * kStoreChunkBytes);
       syncWarp();
       storeShared(*this, tile, own, windowOf(registers[store.data], layout, own, corner));
       fenceProxy();

@@ -25,7 +25,7 @@ SmallVector<Value, 1> ThreadBuilder::simplify(Operation *op) {
   if (op->getNumRegions() > 0 || !isMemoryEffectFree(op))
     return op->getResults();
   // A fold may have changed the op in place, or replaced it by older values.
-  SmallVector<Value, 1> results = Scalars::simplify(op);
+  SmallVector<Value, 1> results = ScalarBuilder::simplify(op);
   if (results.empty() || results[0].getDefiningOp() != op ||
       getInsertionPoint() == getBlock()->begin() || &*std::prev(getInsertionPoint()) != op)
     return results;
@@ -70,7 +70,7 @@ Value ThreadBuilder::isInside(const ThreadLayout &layout, ShapeRef offset, Shape
   Value inside = boolean(true);
   for (auto [axis, extent] : llvm::enumerate(shape))
     if (offset[axis] + layout.lastThreadOffset(axis) >= extent)
-      inside = both(inside, isBelow(layout, axis, offset[axis], i32(extent)));
+      inside = bitAnd(inside, isBelow(layout, axis, offset[axis], i32(extent)));
   return inside;
 }
 
@@ -79,7 +79,7 @@ Value ThreadBuilder::isFirstReplica(const ThreadLayout &layout) {
   for (Level level : {Lane, Warp})
     for (auto [number, digit] : llvm::enumerate(layout[level]))
       if (digit.replicates())
-        first = both(first, equal(digitOf(layout, level, number), 0));
+        first = bitAnd(first, equal(digitOf(layout, level, number), 0));
   return first;
 }
 
@@ -149,7 +149,7 @@ Value ThreadBuilder::shuffle(Value value, Value other, gpu::ShuffleMode mode) {
   };
   Value theirs = resize(exchange(bits(value)), integer, false);
   if (integer.isInteger(64))
-    theirs = either(theirs, shl(resize(exchange(shr(bits(value), 32)), integer, false), 32));
+    theirs = bitOr(theirs, shl(resize(exchange(shr(bits(value), 32)), integer, false), 32));
   return bitcast(theirs, type);
 }
 

@@ -5,7 +5,7 @@
 
 #include "lib/Analysis/Layouts.h"
 #include "lib/Analysis/Target.h"
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
@@ -35,9 +35,9 @@ inline void forEachRegister(const ThreadLayout &layout, int rank, function_ref<v
 }
 
 /// Builds each pure op at most once, so callers need not remember what they have computed.
-class ThreadBuilder : public Scalars {
+class ThreadBuilder : public ScalarBuilder {
 public:
-  explicit ThreadBuilder(Operation *kernel) : Scalars(kernel), target(Target::of(kernel)) {}
+  explicit ThreadBuilder(Operation *kernel) : ScalarBuilder(kernel), chip(chipOf(kernel)) {}
   SmallVector<Value, 1> simplify(Operation *op) override;
 
   /// The value of digit `number` of the lane or of the warp.
@@ -51,7 +51,7 @@ public:
   Value isBelow(const ThreadLayout &layout, int axis, int64_t offset, Value limit);
   Value isInside(const ThreadLayout &layout, ShapeRef offset, ShapeRef shape);
   Value isFirstReplica(const ThreadLayout &layout);
-  Value isFirstThread() { return both(equal(warp, 0), equal(lane, 0)); }
+  Value isFirstThread() { return bitAnd(equal(warp, 0), equal(lane, 0)); }
 
   /// Joins elements into words of four bytes, or as near as their size and their number allow.
   Registers pack(ArrayRef<Value> elements);
@@ -74,7 +74,7 @@ public:
                        bool permanent = false);
   void touch(Value buffer, bool write);
 
-  Target target;
+  const Chip &chip;
   /// Within the kernel's warps, or within the producer's.
   Value lane, warp;
   /// The block that holds the kernel's variables and permanent buffers.

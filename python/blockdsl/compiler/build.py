@@ -14,7 +14,7 @@ from pathlib import Path
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..artifact import Accesses, Artifact
 from . import cache, ptxas
-from .interface import read_accesses, read_interface, read_signature
+from .interface import read_accesses, read_assembly_plan, read_interface, read_signature
 from .options import Options
 from .pipeline import ACCESSES_STAGE, Lowering, interface_stage
 
@@ -47,7 +47,7 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
     if not dump_root and (record := cache.load(key)) is not None:
         return Artifact.from_json(record)
 
-    lowering = Lowering(bytecode, options)
+    lowering = Lowering(bytecode, options, every_stage=bool(dump_root))
     name, parameters = read_signature(lowering.module)
 
     def dump(filename: str, content: bytes) -> None:
@@ -63,7 +63,7 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
         if stage == interface_stage(options):
             interface = read_interface(lowering.module, name, parameters)
     try:
-        binary, ptx, log = _generate_code(lowering, options, dump)
+        binary, ptx, log = _generate_code(lowering, options, interface.threads, dump)
     except RuntimeError as error:
         raise lowering.internal_error(str(error)) from None
 
@@ -72,14 +72,14 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
     return artifact
 
 
-def _generate_code(lowering: Lowering, options: Options, dump: _Dump) -> tuple[bytes, str, str]:
+def _generate_code(lowering: Lowering, options: Options, threads: int, dump: _Dump) -> tuple[bytes, str, str]:
     """The binary, and for a cubin its PTX and ptxas's log."""
     if not options.makes_cubin:
         return native.emit_host_object(lowering.module.operation), "", ""
     ptx = native.emit_ptx(lowering.module.operation)
     dump("kernel.ptx", ptx.encode())
     flags = [] if options.enable_fp_fusion else ["--fmad=false"]
-    cubin, log = ptxas.assemble(ptx, options.target, flags, 32 * options.num_warps)
+    cubin, log = ptxas.assemble(ptx, read_assembly_plan(lowering.module), flags, threads)
     dump("kernel.cubin", cubin)
     dump("ptxas.log", log.encode())
     return cubin, ptx, log

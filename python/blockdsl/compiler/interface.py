@@ -1,8 +1,19 @@
 """Reads the launch interface from the attributes that the passes leave on a module."""
 
+from typing import NamedTuple
+
 from .._mlir import ir
+from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..artifact import Accesses, Interface, Polynomial, Recipe, Site
 from ..errors import source_positions
+
+
+class AssemblyPlan(NamedTuple):
+    """What the target and the schedule ask of ptxas."""
+
+    architecture: str
+    moves_registers: bool  # from producers to consumers
+    wanted_blocks: int  # on a multiprocessor, unless that makes them spill; 0 for no wish
 
 
 def read_signature(module: ir.Module) -> tuple[str, list[str]]:
@@ -14,38 +25,43 @@ def read_signature(module: ir.Module) -> tuple[str, list[str]]:
 
 def read_accesses(module: ir.Module) -> Accesses:
     """From the linalg stage on."""
-    attributes = module.operation.attributes
+    kernel = native.describe_kernel(module.operation)
     return Accesses(
-        read=_integers(attributes["block.read"]),
-        written=_integers(attributes["block.written"]),
-        writes_elsewhere="block.writes_elsewhere" in attributes,
+        read=_integers(kernel["read"]),
+        written=_integers(kernel["written"]),
+        writes_elsewhere=kernel["writes_elsewhere"].value,
     )
 
 
 def read_interface(module: ir.Module, name: str, parameters: list[str]) -> Interface:
     """At the stage that `pipeline.interface_stage` names."""
-    attributes = module.operation.attributes
+    kernel = native.describe_kernel(module.operation)
 
     def integer(key: str, default: int) -> int:
-        return int(attributes[key].value) if key in attributes else default
+        return int(kernel[key].value) if key in kernel else default
 
     def records(key: str) -> list[ir.DictAttr]:
-        return [ir.DictAttr(each) for each in attributes[key]] if key in attributes else []
+        return [ir.DictAttr(each) for each in kernel[key]] if key in kernel else []
 
     return Interface(
         name=name,
         parameters=parameters,
         accesses=read_accesses(module),
-        stack_bytes=integer("block.stack_bytes", 0),
-        threads=integer("block.threads", 1),
-        shared_bytes=integer("block.shared_bytes", 0),
-        cluster=integer("block.cluster", 1),
-        persistent="block.persistent" in attributes,
-        tensor_maps=[_read_recipe(recipe) for recipe in records("block.tensor_maps")],
-        could_multicast="block.could_multicast" in attributes,
-        sites=[_read_site(site) for site in records("block.sites")],
-        foreign_pointers="block.foreign_pointers" in attributes,
+        stack_bytes=integer("stack_bytes", 0),
+        threads=integer("threads", 1),
+        shared_bytes=integer("shared_bytes", 0),
+        cluster=integer("cluster", 1),
+        persistent=bool(integer("persistent", 0)),
+        tensor_maps=[_read_recipe(recipe) for recipe in records("tensor_maps")],
+        could_multicast=kernel["could_multicast"].value,
+        sites=[_read_site(site) for site in records("sites")],
+        foreign_pointers=kernel["foreign_pointers"].value,
     )
+
+
+def read_assembly_plan(module: ir.Module) -> AssemblyPlan:
+    kernel = native.describe_kernel(module.operation)
+    return AssemblyPlan(*(kernel[field].value for field in AssemblyPlan._fields))
 
 
 def _integers(attribute: ir.Attribute) -> list[int]:
@@ -62,7 +78,7 @@ def _read_recipe(recipe: ir.DictAttr) -> Recipe:
         swizzle_bytes=recipe["swizzle_bytes"].value,
         extents=_integers(recipe["extents"]),
         box=_integers(recipe["box"]),
-        address=_read_polynomial(recipe["address"]),
+        address=[[1, recipe["argument"].value]],
         strides=[_read_polynomial(stride) for stride in recipe["strides"]],
     )
 

@@ -30,8 +30,12 @@ def bytecode_of(module: ir.Module) -> bytes:
     return stream.getvalue()
 
 
-def stages(options: Options) -> dict[str, str]:
-    """The passes that make each stage from the one before."""
+def stages(options: Options, every_stage: bool = True) -> dict[str, str]:
+    """The passes that make each stage from the one before.
+
+    To stop at `layouts` takes a trial of the next stage, to see whether the plan fits the shared
+    memory. So that stage is passed over unless `every_stage` is wanted.
+    """
     settings = (
         f"target={options.target} num-warps={options.num_warps} "
         f"num-stages={options.num_stages} tma={str(options.tma).lower()} "
@@ -42,7 +46,10 @@ def stages(options: Options) -> dict[str, str]:
     passes = {"linalg": f"block-set-target{{{settings}}},block-to-linalg"}
     if options.target == "cpu":
         return passes | {"llvm": "block-linalg-to-cpu"}
-    passes["gpu"] = "block-linalg-to-gpu"
+    if every_stage:
+        passes |= {"layouts": "block-linalg-to-layouts", "gpu": "block-layouts-to-gpu"}
+    else:
+        passes |= {"gpu": "block-linalg-to-gpu"}
     if options.emulated:
         return passes | {"llvm": "block-gpu-to-emulator"}
     return passes | {"nvvm": "block-gpu-to-nvvm"}
@@ -56,9 +63,9 @@ def interface_stage(options: Options) -> str:
 class Lowering:
     """One module on its way through the stages. Iterating yields each as `module` reaches it."""
 
-    def __init__(self, bytecode: bytes, options: Options) -> None:
+    def __init__(self, bytecode: bytes, options: Options, every_stage: bool = True) -> None:
         self._bytecode = bytecode
-        self._options = options
+        self._stages = stages(options, every_stage)
         self._context = new_context()
         self.module = ir.Module.parse(bytecode, self._context)
         self.warnings: list[Note] = []
@@ -67,7 +74,7 @@ class Lowering:
 
     def __iter__(self) -> Iterator[str]:
         yield "block"
-        for stage, passes in stages(self._options).items():
+        for stage, passes in self._stages.items():
             self._run(passes)
             yield stage
 
@@ -103,7 +110,7 @@ class Lowering:
     def internal_error(self, message: str) -> CompilationError:
         """The error for a fault of the compiler. Leaves a file that reproduces it."""
         source = ir.Module.parse(self._bytecode, self._context)
-        passes = ",".join(stages(self._options).values())
+        passes = ",".join(self._stages.values())
         with tempfile.NamedTemporaryFile(
             "w", encoding="utf-8", prefix="blockdsl-", suffix=".mlir", delete=False
         ) as file:

@@ -8,15 +8,13 @@ import tempfile
 from pathlib import Path
 
 from ..errors import OutOfResources
+from .interface import AssemblyPlan
 
 # Earlier versions miscompile some wgmma loops, or reconverge a warp's threads wrongly.
 _OLDEST = (13, 3)
 # Without this, ptxas ignores setmaxnreg in some kernels (note C7508), and spills in others. But it
 # also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
 _CLAIM_REGISTERS = "--minnctapersm=1"
-# ptxas spends registers freely. Without dots, a kernel gains more from having 16 warps at once to
-# wait for memory, so a second attempt asks for those, and is kept unless it spills.
-_LIGHT_REGISTERS = 128
 _REGISTERS_OF_A_MULTIPROCESSOR = 65536
 _OUT_OF_REGISTERS = re.compile(
     r"(?:Insufficient registers \(|failed with register count of ')(\d+)"
@@ -57,24 +55,24 @@ def version() -> str:
     return _checked_version(_program())
 
 
-def assemble(ptx: str, target: str, flags: list[str], threads: int) -> tuple[bytes, str]:
-    """The cubin and ptxas's log."""
+def assemble(ptx: str, plan: AssemblyPlan, flags: list[str], threads: int) -> tuple[bytes, str]:
+    """The cubin and ptxas's log. Only ptxas can tell whether a plan's wishes cost spills."""
 
-    def flaws(attempt: tuple[bytes, str]) -> tuple[bool, int]:
-        return "C7508" in attempt[1], spilled_bytes(attempt[1])
+    def attempt(*more: str) -> tuple[bytes, str]:
+        return _run(ptx, plan.architecture, [*flags, *more])
 
-    first = _run(ptx, target, flags)
-    if "setmaxnreg" in ptx and any(flaws(first)):
-        return min(first, _run(ptx, target, [*flags, _CLAIM_REGISTERS]), key=flaws)
-    if registers(first[1]) > _LIGHT_REGISTERS and not re.search(r"mma(_async)?\.sync", ptx):
-        blocks = _REGISTERS_OF_A_MULTIPROCESSOR // _LIGHT_REGISTERS // threads
-        if blocks > 1:
-            return min(_run(ptx, target, [*flags, f"--minnctapersm={blocks}"]), first, key=flaws)
+    def flaws(result: tuple[bytes, str]) -> tuple[bool, int]:
+        return "C7508" in result[1], spilled_bytes(result[1])
+
+    first = attempt()
+    if plan.moves_registers and any(flaws(first)):
+        return min(first, attempt(_CLAIM_REGISTERS), key=flaws)
+    if registers(first[1]) * threads * plan.wanted_blocks > _REGISTERS_OF_A_MULTIPROCESSOR:
+        return min(attempt(f"--minnctapersm={plan.wanted_blocks}"), first, key=flaws)
     return first
 
 
-def _run(ptx: str, target: str, flags: list[str]) -> tuple[bytes, str]:
-    architecture = "sm_90a" if target == "sm_90" else target
+def _run(ptx: str, architecture: str, flags: list[str]) -> tuple[bytes, str]:
     with tempfile.TemporaryDirectory(prefix="blockdsl-") as scratch:
         source, cubin = Path(scratch, "kernel.ptx"), Path(scratch, "kernel.cubin")
         source.write_text(ptx, encoding="utf-8")

@@ -6,14 +6,11 @@ op's location to whatever replaces it.
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from .._mlir import ir
-from .._mlir.passmanager import PassManager
 from ..compiler import Options
-from ..compiler.pipeline import Lowering, stages
+from ..compiler.pipeline import Lowering
 from ..errors import source_positions
 from ..language._ir import variable_names
 from ..layout._threads import Variable
@@ -62,25 +59,11 @@ def _assignments(
     return found
 
 
-def _with_layouts(lowering: Lowering, passes: str) -> ir.Module:
-    """The module that `passes` distribute to threads. No stage ends there, so MLIR prints it."""
-    context = lowering.module.context
-    manager = PassManager.parse(f"builtin.module({passes})", context)
-    with tempfile.TemporaryDirectory() as folder, context.attach_diagnostic_handler(lambda _: True):
-        manager.enable_ir_printing(enable_debug_info=True, tree_printing_dir_path=folder)
-        manager.run(lowering.module.operation)
-        attempts = Path(folder).rglob("*_block-assign-layouts.mlir")
-        last = max(attempts, key=lambda path: [int(x) for x in path.name.split("_")[:-1]])
-        return ir.Module.parse(last.read_text(encoding="utf-8"), context)
-
-
 def find_variable(bytecode: bytes, options: Options, name: str, line: int | None) -> Variable:
     """The last value of `name`, among those computed on `line` if there is one."""
     lowering = Lowering(bytecode, options)
     assignments = _assignments(lowering.module, name, line)
-    lowering.up_to("linalg")
-    module = _with_layouts(lowering, stages(options)["gpu"])
-    blocks = list(_blocks(module.operation))
+    blocks = list(_blocks(lowering.up_to("layouts").operation))
     line, shape, locations = assignments[-1]
     for location in locations:
         own = [(op, type) for op, type in blocks if op.location == location and type.shape == shape]

@@ -1,7 +1,7 @@
 // Builds scalar arithmetic tersely, folding as it goes.
 
-#ifndef BLOCKDSL_TRANSFORMS_SCALARS_H
-#define BLOCKDSL_TRANSFORMS_SCALARS_H
+#ifndef BLOCKDSL_TRANSFORMS_SCALAR_BUILDER_H
+#define BLOCKDSL_TRANSFORMS_SCALAR_BUILDER_H
 
 #include "lib/Analysis/Ranges.h"
 
@@ -19,14 +19,14 @@ struct Operand {
   int64_t constant = 0;
 };
 
-class Scalars : public ImplicitLocOpBuilder {
+class ScalarBuilder : public ImplicitLocOpBuilder {
 public:
   using Predicate = arith::CmpIPredicate;
 
   /// Builds before `op`, at its location.
-  explicit Scalars(Operation *op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
-  Scalars(Location loc, const OpBuilder &builder) : ImplicitLocOpBuilder(loc, builder) {}
-  virtual ~Scalars() = default;
+  explicit ScalarBuilder(Operation *op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
+  ScalarBuilder(Location loc, const OpBuilder &builder) : ImplicitLocOpBuilder(loc, builder) {}
+  virtual ~ScalarBuilder() = default;
 
   template <typename Op, typename... Arguments>
   Op make(Arguments &&...arguments) {
@@ -60,9 +60,9 @@ public:
   Value min(Value a, Operand b) { return binary<arith::MinSIOp>(a, b); }
   Value max(Value a, Operand b) { return binary<arith::MaxSIOp>(a, b); }
   Value clamp(Value a, Operand low, Operand high) { return max(min(a, high), low); }
-  Value both(Value a, Operand b) { return binary<arith::AndIOp>(a, b); }
-  Value either(Value a, Operand b) { return binary<arith::OrIOp>(a, b); }
-  Value exclusive(Value a, Operand b) { return binary<arith::XOrIOp>(a, b); }
+  Value bitAnd(Value a, Operand b) { return binary<arith::AndIOp>(a, b); }
+  Value bitOr(Value a, Operand b) { return binary<arith::OrIOp>(a, b); }
+  Value bitXor(Value a, Operand b) { return binary<arith::XOrIOp>(a, b); }
   Value shl(Value a, Operand b) { return binary<arith::ShLIOp>(a, b); }
   Value shr(Value a, Operand b) { return binary<arith::ShRUIOp>(a, b); }
   Value compare(Predicate kind, Value a, Operand b) {
@@ -96,4 +96,4 @@ private:
 
 } // namespace mlir::block
 
-#endif // BLOCKDSL_TRANSFORMS_SCALARS_H
+#endif // BLOCKDSL_TRANSFORMS_SCALAR_BUILDER_H

@@ -1,8 +1,8 @@
-#include "lib/Transforms/Scalars.h"
+#include "lib/Transforms/ScalarBuilder.h"
 
 namespace mlir::block {
 
-SmallVector<Value, 1> Scalars::simplify(Operation *op) {
+SmallVector<Value, 1> ScalarBuilder::simplify(Operation *op) {
   SmallVector<Value, 1> results;
   SmallVector<Operation *> constants;
   if (failed(tryFold(op, results, &constants)) || results.empty())
@@ -15,14 +15,14 @@ SmallVector<Value, 1> Scalars::simplify(Operation *op) {
   return results;
 }
 
-Value Scalars::integer(Type type, int64_t number) {
+Value ScalarBuilder::integer(Type type, int64_t number) {
   if (auto shaped = dyn_cast<ShapedType>(type))
     return constant(
         DenseElementsAttr::get(shaped, getIntegerAttr(shaped.getElementType(), number)));
   return constant(getIntegerAttr(type, number));
 }
 
-Value Scalars::resize(Value a, Type type, bool isSigned) {
+Value ScalarBuilder::resize(Value a, Type type, bool isSigned) {
   Type from = getElementTypeOrSelf(a), to = getElementTypeOrSelf(type);
   if (from == to)
     return a;
@@ -33,7 +33,7 @@ Value Scalars::resize(Value a, Type type, bool isSigned) {
   return isSigned ? value<arith::ExtSIOp>(type, a) : value<arith::ExtUIOp>(type, a);
 }
 
-void Scalars::when(Value condition, function_ref<void()> body) {
+void ScalarBuilder::when(Value condition, function_ref<void()> body) {
   if (auto known = constantOf(condition))
     return *known ? body() : void();
   auto branch = make<scf::IfOp>(condition, false);
@@ -42,13 +42,13 @@ void Scalars::when(Value condition, function_ref<void()> body) {
   body();
 }
 
-Value Scalars::whenElse(Value condition, function_ref<Value()> body, Value otherwise) {
+Value ScalarBuilder::whenElse(Value condition, function_ref<Value()> body, Value otherwise) {
   return whenElse(
       condition, [&] { return SmallVector<Value>{body()}; }, SmallVector<Value>{otherwise})[0];
 }
 
-SmallVector<Value> Scalars::whenElse(Value condition, function_ref<SmallVector<Value>()> body,
-                                     const SmallVector<Value> &otherwise) {
+SmallVector<Value> ScalarBuilder::whenElse(Value condition, function_ref<SmallVector<Value>()> body,
+                                           const SmallVector<Value> &otherwise) {
   if (auto known = constantOf(condition))
     return *known ? body() : otherwise;
   auto branch = make<scf::IfOp>(ValueRange(otherwise).getTypes(), condition, true);

@@ -1,4 +1,4 @@
-#include "lib/Transforms/GPU/Slice.h"
+#include "lib/Analysis/Slice.h"
 
 namespace mlir::block {
 
@@ -47,7 +47,7 @@ SmallVector<Value> Slice::keep(ValueRange candidates, ValueRange results,
   return kept;
 }
 
-void Slice::clone(Block &block, Scalars &b, IRMapping &mapping) const {
+void Slice::clone(Block &block, ImplicitLocOpBuilder &b, IRMapping &mapping) const {
   for (Operation &op : block.without_terminator()) {
     if (!ops.contains(&op))
       continue;
@@ -80,7 +80,7 @@ void Slice::clone(Block &block, Scalars &b, IRMapping &mapping) const {
       OpBuilder::InsertionGuard guard(b);
       b.setInsertionPointToEnd(&to.front());
       clone(from.front(), b, mapping);
-      b.make<scf::YieldOp>(keep(from.front().back().getOperands(), op.getResults(), mapping));
+      scf::YieldOp::create(b, keep(from.front().back().getOperands(), op.getResults(), mapping));
     }
   }
 }

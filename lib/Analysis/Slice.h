@@ -1,9 +1,9 @@
 // The part of a program that some of its ops depend on.
 
-#ifndef BLOCKDSL_TRANSFORMS_GPU_SLICE_H
-#define BLOCKDSL_TRANSFORMS_GPU_SLICE_H
+#ifndef BLOCKDSL_ANALYSIS_SLICE_H
+#define BLOCKDSL_ANALYSIS_SLICE_H
 
-#include "lib/Transforms/Scalars.h"
+#include "dialect/Block.h"
 
 namespace mlir::block {
 
@@ -18,7 +18,7 @@ public:
   const SetVector<Operation *> &operations() const { return ops; }
 
   /// Copies the slice's part of a block, less the terminator.
-  void clone(Block &block, Scalars &b, IRMapping &mapping) const;
+  void clone(Block &block, ImplicitLocOpBuilder &b, IRMapping &mapping) const;
 
 private:
   void require(Operation *op);
@@ -33,4 +33,4 @@ private:
 
 } // namespace mlir::block
 
-#endif // BLOCKDSL_TRANSFORMS_GPU_SLICE_H
+#endif // BLOCKDSL_ANALYSIS_SLICE_H

@@ -1,0 +1,195 @@
+// The attributes that say what to compile a kernel for, how to schedule it, and how to launch it.
+// Annotations.h lists the names under which they stand on modules and ops.
+
+#ifndef BLOCK_ATTRIBUTES_TD
+#define BLOCK_ATTRIBUTES_TD
+
+include "dialect/Base.td"
+
+// An attribute that is written as named fields. A field that has its default is left out.
+class Block_Record<string name, string keyword> : AttrDef<Block_Dialect, name> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+class Block_Number<string summary> : AttrParameter<"int64_t", summary>;
+class Block_NumberOr<int default, string summary>
+    : DefaultValuedParameter<"int64_t", !cast<string>(default), summary>;
+class Block_Flag<string summary, string default = "false">
+    : DefaultValuedParameter<"bool", default, summary>;
+class Block_List<string summary> : AttrParameter<"::mlir::DenseI64ArrayAttr", summary>;
+
+//===----------------------------------------------------------------------===//
+// The target
+//===----------------------------------------------------------------------===//
+
+def Block_TargetAttr : Block_Record<"Target", "target"> {
+  let summary = "What a module is compiled for, and the options of its launch";
+  let description = [{
+    `--block-set-target` puts it on the module as `block.target`.
+
+    ```mlir
+    #block.target<chip = "sm_90", num_warps = 4, num_stages = 3>
+    ```
+  }];
+  let parameters = (ins
+    StringRefParameter<"cpu, or a GPU such as sm_90">:$chip,
+    Block_Number<"the warps that the kernel's author asked for">:$num_warps,
+    Block_Number<"the tiles that a loop is asked to load ahead">:$num_stages,
+    Block_Flag<"whether the launch's strides allow tensor maps", "true">:$tma,
+    Block_Flag<"whether pairs of blocks may share their loads">:$multicast,
+    Block_NumberOr<0, "shared memory that rings must leave free">:$reserved_bytes);
+  let genVerifyDecl = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// The schedule
+//===----------------------------------------------------------------------===//
+
+def Block_ScheduleAttr : Block_Record<"Schedule", "schedule"> {
+  let summary = "The choices that hold for a whole kernel";
+  let description = [{
+    `--block-plan-schedule` puts it on the module as `block.schedule`, along with a plan for each
+    dot, feed and loop. It leaves a module alone that has one already, but for dots that have no
+    plan. So a schedule can be written by hand.
+
+    ```mlir
+    #block.schedule<warps = 8, producer_warps = 4, persistent = true,
+                    consumer_registers = 232, producer_registers = 40>
+    ```
+  }];
+  let parameters = (ins
+    Block_Number<"the warps that compute">:$warps,
+    Block_NumberOr<0, "further warps, which only fill rings">:$producer_warps,
+    Block_Flag<"whether each block loops over programs">:$persistent,
+    Block_Flag<"whether the target's `multicast` would change the plan">:$could_multicast,
+    Block_NumberOr<0, "registers of a computing thread, after the producers give theirs up">
+        :$consumer_registers,
+    Block_NumberOr<0, "registers that a producing thread keeps">:$producer_registers,
+    Block_Flag<"whether computing threads derive their offsets anew for each program">
+        :$consumers_recompute,
+    Block_Flag<"whether producing threads do">:$producers_recompute,
+    Block_NumberOr<0, "blocks that must fit a multiprocessor's registers together">:$resident_blocks,
+    Block_NumberOr<0, "blocks that should, unless that makes them spill">:$wanted_blocks,
+    Block_NumberOr<0, "registers that a computing thread is predicted to need">:$predicted_registers,
+    Block_NumberOr<0, "shared memory that rings and operands are predicted to take">
+        :$predicted_bytes);
+  let genVerifyDecl = 1;
+}
+
+def Block_DotPlanAttr : Block_Record<"DotPlan", "dot_plan"> {
+  let summary = "How one product is computed";
+  let description = [{
+    It stands on a `linalg.contract` as `block.dot_plan`. An operand that is not in registers is
+    read from shared memory. The other fields describe the product as it is after any swap.
+
+    ```mlir
+    #block.dot_plan<kind = warpgroup, warps = [8, 1], lhs_in_registers = true>
+    ```
+  }];
+  let parameters = (ins
+    EnumParameter<Block_MmaKind>:$kind,
+    Block_List<"how many warps share each axis of the result">:$warps,
+    Block_Flag<"whether the transposed product is computed, with the operands exchanged">:$swapped,
+    Block_Flag<"not for FMA">:$lhs_in_registers,
+    Block_Flag<"only for mma.sync">:$rhs_in_registers,
+    Block_NumberOr<256, "the most columns of one wgmma">:$columns);
+  let genVerifyDecl = 1;
+}
+
+def Block_FeedAttr : Block_Record<"Feed", "feed"> {
+  let summary = "Makes a load an asynchronous copy into a ring";
+  let description = [{
+    It stands on a load as `block.feed`. Producer warps make the copies of kinds `tma` and `async`.
+    The loop around the load makes those of kind `inline` itself, `depth - 1` iterations ahead.
+
+    ```mlir
+    #block.feed<ring = 0, kind = tma, depth = 4>
+    ```
+  }];
+  let parameters = (ins
+    Block_Number<"loads in separate loops or branches share a ring by giving one number">:$ring,
+    EnumParameter<Block_RingKind>:$kind,
+    Block_Number<"the ring's slots">:$depth,
+    Block_Flag<"whether two blocks that need the same tile each load half">:$multicast);
+  let genVerifyDecl = 1;
+}
+
+def Block_LoopPlanAttr : Block_Record<"LoopPlan", "loop_plan"> {
+  let summary = "The registers that a loop of dots may spend to hide latency";
+  let description = [{
+    It stands on an `scf.for` as `block.loop_plan`. Each field is a permission, which is used as
+    far as the order of the loop's ops allows.
+  }];
+  let parameters = (ins
+    Block_Flag<"whether the last wgmma may run in the next iteration">:$delay_last_dot,
+    Block_NumberOr<0, "for the next iteration's operands, on their way to shared memory">
+        :$operand_registers,
+    Block_NumberOr<0, "for the next iteration's other loads">:$prefetch_registers);
+}
+
+//===----------------------------------------------------------------------===//
+// The launch interface
+//===----------------------------------------------------------------------===//
+
+def Block_ArraysAttr : Block_Record<"Arrays", "arrays"> {
+  let summary = "The arguments that a kernel may reach memory through";
+  let description = "It stands on the module as `block.arrays`.";
+  let parameters = (ins
+    Block_List<"the numbers of the arguments that it may read through">:$read,
+    Block_List<"and of those that it may write through">:$written,
+    Block_Flag<"whether it writes through pointers that derive from no argument">:$writes_elsewhere);
+}
+
+def Block_TensorMapAttr : Block_Record<"TensorMap", "tensor_map"> {
+  let summary = "How the launcher encodes one tensor map";
+  let description = [{
+    A stride is a polynomial in the kernel's arguments: a list of terms, each of which is a
+    coefficient followed by the numbers of the arguments that it multiplies.
+  }];
+  let parameters = (ins
+    Block_Number<"the pointer that is the map's base">:$argument,
+    Block_Number<"">:$element_bytes,
+    Block_Number<"">:$swizzle_bytes,
+    Block_List<"from the contiguous dimension outwards">:$extents,
+    Block_List<"the extents of one copy">:$box,
+    AttrParameter<"::mlir::ArrayAttr", "in bytes, of all dimensions but the first">:$strides);
+  let genVerifyDecl = 1;
+}
+
+def Block_LaunchAttr : Block_Record<"Launch", "launch"> {
+  let summary = "How a kernel is launched on a GPU";
+  let description = [{
+    `--block-distribute` puts it on the module as `block.launch`. Behind its own arguments, a
+    persistent kernel takes the three extents of the user's grid, and is launched with as many
+    blocks as the device holds at once. Its tensor maps come last, by value.
+  }];
+  let parameters = (ins
+    Block_Number<"of one block">:$threads,
+    Block_NumberOr<0, "dynamic shared memory">:$shared_bytes,
+    Block_NumberOr<1, "blocks in a cluster">:$cluster,
+    Block_Flag<"">:$persistent,
+    OptionalParameter<"::mlir::ArrayAttr", "a list of #block.tensor_map">:$tensor_maps);
+  let genVerifyDecl = 1;
+}
+
+def Block_SiteAttr : Block_Record<"Site", "site"> {
+  let summary = "An access that a checked launch may have to describe";
+  let parameters = (ins
+    StringRefParameter<"load, store or atomic">:$kind,
+    Block_List<"">:$shape,
+    Block_Number<"">:$element_bytes,
+    Block_Number<"the pointer that its addresses derive from, or -1">:$argument,
+    AttrParameter<"::mlir::LocationAttr", "">:$location);
+}
+
+def Block_HostLaunchAttr : Block_Record<"HostLaunch", "host_launch"> {
+  let summary = "How a kernel is launched on the CPU";
+  let description = "`--block-lower-to-loops` puts it on the module as `block.host_launch`.";
+  let parameters = (ins
+    Block_Number<"what one program's blocks take">:$stack_bytes,
+    OptionalParameter<"::mlir::ArrayAttr", "a list of #block.site, if launches are checked">:$sites);
+  let genVerifyDecl = 1;
+}
+
+#endif // BLOCK_ATTRIBUTES_TD

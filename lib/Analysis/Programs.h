@@ -1,0 +1,37 @@
+// How a kernel's programs relate to each other: whether one block can run several in turn, and
+// whether two blocks can share a load.
+
+#ifndef BLOCKDSL_ANALYSIS_PROGRAMS_H
+#define BLOCKDSL_ANALYSIS_PROGRAMS_H
+
+#include "lib/Analysis/Slice.h"
+
+namespace mlir::block {
+
+/// Whether a program might wait for another. A block that ran both in turn would then hang.
+bool mayWaitForOthers(func::FuncOp kernel);
+
+/// Whether all programs run their dots equally often.
+bool programsTakeEquallyLong(func::FuncOp kernel);
+
+/// What decides which tiles one program loads in an inner loop. Two programs load the same tiles,
+/// in the same order, if their `inputs` are equal. In a product of matrices, the inputs of the left
+/// operand's load are computed from the first row of the program's tile, and not from its column.
+struct TileInputs {
+  /// `program` is the kernel, or its loop over programs. Nothing unless the inputs are integers
+  /// that one program can compute for another, and all programs make the load equally often.
+  static std::optional<TileInputs> of(Operation *load, Operation *program);
+
+  /// The op of the program's body that holds the load.
+  Operation *inner;
+  /// The values that it takes from the rest of that body for the load, and the ops behind those.
+  SetVector<Value> inputs;
+  SmallVector<Operation *> computation;
+};
+
+/// Whether two blocks can each copy half of the rows of such a tile, in whole swizzle patterns.
+bool splitsInHalves(SharedAttr tile);
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_ANALYSIS_PROGRAMS_H

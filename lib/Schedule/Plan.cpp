@@ -1,0 +1,106 @@
+#include "lib/Schedule/Plan.h"
+
+#include "lib/Schedule/Thresholds.h"
+
+namespace mlir::block {
+
+Plan::Plan(func::FuncOp kernel, int64_t warps)
+    : kernel(kernel), target(targetOf(kernel)), chip(chipOf(kernel)), warps(warps) {
+  planDots(*this);
+}
+
+SmallVector<const PlannedDot *> Plan::dotsIn(Block *body) const {
+  return llvm::filter_to_vector(llvm::make_pointer_range(dots),
+                                [&](const PlannedDot *dot) { return dot->op->getBlock() == body; });
+}
+
+int64_t Plan::ringBytes() const {
+  return llvm::sum_of(llvm::map_range(rings, [](const RingPlan &ring) { return ring.bytes(); }));
+}
+
+int64_t registerBudget(int64_t warps) {
+  return consumerRegisters(warps, threshold::kLeanestTmaProducer);
+}
+
+int64_t reserveMore(int64_t reserved, int64_t excess) {
+  return std::max(reserved + excess, 2 * reserved + threshold::kReplanStepBytes);
+}
+
+/// Only loops of dots get a plan. Without dots, a block is light enough for others to run while it
+/// waits.
+static void planLoop(Plan &plan, scf::ForOp loop) {
+  SmallVector<const PlannedDot *> dots = plan.dotsIn(loop.getBody());
+  if (dots.empty())
+    return;
+  int64_t registers = plan.registersIn(loop.getBody());
+  // With two dots, the tensor cores can run the second during the arithmetic between them.
+  int64_t wgmmas = llvm::count_if(
+      dots, [](const PlannedDot *dot) { return dot->plan.getKind() == MmaKind::Warpgroup; });
+  bool delaysLastDot = wgmmas == 2 && registers <= registerBudget(plan.warps);
+
+  int64_t forOperands = 0, forOthers = 0;
+  if (plan.target.getNumStages() > 1) {
+    int64_t available = blockdsl::kRegistersPerMultiprocessor / (plan.warps * kWarpSize);
+    int64_t uncrowded = std::min(available, threshold::kCrowdedRegisters);
+    forOperands = std::max<int64_t>(uncrowded - registers, 0);
+    forOthers = threshold::kPrefetchRegisters;
+  }
+  plan.loops[loop] = LoopPlanAttr::get(loop.getContext(), delaysLastDot, forOperands, forOthers);
+}
+
+static void planOccupancy(Plan &plan) {
+  bool usesTensorCores = llvm::any_of(
+      plan.dots, [](const PlannedDot &dot) { return dot.plan.getKind() != MmaKind::FMA; });
+  int64_t blocks = blockdsl::kRegistersPerMultiprocessor /
+                   (threshold::kRegistersWithoutTensorCores * plan.warps * kWarpSize);
+  if (!usesTensorCores && blocks > 1 && plan.residentBlocks == 0)
+    plan.wantedBlocks = blocks;
+}
+
+void Plan::complete() {
+  planRings(*this);
+  if (producerWarps > 0)
+    planRoles(*this);
+  planWgmmaColumns(*this);
+  kernel.walk([&](scf::ForOp loop) { planLoop(*this, loop); });
+  planOccupancy(*this);
+}
+
+void Plan::recordDots() const {
+  for (const PlannedDot &dot : dots)
+    annotation::dotPlan.set(dot.op, dot.plan);
+  for (const auto &[place, text] : remarks)
+    emitRemark(place) << text;
+}
+
+void Plan::record() const {
+  recordDots();
+  Builder b(kernel);
+  SmallVector<Feed> allFeeds;
+  for (auto [number, ring] : llvm::enumerate(rings))
+    for (const Feed &feed : ring.feeds) {
+      bool byTma = ring.kind != RingKind::Inline && feed.whyNotTma().empty();
+      annotation::feed.set(feed.load.op,
+                           b.getAttr<FeedAttr>(number, byTma ? RingKind::TMA : ring.kind,
+                                               ring.depth, ring.multicast));
+      allFeeds.push_back(feed);
+    }
+  for (Operation *store : tmaStores)
+    annotation::tmaBuffers.set(store, b.getI64IntegerAttr(storeBuffers));
+  for (auto [loop, plan] : loops)
+    annotation::loopPlan.set(loop, plan);
+
+  int64_t registers = 0;
+  for (const PlannedDot &dot : dots)
+    registers = std::max(registers, registersIn(dot.op->getBlock()));
+  int64_t bytes = ringBytes() + predictStagedBytes(dots, allFeeds, kernel);
+  if (!tmaStores.empty())
+    bytes += warps * storeBuffers * kStoreChunkBytes;
+  annotation::schedule.set(kernel->getParentOp(),
+                           b.getAttr<ScheduleAttr>(warps, producerWarps, persistent, couldMulticast,
+                                                   consumerRegisters, producerRegisters,
+                                                   consumersRecompute, producersRecompute,
+                                                   residentBlocks, wantedBlocks, registers, bytes));
+}
+
+} // namespace mlir::block

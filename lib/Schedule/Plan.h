@@ -1,0 +1,78 @@
+// Chooses a kernel's schedule, from its linalg form, without changing it.
+//
+// The choices are made in this order, and each sees those before it:
+//
+// 1. each dot's instruction, its split among the warps, and where its operands are;
+// 2. which loads fill rings, how deep those are, and whether producer warps fill them;
+// 3. whether blocks loop over programs and share loads, and how the roles divide the registers;
+// 4. what each loop may do with the registers that are left.
+//
+// `record` then writes the plan on the IR, as the attributes of dialect/Attributes.td.
+
+#ifndef BLOCKDSL_SCHEDULE_PLAN_H
+#define BLOCKDSL_SCHEDULE_PLAN_H
+
+#include "lib/Analysis/Resources.h"
+
+namespace mlir::block {
+
+struct RingPlan {
+  int64_t bytes() const { return depth * feeds[0].slotBytes(); }
+
+  /// `Async` if some of its feeds cannot use TMA. The others still do.
+  RingKind kind;
+  int64_t depth;
+  SmallVector<Feed, 1> feeds;
+  bool multicast = false;
+};
+
+struct Plan {
+  /// Dots that have a plan keep it, which must be legal for that many warps.
+  Plan(func::FuncOp kernel, int64_t warps);
+
+  /// Makes all choices after the first.
+  void complete();
+  void recordDots() const;
+  void record() const;
+
+  int64_t registersIn(Block *body) const { return predictRegisters(dots, body); }
+  SmallVector<const PlannedDot *> dotsIn(Block *body) const;
+  int64_t ringBytes() const;
+  /// Tells the kernel's author why something is slower than it could be.
+  void remark(Operation *op, const Twine &text) { remarks.emplace_back(op->getLoc(), text.str()); }
+
+  func::FuncOp kernel;
+  TargetAttr target;
+  const Chip &chip;
+
+  int64_t warps, producerWarps = 0;
+  SmallVector<PlannedDot, 2> dots;
+  SmallVector<RingPlan, 2> rings;
+  /// The stores that may use TMA, and the staging buffers that each warp has for them.
+  SetVector<Operation *> tmaStores;
+  int64_t storeBuffers = 0;
+  bool persistent = false, couldMulticast = false;
+  int64_t consumerRegisters = 0, producerRegisters = 0;
+  bool consumersRecompute = false, producersRecompute = false;
+  int64_t residentBlocks = 0, wantedBlocks = 0;
+  llvm::MapVector<Operation *, LoopPlanAttr> loops;
+
+  SmallVector<std::pair<Location, std::string>> remarks;
+};
+
+/// The most registers that a loop's dots may be planned to take.
+int64_t registerBudget(int64_t warps);
+
+void planDots(Plan &plan);
+/// Narrows each `wgmma` to what fits the registers of a block with all the plan's warps.
+void planWgmmaColumns(Plan &plan);
+void planRings(Plan &plan);
+void planRoles(Plan &plan);
+
+/// What rings must leave free in the next plan, if those that left `reserved` were `excess` too
+/// large.
+int64_t reserveMore(int64_t reserved, int64_t excess);
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_SCHEDULE_PLAN_H

@@ -1,0 +1,119 @@
+// The choices that come with producer warps: persistence, multicast, and the division of registers.
+
+#include "lib/Analysis/Programs.h"
+#include "lib/Schedule/Plan.h"
+#include "lib/Schedule/Thresholds.h"
+
+namespace mlir::block {
+
+/// Multicast pays for a block that waits for nothing but the tiles of its one dot, and only when
+/// rows do not start on 128-byte lines. The strides of a launch decide that, so the launcher looks
+/// at `could_multicast` and asks for it.
+static void planMulticast(Plan &plan) {
+  int64_t wgmmas = llvm::count_if(
+      plan.dots, [](const PlannedDot &dot) { return dot.plan.getKind() == MmaKind::Warpgroup; });
+  if (!plan.persistent || !plan.chip.has(Feature::Clusters) || wgmmas != 1 ||
+      plan.warps < threshold::kFewestWarpsToMulticast)
+    return;
+  auto isComparable = [&](const Feed &feed) {
+    return TileInputs::of(feed.load.op, plan.kernel).has_value();
+  };
+  for (RingPlan &ring : plan.rings) {
+    if (ring.kind != RingKind::TMA || !splitsInHalves(sharedLayoutOf(ring.feeds[0].tile)) ||
+        !llvm::all_of(ring.feeds, isComparable))
+      continue;
+    ring.multicast = plan.target.getMulticast();
+    plan.couldMulticast = !ring.multicast;
+  }
+}
+
+/// Whether the producer computes with scalars alone, and issues nothing but TMA copies.
+static bool isTmaProducer(const Plan &plan) {
+  Slice producer(plan.kernel);
+  for (const RingPlan &ring : plan.rings) {
+    if (ring.kind != RingKind::TMA)
+      return false;
+    for (const Feed &feed : ring.feeds)
+      producer.add(feed.load.op);
+  }
+  return llvm::all_of(producer.operations(), [&](Operation *op) {
+    auto isNeededBlock = [&](Value result) {
+      return isTensor(result) && producer.contains(result);
+    };
+    return isa<LoadTileOp>(op) || llvm::none_of(op->getResults(), isNeededBlock);
+  });
+}
+
+/// The registers that a consumer should have so as not to spill.
+static int64_t neededRegisters(const Plan &plan, bool byTma) {
+  int64_t needed = 0;
+  for (const PlannedDot &dot : plan.dots) {
+    Block *body = dot.op->getBlock();
+    bool isAlone = plan.dotsIn(body).size() == 1;
+    int64_t margin = isAlone && !byTma ? threshold::kTightMargin : threshold::kMargin;
+    // A dot that starts afresh in each iteration is added to a block as large that the loop
+    // carries.
+    auto loop = dyn_cast<scf::ForOp>(body->getParentOp());
+    bool startsAfresh = !dot.plan.getSwapped() && isZeros(dot.product.acc);
+    if (isAlone && loop && loop.getNumResults() > 0 && startsAfresh)
+      margin += dot.tiling.accumulator().count(blockdsl::Register) * 3 / 2;
+    needed = std::max(needed, plan.registersIn(body) + margin);
+  }
+  return needed;
+}
+
+/// Lets two blocks of one warpgroup each share a multiprocessor, if that takes the producers'
+/// registers.
+static bool halveMultiprocessor(Plan &plan, int64_t needed) {
+  int64_t kept = threshold::kLeanCopyingProducer;
+  int64_t given = consumerRegisters(kWarpsInGroup, kept, /*blocks=*/2);
+  bool fitsTwice = needed <= given &&
+                   2 * plan.ringBytes() + threshold::kBytesBesideTwoBlocks <= plan.chip.sharedBytes;
+  if (plan.warps != kWarpsInGroup || needed <= threshold::kRegistersOfLightBlock || !fitsTwice)
+    return false;
+  plan.residentBlocks = 2;
+  plan.producerRegisters = kept;
+  plan.consumerRegisters = given;
+  return true;
+}
+
+/// The producers keep as many registers as leave the consumers what they need. Moving any claims
+/// all of a multiprocessor's, so a kernel that is light enough for two blocks moves none.
+static void planRegisters(Plan &plan, bool byTma) {
+  if (!plan.chip.has(Feature::Setmaxnreg) || plan.producerWarps != kWarpsInGroup ||
+      plan.warps % kWarpsInGroup != 0)
+    return;
+  int64_t needed = neededRegisters(plan, byTma);
+  int64_t atEntry = registersAtEntry(plan.warps + plan.producerWarps);
+  if (halveMultiprocessor(plan, needed) || plan.warps < threshold::kFewestWarpsToTakeRegisters ||
+      2 * needed < atEntry || (!byTma && needed <= atEntry))
+    return;
+  int64_t ample = byTma ? threshold::kAmpleTmaProducer : threshold::kAmpleCopyingProducer;
+  int64_t lean = !byTma                           ? threshold::kLeanCopyingProducer
+                 : plan.warps > 2 * kWarpsInGroup ? threshold::kLeanestTmaProducer
+                                                  : threshold::kLeanTmaProducer;
+  int64_t kept = std::min(ample, atEntry);
+  while (kept > lean && consumerRegisters(plan.warps, kept) < needed)
+    kept -= blockdsl::kRegisterGranule;
+  if (int64_t given = consumerRegisters(plan.warps, kept); given > kept) {
+    plan.producerRegisters = kept;
+    plan.consumerRegisters = given;
+  }
+}
+
+void planRoles(Plan &plan) {
+  // A fixed share of the programs for each block is fair only if they all take equally long.
+  plan.persistent = !mayWaitForOthers(plan.kernel) && programsTakeEquallyLong(plan.kernel);
+  planMulticast(plan);
+  bool byTma = isTmaProducer(plan);
+  planRegisters(plan, byTma);
+  if (!plan.persistent)
+    return;
+  // Offsets that all programs have in common would be kept in registers from one to the next.
+  plan.producersRecompute = !byTma;
+  plan.consumersRecompute = llvm::any_of(plan.dots, [&](const PlannedDot &dot) {
+    return plan.registersIn(dot.op->getBlock()) > threshold::kCrowdedRegisters;
+  });
+}
+
+} // namespace mlir::block
