@@ -9,6 +9,7 @@ import lit.formats
 here = Path(__file__).resolve().parent
 config.name = "blockdsl"
 config.suffixes = [".mlir"]
+config.excludes = ["Inputs"]
 config.test_format = lit.formats.ShTest()
 config.test_source_root = str(here)
 config.test_exec_root = str(here.parents[1] / "build" / "lit")
