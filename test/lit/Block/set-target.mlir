@@ -1,14 +1,13 @@
 // RUN: blockdsl-opt %s --block-set-target | FileCheck %s
-// RUN: blockdsl-opt %s --block-set-target='target=sm_86 num-warps=12 num-stages=5 tma=false multicast=false' \
+// RUN: blockdsl-opt %s --block-set-target='target=sm_86 num-warps=12 num-stages=5 tma=false multicast=true' \
 // RUN:   | FileCheck %s --check-prefix=OPTIONS
 // RUN: not blockdsl-opt %s --block-set-target=target=sm_70 2>&1 | FileCheck %s --check-prefix=TARGET
 // RUN: not blockdsl-opt %s --block-set-target=num-warps=33 2>&1 | FileCheck %s --check-prefix=RANGE
 // RUN: not blockdsl-opt %s --block-set-target=num-stages=-1 2>&1 | FileCheck %s --check-prefix=RANGE
 
-// CHECK: module attributes
-// CHECK-SAME: block.num_stages = 3 : i64, block.num_warps = 4 : i64, block.target = "sm_90"
+// CHECK: module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3>}
 
-// OPTIONS: block.no_multicast, block.no_tma, block.num_stages = 5 : i64, block.num_warps = 12 : i64, block.target = "sm_86"
+// OPTIONS: #block.target<chip = "sm_86", num_warps = 12, num_stages = 5, tma = false, multicast = true>
 // TARGET: error: unknown target 'sm_70': use cpu, sm_80, sm_86, sm_89 or sm_90
 // RANGE: error: num_warps must be from 1 to 32, and num_stages 0 or more
 

@@ -2,7 +2,7 @@
 
 !p = !block.ptr<i32>
 
-// CHECK-LABEL: module attributes {block.read = array<i64: 0, 2>, block.written = array<i64: 1, 2>}
+// CHECK-LABEL: module attributes {block.arrays = #block.arrays<read = [0, 2], written = [1, 2]>}
 // CHECK-NEXT: func @each_kind_of_access
 func.func @each_kind_of_access(%loaded: !p, %stored: !p, %updated: !p, %unused: !p) {
   %x = block.load %loaded : !p -> i32
@@ -16,7 +16,7 @@ func.func @each_kind_of_access(%loaded: !p, %stored: !p, %updated: !p, %unused: 
 !p = !block.ptr<i32>
 
 // An array that gives only an offset is not written.
-// CHECK-LABEL: module attributes {block.read = array<i64: 0>, block.written = array<i64: 1>}
+// CHECK-LABEL: module attributes {block.arrays = #block.arrays<read = [0], written = [1]>}
 // CHECK-NEXT: func @scatter
 func.func @scatter(%indices: !p, %out: !p) {
   %i = block.load %indices : !p -> i32
@@ -29,7 +29,7 @@ func.func @scatter(%indices: !p, %out: !p) {
 
 !p = !block.ptr<i32>
 
-// CHECK-LABEL: module attributes {block.read = array<i64>, block.written = array<i64: 0, 1, 2>}
+// CHECK-LABEL: module attributes {block.arrays = #block.arrays<read = [], written = [0, 1, 2]>}
 // CHECK-NEXT: func @through_choices_and_loops
 func.func @through_choices_and_loops(%a: !p, %b: !p, %c: !p, %unused: !p, %which: i1, %x: i32) {
   %either = arith.select %which, %a, %b : !p
@@ -48,7 +48,7 @@ func.func @through_choices_and_loops(%a: !p, %b: !p, %c: !p, %unused: !p, %which
 !p = !block.ptr<i32>
 
 // A loaded address may lead anywhere, but does not make its table written.
-// CHECK-LABEL: module attributes {block.read = array<i64: 0>, block.writes_elsewhere, block.written = array<i64>}
+// CHECK-LABEL: module attributes {block.arrays = #block.arrays<read = [0], written = [], writes_elsewhere = true>}
 // CHECK-NEXT: func @table_of_pointers
 func.func @table_of_pointers(%table: !block.ptr<i64>, %x: i32) {
   %address = block.load %table : !block.ptr<i64> -> i64
@@ -61,7 +61,7 @@ func.func @table_of_pointers(%table: !block.ptr<i64>, %x: i32) {
 
 !p = !block.ptr<i32>
 
-// CHECK-LABEL: module attributes {block.read = array<i64>, block.writes_elsewhere, block.written = array<i64: 0>}
+// CHECK-LABEL: module attributes {block.arrays = #block.arrays<read = [], written = [0], writes_elsewhere = true>}
 // CHECK-NEXT: func @through_an_integer
 func.func @through_an_integer(%p: !p, %mask: i64, %x: i32) {
   %address = block.ptr_cast %p : !p -> i64
@@ -76,7 +76,7 @@ func.func @through_an_integer(%p: !p, %mask: i64, %x: i32) {
 !p = !block.ptr<i32>
 
 // Any 64-bit operand of PTX may be an address, and only impure PTX writes.
-// CHECK-LABEL: module attributes {block.read = array<i64: 0, 1>, block.writes_elsewhere, block.written = array<i64: 1>}
+// CHECK-LABEL: module attributes {block.arrays = #block.arrays<read = [0, 1], written = [1], writes_elsewhere = true>}
 // CHECK-NEXT: func @inline_ptx
 func.func @inline_ptx(%p: !p, %q: !p) {
   %from = block.ptr_cast %p : !p -> i64

@@ -1,8 +1,7 @@
 // RUN: blockdsl-opt %s --block-unwrap-indices --canonicalize | FileCheck %s
 // RUN: blockdsl-opt %s --block-set-target=target=sm_80 --block-unwrap-indices \
 // RUN:   | FileCheck %s --check-prefix=AMPERE
-// RUN: blockdsl-opt %s --block-to-linalg --block-select-mma --block-specialize \
-// RUN:   | FileCheck %s --check-prefix=RING
+// RUN: blockdsl-opt %s --block-to-linalg --block-plan-schedule | FileCheck %s --check-prefix=RING
 
 !f16 = !block.ptr<f16>
 !f32 = !block.ptr<f32>
@@ -23,10 +22,9 @@
 // AMPERE-NOT: scf.if
 
 // The versions share one ring.
-// RING: block.ring async
-// RING-NOT: block.ring {{(async|tma)}}
-// RING: block.pop %{{.+}} {by_tma}
-// RING: block.pop %{{[0-9]+}} :
+// RING: #block.feed<ring = 0, kind = tma
+// RING: } else {
+// RING: #block.feed<ring = 0, kind = async
 func.func @rows_wrap(%in: !f16 {block.divisibility = 16}, %out: !f32, %first: i32, %m: i32, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32

@@ -2,10 +2,10 @@
 // RUN: blockdsl-opt %s --block-convert-to-linalg --block-lower-to-loops | FileCheck %s --check-prefix=OFF
 
 // Each access has a site, in program order. -1 stands for an unknown argument.
-// CHECK: block.sites = [
-// CHECK-SAME: argument = 0 : i64, element_bytes = 4 : i64, {{[^}]*}}kind = "load", {{[^}]*}}shape = array<i64: 3, 5>
-// CHECK-SAME: argument = 1 : i64, element_bytes = 4 : i64, {{[^}]*}}kind = "store", {{[^}]*}}shape = array<i64: 3, 5>
-// CHECK-SAME: argument = -1 : i64, element_bytes = 8 : i64, {{[^}]*}}kind = "atomic", {{[^}]*}}shape = array<i64>
+// CHECK: sites = [
+// CHECK-SAME: #block.site<kind = "load", shape = [3, 5], element_bytes = 4, argument = 0,
+// CHECK-SAME: #block.site<kind = "store", shape = [3, 5], element_bytes = 4, argument = 1,
+// CHECK-SAME: #block.site<kind = "atomic", shape = [], element_bytes = 8, argument = -1,
 
 // The checker sees an access before memory does.
 // CHECK-LABEL: func @accesses
@@ -19,7 +19,7 @@
 // CHECK: call @blockdsl.check
 // CHECK: llvm.atomicrmw
 
-// OFF-NOT: block.sites
+// OFF-NOT: sites
 // OFF: func @accesses
 // OFF-NOT: blockdsl.check
 func.func @accesses(%p: i64, %q: i64, %s: i64, %n: i32) {

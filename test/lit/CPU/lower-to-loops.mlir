@@ -4,7 +4,7 @@
 !row = tensor<80xf32>
 
 // Five blocks take turns in two buffers.
-// CHECK: block.stack_bytes = 640
+// CHECK: stack_bytes = 640
 // CHECK-LABEL: func @buffers_are_reused
 // CHECK-COUNT-2: memref.alloca() {alignment = 64 : i64} : memref<80xf32>
 // CHECK-NOT: memref.alloca

@@ -1,8 +1,9 @@
-// RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-select-mma \
+// RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-prepare-for-gpu --block-select-mma \
 // RUN:   --block-assign-layouts | FileCheck %s
 
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // Each thread takes 16 bytes, and its neighbour the next 16.
 // CHECK-LABEL: func @coalesced
@@ -77,7 +78,9 @@ func.func @chained_dots(%p: i64, %s: i64, %n: i32, %step: i32) {
   %ones = arith.constant dense<1.0> : !acc
   %power = scf.for %k = %step to %n step %step iter_args(%acc = %ones) -> !acc : i32 {
     %narrow = arith.truncf %acc : !acc to !tile
-    %d = block.dot %narrow, %x, %acc ieee : !tile, !tile -> !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%narrow, %x : !tile, !tile) outs(%acc : !acc) -> !acc
     scf.yield %d : !acc
   }
   block.store_tile %p, %power strides[%s, %s] limits[%n, %n] {axis = 1, width = 4} : i64, !acc

@@ -5,6 +5,7 @@
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 !rows = tensor<64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // The row sums of the k-th product. Each kernel below adds them up in its own way.
 func.func private @row_sums(%in: !f16, %k: i32, %by_dot: i1) -> !rows {
@@ -14,7 +15,9 @@ func.func private @row_sums(%in: !f16, %k: i32, %by_dot: i1) -> !rows {
   %zero = arith.constant dense<0.0> : !acc
   %at = block.addptr %in, %k : !f16, i32
   %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-  %product = block.dot %x, %x, %zero ieee : !tile, !tile -> !acc
+  %product = linalg.contract indexing_maps = #product
+      {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+      ins(%x, %x : !tile, !tile) outs(%zero : !acc) -> !acc
   %plain = arith.extf %x : !tile to !acc
   %s = arith.select %by_dot, %product, %plain : !acc
   %e = math.exp2 %s : !acc

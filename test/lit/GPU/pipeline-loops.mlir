@@ -1,10 +1,11 @@
-// RUN: blockdsl-opt %s --block-set-target='target=sm_80 num-stages=3' --block-to-linalg \
-// RUN:   --block-select-mma --block-pipeline-loops --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: blockdsl-opt %s --block-to-linalg --block-select-mma --block-pipeline-loops --split-input-file \
+// RUN:   | FileCheck %s
 
 !f16 = !block.ptr<f16>
 !f32 = !block.ptr<f32>
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // Each copy is skipped past the loop's end, but its group is committed, so that the count holds.
 // CHECK-LABEL: func @two_tiles_ahead
@@ -33,8 +34,11 @@ func.func @two_tiles_ahead(%in: !f16 {block.divisibility = 16}, %out: !f32 {bloc
   %zero = arith.constant dense<0.0> : !acc
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+        {block.feed = #block.feed<ring = 0, kind = inline, depth = 3>} : !f16 -> !tile
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+        ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
     scf.yield %d : !acc
   }
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
@@ -47,6 +51,7 @@ func.func @two_tiles_ahead(%in: !f16 {block.divisibility = 16}, %out: !f32 {bloc
 !f32 = !block.ptr<f32>
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // The copies carry their own version of the pointer.
 // CHECK-LABEL: func @carried_pointer
@@ -63,8 +68,11 @@ func.func @carried_pointer(%in: !f16 {block.divisibility = 16}, %out: !f32 {bloc
   %row = arith.constant 4096 : i64
   %zero = arith.constant dense<0.0> : !acc
   %sum:2 = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero, %at = %in) -> (!acc, !f16) : i32 {
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+        {block.feed = #block.feed<ring = 0, kind = inline, depth = 3>} : !f16 -> !tile
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+        ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
     %next = block.addptr %at, %c64 : !f16, i32
     scf.yield %d, %next : !acc, !f16
   }
@@ -78,91 +86,7 @@ func.func @carried_pointer(%in: !f16 {block.divisibility = 16}, %out: !f32 {bloc
 !f32 = !block.ptr<f32>
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
-
-// CHECK-LABEL: func @loop_asks_for_stages
-// CHECK: block.ring inline depth 2
-// CHECK: nvvm.cp.async.wait.group 0
-func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  } {block.num_stages = 2}
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
-
-// CHECK-LABEL: func @one_stage
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-func.func @one_stage(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  } {block.num_stages = 1}
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
-
-// CHECK-LABEL: func @store_in_the_loop
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-func.func @store_in_the_loop(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    %ones = arith.constant dense<1.0> : !tile
-    block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
-    scf.yield %d : !acc
-  }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // The first copies start after it.
 // CHECK-LABEL: func @store_before_the_loop
@@ -178,8 +102,11 @@ func.func @store_before_the_loop(%in: !f16 {block.divisibility = 16}, %out: !f32
   block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+        {block.feed = #block.feed<ring = 0, kind = inline, depth = 3>} : !f16 -> !tile
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+        ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
     scf.yield %d : !acc
   }
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
@@ -192,24 +119,24 @@ func.func @store_before_the_loop(%in: !f16 {block.divisibility = 16}, %out: !f32
 !f32 = !block.ptr<f32>
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
-// CHECK-LABEL: func @nonzero_other
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-func.func @nonzero_other(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+// CHECK-LABEL: func @one_tile_ahead
+// CHECK: block.ring inline depth 2
+// CHECK: nvvm.cp.async.wait.group 0
+func.func @one_tile_ahead(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
   %unit = arith.constant 1 : i64
   %row = arith.constant 4096 : i64
   %zero = arith.constant dense<0.0> : !acc
-  %one = arith.constant 1.0 : f16
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: `other` is not zero}}
-    %x = block.load_tile %at strides[%row, %unit] limits[%n, %c64] other %one : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+        {block.feed = #block.feed<ring = 0, kind = inline, depth = 2>} : !f16 -> !tile
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+        ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
     scf.yield %d : !acc
   }
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
@@ -222,6 +149,7 @@ func.func @nonzero_other(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.
 !f32 = !block.ptr<f32>
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // A vector travels as a matrix of one row.
 // CHECK-LABEL: func @vector_joins_the_tiles
@@ -240,14 +168,49 @@ func.func @vector_joins_the_tiles(%in: !f16 {block.divisibility = 16}, %out: !f3
   %zero = arith.constant dense<0.0> : !acc
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+        {block.feed = #block.feed<ring = 0, kind = inline, depth = 3>} : !f16 -> !tile
     %from = block.addptr %scales, %k : !f32, i32
-    %vector = block.load_tile %from strides[%unit] limits[%c64] : !f32 -> tensor<64xf32>
+    %vector = block.load_tile %from strides[%unit] limits[%c64]
+        {block.feed = #block.feed<ring = 1, kind = inline, depth = 3>} : !f32 -> tensor<64xf32>
     %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
     %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+        ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
     %next = arith.mulf %d, %scale : !acc
     scf.yield %next : !acc
+  }
+  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// CHECK-LABEL: func @no_feeds
+// CHECK-NOT: block.ring
+// CHECK: scf.for
+// CHECK: block.load_tile
+// CHECK: block.mma
+func.func @no_feeds(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+    %at = block.addptr %in, %k : !f16, i32
+    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+        ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+    scf.yield %d : !acc
   }
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return

@@ -3,6 +3,7 @@
 
 !f32 = !block.ptr<f32>
 !acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // No load is made for an iteration that does not run.
 // CHECK-LABEL: func @scalar
@@ -22,10 +23,12 @@ func.func @scalar(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s: i64, %first
     %at = block.addptr %p, %k : !f32, i32
     %scale = block.load %at : !f32 -> f32
     %scales = block.splat %scale : !acc
-    %d = block.dot %x, %x, %acc tf32 : !acc, !acc -> !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%x, %x : !acc, !acc) outs(%acc : !acc) -> !acc
     %next = arith.mulf %d, %scales : !acc
     scf.yield %next : !acc
-  }
+  } {block.loop_plan = #block.loop_plan<operand_registers = 64, prefetch_registers = 8>}
   block.store_tile %out, %sum strides[%s, %s] limits[%n, %n] : !f32, !acc
   return
 }
@@ -44,9 +47,11 @@ func.func @operand(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s: i64, %firs
   %sum = scf.for %k = %first to %n step %c1 iter_args(%acc = %x) -> !acc : i32 {
     %at = block.addptr %p, %k : !f32, i32
     %y = block.load_tile %at strides[%s, %s] limits[%n, %n] : !f32 -> !acc
-    %next = block.dot %acc, %y, %acc tf32 : !acc, !acc -> !acc
+    %next = linalg.contract indexing_maps = #product
+        {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%acc, %y : !acc, !acc) outs(%acc : !acc) -> !acc
     scf.yield %next : !acc
-  }
+  } {block.loop_plan = #block.loop_plan<operand_registers = 64, prefetch_registers = 8>}
   block.store_tile %out, %sum strides[%s, %s] limits[%n, %n] : !f32, !acc
   return
 }
@@ -67,10 +72,12 @@ func.func @address_from_memory(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s
     %at = block.addptr %p, %index : !f32, i32
     %scale = block.load %at : !f32 -> f32
     %scales = block.splat %scale : !acc
-    %d = block.dot %x, %x, %acc tf32 : !acc, !acc -> !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%x, %x : !acc, !acc) outs(%acc : !acc) -> !acc
     %next = arith.mulf %d, %scales : !acc
     scf.yield %next : !acc
-  }
+  } {block.loop_plan = #block.loop_plan<operand_registers = 64, prefetch_registers = 8>}
   block.store_tile %out, %sum strides[%s, %s] limits[%n, %n] : !f32, !acc
   return
 }
@@ -84,10 +91,12 @@ func.func @too_many_registers(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s:
   %sum = scf.for %k = %first to %n step %c1 iter_args(%acc = %x) -> !acc : i32 {
     %at = block.addptr %p, %k : !f32, i32
     %scales = block.load_tile %at strides[%s, %s] limits[%n, %n] : !f32 -> !acc
-    %d = block.dot %x, %x, %acc tf32 : !acc, !acc -> !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%x, %x : !acc, !acc) outs(%acc : !acc) -> !acc
     %next = arith.mulf %d, %scales : !acc
     scf.yield %next : !acc
-  }
+  } {block.loop_plan = #block.loop_plan<operand_registers = 64, prefetch_registers = 8>}
   block.store_tile %out, %sum strides[%s, %s] limits[%n, %n] : !f32, !acc
   return
 }
@@ -102,26 +111,49 @@ func.func @store_comes_first(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s: 
     %at = block.addptr %p, %k : !f32, i32
     %scale = block.load %at : !f32 -> f32
     %scales = block.splat %scale : !acc
-    %d = block.dot %x, %x, %acc tf32 : !acc, !acc -> !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%x, %x : !acc, !acc) outs(%acc : !acc) -> !acc
     %next = arith.mulf %d, %scales : !acc
     block.store %p, %scale : !f32, f32
     scf.yield %next : !acc
-  }
+  } {block.loop_plan = #block.loop_plan<operand_registers = 64, prefetch_registers = 8>}
   block.store_tile %out, %sum strides[%s, %s] limits[%n, %n] : !f32, !acc
   return
 }
 
-// CHECK-LABEL: func @no_dot
+// CHECK-LABEL: func @no_registers_for_operands
 // CHECK-NOT: scf.if
 // CHECK: return
-func.func @no_dot(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s: i64, %first: i32, %n: i32) {
+func.func @no_registers_for_operands(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s: i64, %first: i32, %n: i32) {
+  %c1 = arith.constant 1 : i32
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] : !f32 -> !acc
+  %sum = scf.for %k = %first to %n step %c1 iter_args(%acc = %x) -> !acc : i32 {
+    %at = block.addptr %p, %k : !f32, i32
+    %y = block.load_tile %at strides[%s, %s] limits[%n, %n] : !f32 -> !acc
+    %next = linalg.contract indexing_maps = #product
+        {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%acc, %y : !acc, !acc) outs(%acc : !acc) -> !acc
+    scf.yield %next : !acc
+  } {block.loop_plan = #block.loop_plan<prefetch_registers = 8>}
+  block.store_tile %out, %sum strides[%s, %s] limits[%n, %n] : !f32, !acc
+  return
+}
+
+// CHECK-LABEL: func @no_plan
+// CHECK-NOT: scf.if
+// CHECK: return
+func.func @no_plan(%p: !f32, %out: !f32, %table: !block.ptr<i32>, %s: i64, %first: i32, %n: i32) {
   %c1 = arith.constant 1 : i32
   %x = block.load_tile %p strides[%s, %s] limits[%n, %n] : !f32 -> !acc
   %sum = scf.for %k = %first to %n step %c1 iter_args(%acc = %x) -> !acc : i32 {
     %at = block.addptr %p, %k : !f32, i32
     %scale = block.load %at : !f32 -> f32
     %scales = block.splat %scale : !acc
-    %next = arith.mulf %acc, %scales : !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+        ins(%x, %x : !acc, !acc) outs(%acc : !acc) -> !acc
+    %next = arith.mulf %d, %scales : !acc
     scf.yield %next : !acc
   }
   block.store_tile %out, %sum strides[%s, %s] limits[%n, %n] : !f32, !acc

@@ -5,7 +5,7 @@
 // CHECK: llvm.func @signature(%arg0: i64, %arg1: i8, %arg2: !llvm.ptr {llvm.align = 64 : i64, llvm.byval = !llvm.array<128 x i8>, nvvm.grid_constant})
 // CHECK-SAME: nvvm.kernel
 // CHECK-SAME: nvvm.reqntid = array<i32: 160, 1, 1>
-module attributes {block.threads = 160} {
+module attributes {block.launch = #block.launch<threads = 160>} {
   func.func @signature(%p: i64, %scale: f8E5M2, %tensor_map: !llvm.ptr) {
     return
   }
@@ -13,7 +13,7 @@ module attributes {block.threads = 160} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @memory
   func.func @memory(%p: i64, %inside: i1, %other: i32) {
     // CHECK: llvm.mlir.addressof @__blockdsl_shared
@@ -31,7 +31,7 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @wgmma
   // CHECK: llvm.inline_asm {{.+}}wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16
   func.func @wgmma(%a: i32, %b: i64, %accumulate: i1, %f: f32) {
@@ -43,7 +43,7 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @functions
   func.func @functions(%x: f32, %i: i32) {
     // Only a fast-math flag allows an approximation.
@@ -65,7 +65,7 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @atomics
   func.func @atomics(%address: i64, %i: i32, %byte: i8, %x: f32, %h: f16) {
     %p = llvm.inttoptr %address : i64 to !llvm.ptr<1>
@@ -91,7 +91,7 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @integers_to_floats
   func.func @integers_to_floats(%word: i32, %short: i16) {
     // CHECK: llvm.call_intrinsic "llvm.nvvm.prmt"
@@ -115,7 +115,7 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @pairs_of_halves
   func.func @pairs_of_halves(%a: f16, %b: f16, %c: f16) {
     // CHECK: %[[LEFT:.+]] = vector.from_elements %arg0, %arg1
@@ -135,7 +135,7 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @debugging
   // CHECK: llvm.call @vprintf
   // CHECK: scf.if
@@ -156,7 +156,7 @@ func.func @not_distributed() {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   func.func @not_allocated() {
     // expected-error @below {{has no offset: run --block-allocate-shared first}}
     %buffer = block.shared_alloc "buffer" bytes 64 align 16
@@ -166,7 +166,7 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 128} {
+module attributes {block.launch = #block.launch<threads = 128>} {
   func.func @not_libdevice(%x: f32) {
     // expected-error @below {{must name a function of libdevice}}
     %0 = block.extern "j0f" host "j0f" (%x) : (f32) -> f32
@@ -176,7 +176,8 @@ module attributes {block.threads = 128} {
 
 // -----
 
-module attributes {block.threads = 256, block.resident = 2} {
+module attributes {block.launch = #block.launch<threads = 256>,
+                   block.schedule = #block.schedule<warps = 4, producer_warps = 4, resident_blocks = 2>} {
   // CHECK-LABEL: llvm.func @two_resident_blocks
   // CHECK-SAME: nvvm.minctasm = 2
   func.func @two_resident_blocks() {

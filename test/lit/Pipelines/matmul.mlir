@@ -3,29 +3,29 @@
 // RUN: blockdsl-opt %s --block-to-nvvm | FileCheck %s --check-prefix=HOPPER
 // RUN: blockdsl-opt %s --block-to-nvvm=tma=false | FileCheck %s --check-prefix=NO-TMA
 // RUN: blockdsl-opt %s --block-to-nvvm='target=sm_80 num-warps=8 num-stages=4' | FileCheck %s --check-prefix=AMPERE
-// RUN: blockdsl-opt %s --block-to-nvvm=num-warps=8 | FileCheck %s --check-prefix=PAIRS
-// RUN: blockdsl-opt %s --block-to-nvvm='num-warps=8 multicast=false' | FileCheck %s --check-prefix=ALONE
+// RUN: blockdsl-opt %s --block-to-nvvm='num-warps=8 multicast=true' | FileCheck %s --check-prefix=PAIRS
+// RUN: blockdsl-opt %s --block-to-nvvm=num-warps=8 | FileCheck %s --check-prefix=ALONE
 // RUN: blockdsl-opt %s --block-to-cpu | FileCheck %s --check-prefix=CPU
 // RUN: blockdsl-opt %s --block-to-linalg --block-linalg-to-gpu --block-gpu-to-emulator \
 // RUN:   | FileCheck %s --check-prefix=EMULATOR
 
-// HOPPER: block.persistent
-// HOPPER-SAME: block.tensor_maps
+// HOPPER: persistent = true
+// HOPPER-SAME: tensor_maps
 // HOPPER: llvm.func @matmul({{.+}} nvvm.grid_constant
 // HOPPER-DAG: wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16
 // HOPPER-DAG: cp.async.bulk.tensor
 
-// NO-TMA-NOT: block.tensor_maps
+// NO-TMA-NOT: tensor_maps
 // NO-TMA: llvm.func @matmul
 // NO-TMA-DAG: wgmma.mma_async
 // NO-TMA-DAG: cp.async{{.*}}.shared.global
 
-// PAIRS: block.cluster = 2
+// PAIRS: cluster = 2
 // PAIRS: llvm.func @matmul({{.+}}nvvm.cluster_dim = array<i32: 2, 1, 1>
 // PAIRS-DAG: nvvm.mapa
 // PAIRS-DAG: cp.async.bulk.tensor{{.*}}multicast
 
-// ALONE: block.could_multicast
+// ALONE: could_multicast = true
 // ALONE: llvm.func @matmul
 // ALONE-NOT: {{cluster_dim|mapa|multicast}}
 

@@ -22,7 +22,7 @@
 // LINALG-NOT: linalg.generic
 // LINALG: block.store_tile %{{.+}}, %[[SUM]]
 
-// GPU: block.shared_bytes = 0
+// GPU: #block.launch<threads = 128>
 // GPU-NOT: gpu.barrier
 // GPU-COUNT-4: block.ptx.load
 // GPU-NOT: gpu.barrier
@@ -36,12 +36,12 @@
 // NVVM-COUNT-2: st.global.v4.b32
 // NVVM: llvm.return
 
-// CPU: block.stack_bytes
+// CPU: stack_bytes
 // CPU: llvm.func @{{.+}}(%arg0: !llvm.ptr, %arg1: !llvm.ptr)
 // CPU: llvm.fadd
 // CPU-NOT: {{ (arith|block|memref|scf)\.}}
 
-// CHECKED: block.sites = [{argument = 0 : i64, {{.+}} kind = "load", {{.+}} kind = "load", {{.+}} kind = "store"
+// CHECKED: sites = [#block.site<kind = "load", {{.+}}<kind = "load", {{.+}}<kind = "store"
 // CHECKED-COUNT-3: llvm.call @blockdsl.check
 
 // EMULATOR: llvm.call @{{.+}}block.ptx.load

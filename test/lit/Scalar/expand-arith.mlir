@@ -1,7 +1,7 @@
 // RUN: blockdsl-opt %s --block-expand-arith | FileCheck %s --check-prefixes=CHECK,GPU
 // RUN: blockdsl-opt %s --block-expand-arith=host=true | FileCheck %s --check-prefixes=CHECK,HOST
 
-module attributes {block.target = "cpu"} {
+module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num_stages = 3>} {
   // No target computes in 8-bit floats.
   // CHECK-LABEL: func @fp8
   // CHECK: arith.bitcast %arg0 : f8E5M2 to i8

@@ -1,9 +1,9 @@
-// RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-select-mma --block-assign-layouts \
-// RUN:   --block-distribute --split-input-file --verify-diagnostics=only-expected | FileCheck %s
+// RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-prepare-for-gpu --block-select-mma \
+// RUN:   --block-assign-layouts --block-distribute --split-input-file --verify-diagnostics=only-expected | FileCheck %s
 
 !row = tensor<1024xf16>
 
-// CHECK: block.threads = 128
+// CHECK: threads = 128
 // CHECK-LABEL: func @eight_elements_a_thread
 // CHECK: gpu.thread_id x
 // CHECK: block.touch read root 0
@@ -136,6 +136,7 @@ func.func @loops_carry_words(%p: i64, %s: i64, %n: i32, %step: i32) {
 // -----
 
 !square = tensor<7x7xf64>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // CHECK-LABEL: func @dot_by_fma
 // CHECK: block.shared_alloc "a 7x7 f64 operand of a dot"
@@ -143,7 +144,9 @@ func.func @loops_carry_words(%p: i64, %s: i64, %n: i32, %step: i32) {
 // CHECK:   math.fma
 func.func @dot_by_fma(%p: i64, %s: i64, %n: i32) {
   %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64 -> !square
-  %d = block.dot %x, %x, %x ieee : !square, !square -> !square
+  %d = linalg.contract indexing_maps = #product
+      {block.dot_plan = #block.dot_plan<kind = fma, warps = [4, 1]>}
+      ins(%x, %x : !square, !square) outs(%x : !square) -> !square
   block.store_tile %p, %d strides[%s, %s] limits[%n, %n] {axis = 1, width = 1} : i64, !square
   return
 }
@@ -221,7 +224,7 @@ func.func @fences(%p: i64, %n: i32) {
 
 !addresses = tensor<512xi64>
 
-module attributes {block.target = "sm_90"} {
+module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3>} {
   // CHECK-LABEL: func @sums_on_sm_90
   // CHECK: llvm.atomicrmw fadd {{.+}} vector<4xf32>
   // CHECK: llvm.atomicrmw fadd {{.+}} vector<4xf16>
@@ -242,7 +245,7 @@ module attributes {block.target = "sm_90"} {
 
 !addresses = tensor<512xi64>
 
-module attributes {block.target = "sm_80"} {
+module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
   // CHECK-LABEL: func @sums_on_sm_80
   // CHECK-COUNT-4: llvm.atomicrmw fadd {{.+}}, f32
   // CHECK-COUNT-2: llvm.atomicrmw fadd {{.+}} vector<2xf16>
@@ -278,6 +281,7 @@ func.func @histogram(%p: i64, %s: i64, %n: i32) {
 
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
 
 // In a consumer, a thread's 16 words change lanes in fours, and leave as four stores of 16 bytes.
 // CHECK-LABEL: func @dot_to_wide_store
@@ -292,7 +296,9 @@ func.func @dot_to_wide_store(%p: i64, %s: i64, %n: i32) {
   %zero = arith.constant dense<0.0> : !acc
   block.specialize consumer {
     %x = block.load_tile %p strides[%s, %unit] limits[%n, %n] {axis = 1, width = 8} : i64 -> !tile
-    %d = block.dot %x, %x, %zero ieee : !tile, !tile -> !acc
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+        ins(%x, %x : !tile, !tile) outs(%zero : !acc) -> !acc
     %y = arith.truncf %d : !acc to !tile
     block.store_tile %p, %y strides[%s, %unit] limits[%n, %n] {axis = 1, width = 8} : i64, !tile
     block.yield

@@ -86,5 +86,5 @@ def test_the_multicast_variant_has_no_spill_or_ptxas_note(monkeypatch):
     workload = make("matmul-ragged", "cpu", monkeypatch)
     workload.launch(**workload.configs[FASTEST["matmul-ragged"]])
     (kernel,) = compiled
-    assert "block.cluster = 2" in kernel.asm["gpu"]
+    assert "cluster = 2" in kernel.asm["gpu"]
     assert_is_clean(kernel)

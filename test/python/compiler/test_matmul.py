@@ -131,7 +131,7 @@ def test_tile_shapes(device, tile, num_warps):
 def test_only_rows_that_straddle_cache_lines_are_multicast(device, n, k, multicasts):
     kernel = check(device, 600, n, k, tile=(128, 128, 64), num_warps=8)
     is_hopper = kernel.metadata.target == "sm_90"
-    assert ("block.cluster = 2" in kernel.asm.get("gpu", "")) == (multicasts and is_hopper)
+    assert ("cluster = 2" in kernel.asm.get("gpu", "")) == (multicasts and is_hopper)
 
 
 @pytest.mark.parametrize("columns", [16, 64, 256])

@@ -132,7 +132,7 @@ def test_thin_products(device, tile, dtype, num_warps):
 def test_threads_convert_tiles_that_another_block_refills(device):
     sizes = 500, 304, 336
     kernel = check_mixed(device, (F16, torch.int8), "nn", (128, 128, 64), sizes, num_warps=8)
-    assert "block.cluster = 2" in kernel.asm["gpu"]
+    assert "cluster = 2" in kernel.asm["gpu"]
 
 
 def test_operands_with_odd_strides(device):

@@ -1,6 +1,6 @@
 // Loads that must stay where they are.
 
-// RUN: blockdsl-opt %s --block-to-linalg --block-select-mma --block-specialize --split-input-file \
+// RUN: blockdsl-opt %s --block-to-linalg --block-plan-schedule --split-input-file \
 // RUN:   --verify-diagnostics | FileCheck %s
 
 !f16 = !block.ptr<f16>
@@ -8,42 +8,10 @@
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// CHECK-LABEL: func @store_to_the_same_root
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-func.func @store_to_the_same_root(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %ones = arith.constant dense<1.0> : !tile
-  block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
-
+// CHECK-NOT: producer_warps
 // CHECK-LABEL: func @store_in_an_earlier_iteration
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
 func.func @store_in_an_earlier_iteration(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
@@ -70,74 +38,10 @@ func.func @store_in_an_earlier_iteration(%in: !f16 {block.divisibility = 16}, %o
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// CHECK-LABEL: func @store_to_an_unknown_root
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-func.func @store_to_an_unknown_root(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                                    %address: i64) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %anywhere = block.ptr_cast %address : i64 -> !block.ptr<i32>
-  block.store %anywhere, %n : !block.ptr<i32>, i32
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
-
-// CHECK-LABEL: func @acquire
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-func.func @acquire(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                   %flag: !block.ptr<i32>) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %old = block.atomic add %flag, %n acquire gpu : !block.ptr<i32>, i32
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
-
+// CHECK-NOT: producer_warps
 // CHECK-LABEL: func @barrier
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
 func.func @barrier(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
@@ -163,11 +67,10 @@ func.func @barrier(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisi
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
+// CHECK-NOT: producer_warps
 // CHECK-LABEL: func @nonzero_other
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
 func.func @nonzero_other(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
@@ -193,11 +96,10 @@ func.func @nonzero_other(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
+// CHECK-NOT: producer_warps
 // CHECK-LABEL: func @odd_stride
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
 func.func @odd_stride(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
                       %stride: i64) {
   %c0 = arith.constant 0 : i32
@@ -223,11 +125,10 @@ func.func @odd_stride(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.div
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
+// CHECK-NOT: producer_warps
 // CHECK-LABEL: func @address_from_the_dot
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
 func.func @address_from_the_dot(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
@@ -256,12 +157,74 @@ func.func @address_from_the_dot(%in: !f16 {block.divisibility = 16}, %out: !f32 
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
+// CHECK-NOT: producer_warps
+// CHECK-LABEL: func @store_in_the_loop_on_ampere
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
+module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
+  func.func @store_in_the_loop_on_ampere(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      %ones = arith.constant dense<1.0> : !tile
+      block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-NOT: producer_warps
+// CHECK-LABEL: func @nonzero_other_on_ampere
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
+module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
+  func.func @nonzero_other_on_ampere(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %one = arith.constant 1.0 : f16
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      // expected-remark @below {{this load is not made ahead of its dot: `other` is not zero}}
+      %x = block.load_tile %at strides[%row, %unit] limits[%n, %c64] other %one : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-NOT: producer_warps
 // CHECK-LABEL: func @one_stage
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-module attributes {block.num_stages = 1} {
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
+module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 1>} {
   func.func @one_stage(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -286,13 +249,12 @@ module attributes {block.num_stages = 1} {
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// CHECK-LABEL: func @ampere
-// CHECK-NOT: block.ring
-// CHECK: scf.for
-// CHECK: block.load_tile
-// CHECK: block.mma
-module attributes {block.target = "sm_80"} {
-  func.func @ampere(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+// CHECK-NOT: producer_warps
+// CHECK-LABEL: func @loop_asks_for_one_stage
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
+module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
+  func.func @loop_asks_for_one_stage(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
     %unit = arith.constant 1 : i64
@@ -303,65 +265,7 @@ module attributes {block.target = "sm_80"} {
       %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
       scf.yield %d : !acc
-    }
-    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-    return
-  }
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
-
-// One store is to another argument, and one comes after the last load.
-// CHECK-LABEL: func @stores_that_do_not_matter
-// CHECK: block.ring tma
-func.func @stores_that_do_not_matter(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                                     %count: !block.ptr<i32>) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  block.store %count, %n : !block.ptr<i32>, i32
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  }
-  %ones = arith.constant dense<1.0> : !tile
-  block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
-}
-
-// -----
-
-!f16 = !block.ptr<f16>
-!f32 = !block.ptr<f32>
-!tile = tensor<64x64xf16>
-!acc = tensor<64x64xf32>
-
-// CHECK-LABEL: func @many_warps
-// CHECK-NOT: block.ring
-// CHECK: block.mma
-module attributes {block.num_warps = 20} {
-  func.func @many_warps(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-    %c0 = arith.constant 0 : i32
-    %c64 = arith.constant 64 : i32
-    %unit = arith.constant 1 : i64
-    %row = arith.constant 4096 : i64
-    %zero = arith.constant dense<0.0> : !acc
-    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-      %at = block.addptr %in, %k : !f16, i32
-      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-      scf.yield %d : !acc
-    }
+    } {block.num_stages = 1}
     block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
     return
   }
@@ -375,10 +279,11 @@ module attributes {block.num_warps = 20} {
 !acc = tensor<64x64xf32>
 
 // Less is left than two tiles take.
+// CHECK-NOT: producer_warps
 // CHECK-LABEL: func @no_room
-// CHECK-NOT: block.ring
-// CHECK: block.mma
-module attributes {block.withheld_bytes = 220000} {
+// CHECK-NOT: block.feed
+// CHECK: linalg.contract
+module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3, reserved_bytes = 220000>} {
   func.func @no_room(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
