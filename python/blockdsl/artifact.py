@@ -53,6 +53,14 @@ class Interface:
     could_multicast: bool = False
     sites: list[Site] = dataclasses.field(default_factory=list)
     foreign_pointers: bool = False  # whether checked code makes pointers from integers
+    merged: int = 1  # programs that a block runs at once
+    waves: int = 0  # of persistent blocks, if their programs take unequal times
+    schedule: dict[str, int] = dataclasses.field(default_factory=dict)  # the choices that were made
+
+    @property
+    def takes_grid(self) -> bool:
+        """Whether blocks are not programs, so that the grid's extents follow the parameters."""
+        return self.persistent or self.merged > 1
 
 
 class Note(NamedTuple):

@@ -15,7 +15,7 @@ from ..frontend import Argument
 from ..language import _types
 from ..runtime import tensor_maps
 from ..runtime.arrays import LARGE_ELEMENTS
-from ..runtime.grid import MAX_PERSISTENT_PROGRAMS
+from ..runtime.grid import MAX_PROGRAMS
 
 C_TYPES = {
     _types.int1: "bool",
@@ -113,13 +113,13 @@ static inline bool ${name}_are_separate(const CUdeviceptr pointers[$count]) {
 
 """)
 
-_PERSISTENT = string.Template("""\
+_COUNT_BLOCKS = string.Template("""\
   uint64_t programs = (uint64_t)grid_x * grid_y;
   if (programs > $limit || (programs *= grid_z) > $limit)
     return CUDA_ERROR_INVALID_VALUE;
-  unsigned needed = (unsigned)((programs + $cluster - 1) / $cluster);
-  unsigned resident = (unsigned)kernel->resident_blocks[$variant] / $cluster;
-  unsigned blocks = (needed < resident ? needed : resident) * $cluster;
+  unsigned needed = (unsigned)((programs + $each - 1) / $each);
+  unsigned most = (unsigned)($most) / $cluster;
+  unsigned blocks = (needed < most ? needed : most) * $cluster;
 """)
 
 _ENCODE = string.Template("""\
@@ -232,9 +232,14 @@ def _launches(names: list[str], variants: Variants, artifacts: list[Artifact]) -
 def _launch(variant: int, artifact: Artifact, names: list[str]) -> str:
     interface = artifact.interface
     text, grid, values = "", ["grid_x", "grid_y", "grid_z"], list(names)
-    if interface.persistent:
-        text = _PERSISTENT.substitute(
-            limit=MAX_PERSISTENT_PROGRAMS, cluster=interface.cluster, variant=variant
+    if interface.takes_grid:
+        most = f"kernel->resident_blocks[{variant}]"
+        most += f" * {interface.waves} - 1" if interface.waves else ""
+        text = _COUNT_BLOCKS.substitute(
+            limit=MAX_PROGRAMS,
+            each=interface.merged * interface.cluster,
+            most=most if interface.persistent else MAX_PROGRAMS,
+            cluster=interface.cluster,
         )
         values, grid = values + grid, ["blocks", "1", "1"]
     values += [f"maps[{number}]" for number in range(len(interface.tensor_maps))]

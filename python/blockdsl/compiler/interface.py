@@ -56,6 +56,9 @@ def read_interface(module: ir.Module, name: str, parameters: list[str]) -> Inter
         could_multicast=kernel["could_multicast"].value,
         sites=[_read_site(site) for site in records("sites")],
         foreign_pointers=kernel["foreign_pointers"].value,
+        merged=integer("merged", 1),
+        waves=integer("waves", 0),
+        schedule={each.name: each.attr.value for chosen in records("choices") for each in chosen},
     )
 
 

@@ -4,6 +4,18 @@ import dataclasses
 
 GPU_TARGETS = ("sm_80", "sm_86", "sm_89", "sm_90")
 TARGETS = ("cpu", *GPU_TARGETS)
+# The fields of #block.choices, whose description says what each means.
+CHOICES = (
+    "warps",
+    "stages",
+    "producers",
+    "blocks",
+    "registers",
+    "persistent",
+    "order",
+    "merge",
+    "prefetch",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -12,6 +24,7 @@ class Options:
     num_warps: int = 4
     num_stages: int = 3
     enable_fp_fusion: bool = True
+    schedule: tuple[tuple[str, int], ...] = ()  # the choices that are not left to the planner
     tma: bool = True
     multicast: bool = False
     emulated: bool = False  # a GPU's code, compiled to run on the host

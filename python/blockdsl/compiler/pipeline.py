@@ -41,6 +41,9 @@ def stages(options: Options, every_stage: bool = True) -> dict[str, str]:
         f"num-stages={options.num_stages} tma={str(options.tma).lower()} "
         f"multicast={str(options.multicast).lower()}"
     )
+    if options.schedule:
+        choices = ",".join(f"{name}={value}" for name, value in options.schedule)
+        settings += f" schedule={{{choices}}}"
     if options.checked:
         return {"llvm": f"block-set-target{{{settings}}},block-to-checked-cpu"}
     passes = {"linalg": f"block-set-target{{{settings}}},block-to-linalg"}

@@ -74,6 +74,7 @@ class CompiledKernel:
             options.num_stages,
             artifact.interface.shared_bytes,
         )
+        self.schedule = dict(artifact.interface.schedule)
         self.ptxas_log = artifact.ptxas_log
         self.n_regs = ptxas.registers(self.ptxas_log)
         self.n_spills = ptxas.spilled_bytes(self.ptxas_log) // 4

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import compiler, frontend
 from ..compiler import GPU_TARGETS, TARGETS
+from ..compiler.options import CHOICES
 
 MAX_WARPS = 32
 MAX_STAGES = 64
@@ -19,13 +20,12 @@ _HINTS = frozenset(
         "kpack",
         "launch_pdl",
         "matrix_instr_nonkdim",
-        "maxnreg",
         "num_ctas",
         "sanitize_overflow",
         "waves_per_eu",
     }
 )
-_SETTINGS = ("num_warps", "num_stages", "debug", "enable_fp_fusion")
+_SETTINGS = ("num_warps", "num_stages", "debug", "enable_fp_fusion", "maxnreg", "schedule")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,10 +53,22 @@ def parse_options(
     return Options(
         num_warps=_count("num_warps", given.get("num_warps", 4), 1, MAX_WARPS),
         num_stages=max(_count("num_stages", given.get("num_stages", 3), 0, MAX_STAGES), 1),
+        schedule=_choices(given.get("schedule", {}), given.get("maxnreg")),
         debug=bool(given.get("debug", False)),
         enable_fp_fusion=bool(given.get("enable_fp_fusion", True)),
         f32_precision=os.environ.get("TRITON_F32_DEFAULT") or "tf32",
     )
+
+
+def _choices(schedule: object, maxnreg: object) -> tuple[tuple[str, int], ...]:
+    """The passes check what each choice may be."""
+    if not isinstance(schedule, Mapping):
+        raise TypeError(f"schedule must be a dict such as {{'warps': 8}}, not {schedule!r}")
+    for name in schedule:
+        if name not in CHOICES:
+            raise ValueError(f"a schedule has no choice {name!r}; it has {', '.join(CHOICES)}")
+    chosen = {**({} if maxnreg is None else {"registers": maxnreg}), **schedule}
+    return tuple(sorted((name, _count(name, n, 0, 2**16)) for name, n in chosen.items()))
 
 
 def _count(name: str, value: Any, least: int, most: int) -> int:

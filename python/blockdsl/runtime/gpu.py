@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import driver, tensor_maps
 from .arrays import torch_stream_getter
-from .grid import MAX_GPU_EXTENT, persistent_blocks, resolve
+from .grid import MAX_GPU_EXTENT, blocks_for, most_blocks, resolve
 from .launcher import Executable
 
 _pack_grid = struct.Struct("<3q").pack
@@ -20,7 +20,7 @@ class GpuLauncher:
         device, interface = driver.device(index), kernel.artifact.interface
         threads, shared_bytes = interface.threads, interface.shared_bytes
         handle = device.load(kernel.artifact.binary, interface.name, shared_bytes)
-        slots = len(interface.parameters) + 3 * interface.persistent
+        slots = len(interface.parameters) + 3 * interface.takes_grid
 
         self._kernel, self._device, self._interface = kernel, device, interface
         self._function = native.GpuFunction(
@@ -32,8 +32,9 @@ class GpuLauncher:
         self._read_used = tensor_maps.slot_reader(interface.tensor_maps, len(interface.parameters))
         self._maps = functools.lru_cache(maxsize=1024)(self._encode)
         self._variant = functools.cache(self._launcher_of_variant)
-        if not interface.persistent and not interface.tensor_maps:
-            self.direct = native.DirectStart(self._function, kernel, index)
+        if not interface.tensor_maps:
+            most = most_blocks(interface, self._resident) if interface.takes_grid else 0
+            self.direct = native.DirectStart(self._function, kernel, index, interface.merged, most)
 
     def __call__(self, grid: Sequence[int], slots: bytes, stream: int | None = None) -> Executable:
         x, y, z = resolve(grid, MAX_GPU_EXTENT)
@@ -43,9 +44,9 @@ class GpuLauncher:
         maps = self._maps(self._read_used(slots)) if interface.tensor_maps else b""
         if not isinstance(maps, bytes):
             return maps(grid, slots, stream)
-        if interface.persistent:
+        if interface.takes_grid:
             slots += _pack_grid(x, y, z)
-            x, y, z = persistent_blocks(x * y * z, interface.cluster, self._resident), 1, 1
+            x, y, z = blocks_for(x * y * z, interface, self._resident), 1, 1
         if stream is None:
             stream = torch_stream_getter()(self._device.index)
         launch = (x, y, z), stream, slots + maps

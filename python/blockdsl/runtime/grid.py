@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from operator import index
 
+from ..artifact import Interface
+
 Grid = tuple[int, int, int]
 
 MAX_PROGRAMS = 2**31 - 1
-MAX_PERSISTENT_PROGRAMS = 2**30  # so that a block can count past the last one in 32 bits
 MAX_GPU_EXTENT = 65535  # along the second and third axes
 
 
@@ -34,10 +35,18 @@ def resolve(grid: Sequence[int], limit: int) -> Grid:
     return x, y, z
 
 
-def persistent_blocks(programs: int, cluster: int, resident: int) -> int:
-    """How many blocks share the programs of a persistent kernel, if `resident` fit at once."""
-    if programs > MAX_PERSISTENT_PROGRAMS:
-        raise ValueError(
-            f"the grid has {programs} programs, and the limit is {MAX_PERSISTENT_PROGRAMS}"
-        )
-    return min(-(-programs // cluster), resident // cluster) * cluster
+def most_blocks(interface: Interface, resident: int) -> int:
+    """The most blocks of a kernel that takes its grid, if `resident` fit at once."""
+    if not interface.persistent:
+        return MAX_PROGRAMS
+    # An odd count seldom shares a period with the programs that have work to do.
+    blocks = resident * interface.waves - 1 if interface.waves else resident
+    return max(blocks // interface.cluster, 1) * interface.cluster
+
+
+def blocks_for(programs: int, interface: Interface, resident: int) -> int:
+    """How many blocks share the programs of a kernel that takes its grid."""
+    if programs > MAX_PROGRAMS:
+        raise ValueError(f"the grid has {programs} programs, and the limit is {MAX_PROGRAMS}")
+    clusters = -(-programs // (interface.merged * interface.cluster))
+    return min(clusters * interface.cluster, most_blocks(interface, resident))

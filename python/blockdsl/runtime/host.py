@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import tensor_maps
-from .grid import MAX_GPU_EXTENT, MAX_PROGRAMS, persistent_blocks, resolve
+from .grid import MAX_GPU_EXTENT, MAX_PROGRAMS, blocks_for, resolve
 from .launcher import Executable
 
 # So few that each block of a persistent kernel takes several programs.
@@ -63,10 +63,10 @@ class EmulatedLauncher:
         if changes := tensor_maps.variant_for(maps, interface.could_multicast):
             return self._variant(**changes)(grid, slots)
         words = words_of(slots)
-        if interface.persistent:
+        if interface.takes_grid:
             words += x, y, z
             resident = _EMULATED_CLUSTERS * interface.cluster
-            x, y, z = persistent_blocks(x * y * z, interface.cluster, resident), 1, 1
+            x, y, z = blocks_for(x * y * z, interface, resident), 1, 1
         records = [_emulated_tensor_map(tensor_map) for tensor_map in maps if tensor_map]
         native.launch_emulated(
             self._code,
