@@ -2,11 +2,19 @@
 
 from typing import Any
 
-from . import language, layout, testing
+from . import knobs, language, layout, testing
 from .aot.export import export
-from .errors import CheckError, CompilationError, OutOfResources, OverlappingStoreWarning
+from .errors import (
+    CheckError,
+    CompilationError,
+    OutOfResources,
+    OverlappingStoreWarning,
+    PTXASError,
+    TritonError,
+)
 from .frontend import constexpr_function
 from .kernels.jit import JITFunction, jit
+from .kernels.signatures import ASTSource, compile
 from .language.core import aggregate
 from .runtime.descriptors import TensorDescriptor
 from .runtime.wrappers import MockTensor, TensorWrapper, reinterpret
@@ -17,6 +25,7 @@ from .tuning.heuristics import heuristics
 __version__ = "0.1.0"
 
 __all__ = [
+    "ASTSource",
     "CheckError",
     "CompilationError",
     "Config",
@@ -24,15 +33,19 @@ __all__ = [
     "MockTensor",
     "OutOfResources",
     "OverlappingStoreWarning",
+    "PTXASError",
     "TensorDescriptor",
     "TensorWrapper",
+    "TritonError",
     "aggregate",
     "autotune",
     "cdiv",
+    "compile",
     "constexpr_function",
     "export",
     "heuristics",
     "jit",
+    "knobs",
     "language",
     "layout",
     "next_power_of_2",

@@ -56,7 +56,11 @@ def describe_chain(positions: Sequence[SourcePosition], lead: str = "at") -> str
     return f"\n  {lead} {place}" + "".join(f"\n  called from {c}" for c in dict.fromkeys(callers))
 
 
-class CompilationError(Exception):
+class TritonError(Exception):
+    """The base of `CompilationError` and `OutOfResources`, under the name that libraries catch."""
+
+
+class CompilationError(TritonError):
     """A mistake in a kernel.
 
     `positions` holds the place of the mistake, then each `@jit` call that led there.
@@ -90,7 +94,11 @@ class CompileTimeAssertionFailure(CompilationError):
     """A `static_assert` that failed."""
 
 
-class OutOfResources(Exception):
+class PTXASError(CompilationError):
+    """ptxas refused a kernel, as it does for a mistake in inline PTX."""
+
+
+class OutOfResources(TritonError):
     """A kernel needs more of the resource `name` than its target has."""
 
     def __init__(self, required: int, limit: int, name: str, advice: str = "") -> None:

@@ -1,4 +1,4 @@
-"""Timing and reports for kernels, with Triton's interface."""
+"""Timing, comparing and reports for kernels, with Triton's interface."""
 
 import csv
 import dataclasses
@@ -10,9 +10,25 @@ from typing import Any
 import numpy
 
 from .runtime import timing
+from .runtime.arrays import is_torch_tensor
+from .runtime.peaks import get_dram_gbps, get_max_simd_tflops, get_max_tensorcore_tflops, nvsmi
 from .runtime.place import default_place
 
-__all__ = ["Benchmark", "do_bench", "do_bench_cudagraph", "perf_report"]
+__all__ = [
+    "Benchmark",
+    "allclose",
+    "assert_close",
+    "do_bench",
+    "do_bench_cudagraph",
+    "get_dram_gbps",
+    "get_max_simd_tflops",
+    "get_max_tensorcore_tflops",
+    "nvsmi",
+    "perf_report",
+]
+
+# A number, or a function from a dtype to one.
+_Tolerance = float | Callable[[Any], float] | None
 
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
@@ -83,6 +99,44 @@ def _summary(quantiles: Sequence[float] | None, mode: str) -> Callable[[list[flo
         return _SUMMARIES[mode]
     wanted = quantiles[0] if len(quantiles) == 1 else list(quantiles)
     return lambda times: numpy.quantile(times, wanted).tolist()
+
+
+def _summarize_statistics(times: list[float], quantiles: Sequence[float] | None, mode: str) -> Any:
+    """Helion's own timers call this."""
+    return _summary(quantiles, mode)(times)
+
+
+def assert_close(
+    x: Any, y: Any, atol: _Tolerance = None, rtol: _Tolerance = None, err_msg: str = ""
+) -> None:
+    """Raises AssertionError unless two arrays or numbers are close, or NaN in the same places.
+
+    `atol` is 0.01 by default, and `rtol` is 0.
+    """
+
+    def tolerance(given: _Tolerance, default: float) -> float:
+        if callable(given):
+            return given(x.dtype if hasattr(x, "dtype") else numpy.asarray(x).dtype)
+        return default if given is None else given
+
+    numpy.testing.assert_allclose(
+        _on_host(x), _on_host(y), tolerance(rtol, 0), tolerance(atol, 0.01), err_msg=err_msg
+    )
+
+
+def allclose(x: Any, y: Any, atol: _Tolerance = None, rtol: _Tolerance = None) -> bool:
+    """Whether `assert_close` would pass."""
+    try:
+        assert_close(x, y, atol, rtol)
+    except AssertionError:
+        return False
+    return True
+
+
+def _on_host(array: Any) -> Any:
+    if not is_torch_tensor(type(array)):
+        return array
+    return (array.double() if array.is_floating_point() else array).numpy(force=True)
 
 
 @dataclasses.dataclass

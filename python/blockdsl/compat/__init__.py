@@ -2,6 +2,7 @@
 
 import sys
 
+from ._imports import watch
 from ._modules import triton_modules
 
 __all__ = ["install"]
@@ -19,3 +20,4 @@ def install() -> None:
             "uses it, or run the program with `python -m blockdsl.compat`"
         )
     sys.modules.update(modules)
+    watch()

@@ -11,6 +11,7 @@ from ..testing import do_bench
 
 # The CPU has no such limit. Libraries size their tiles by it, and this A100's suits CPU caches.
 _CPU_SHARED_BYTES = 166_912
+_FLUSH_BYTES = 256 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +30,10 @@ def _torch_cuda() -> Any:
 
 class ActiveDriver:
     """Describes torch's current GPU, or the CPU where there is none."""
+
+    @staticmethod
+    def is_active() -> bool:
+        return _torch_cuda() is not None
 
     @property
     def utils(self) -> "ActiveDriver":
@@ -51,6 +56,20 @@ class ActiveDriver:
 
         return torch.device(f"cuda:{self.get_current_device()}" if _torch_cuda() else "cpu")
 
+    def get_device_interface(self) -> Any:
+        import torch
+
+        return torch.cuda if _torch_cuda() else torch.cpu
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        """An array that is larger than the GPU's cache."""
+        import torch
+
+        return torch.empty(_FLUSH_BYTES, dtype=torch.uint8, device=self.get_active_torch_device())
+
+    def clear_cache(self, array: Any) -> None:
+        array.zero_()
+
     def get_benchmarker(self) -> Callable[..., Any]:
         return do_bench
 
@@ -60,9 +79,14 @@ class ActiveDriver:
 
             gpu = driver.device(device)
             processors, shared_bytes = gpu.multiprocessors, gpu.shared_bytes
+            rates = {
+                "sm_clock_rate": gpu.attribute("CLOCK_RATE"),
+                "mem_clock_rate": gpu.attribute("MEMORY_CLOCK_RATE"),
+                "mem_bus_width": gpu.attribute("GLOBAL_MEMORY_BUS_WIDTH"),
+            }
         else:
-            processors, shared_bytes = len(os.sched_getaffinity(0)), _CPU_SHARED_BYTES
-        return {
+            processors, shared_bytes, rates = len(os.sched_getaffinity(0)), _CPU_SHARED_BYTES, {}
+        return rates | {
             "multiprocessor_count": processors,
             "max_shared_mem": shared_bytes,
             "max_num_regs": 65536,

@@ -27,7 +27,7 @@ __all__ = ["Argument", "Known", "Options", "build_module", "describe_pointer"]
 
 _IR_VERSION = 2
 # What ptxas refuses as the name of a kernel, and the C library's functions that kernels call.
-_RESERVED = re.compile(r"_|__.*|function_name|inlined_at|WARP_SZ|A7|vprintf|malloc|free")
+_RESERVED = re.compile(r"_|__.*|\d.*|function_name|inlined_at|WARP_SZ|A7|vprintf|malloc|free")
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,18 @@ class Known:
 
 
 def build_module(
-    source: KernelSource, arguments: Mapping[str, object], context: ir.Context, options: Options
+    source: KernelSource,
+    arguments: Mapping[str, object],
+    context: ir.Context,
+    options: Options,
+    name: str | None = None,
 ) -> ir.Module:
     """The verified module for `source`, or a `CompilationError` without compiler frames.
 
     `arguments` maps each parameter's name to an `Argument`, a `Known`, a compile-time value, or a
     tuple of those. The module holds one function, whose arguments are the `Argument` leaves in the
     order of `arguments`. An `int1` argument is an `i1`; a pointer to `int1` is a pointer to `i8`.
+    The function is called `name`, by default as in the source.
     """
     try:
         place = source.position_of(source.tree)
@@ -67,7 +72,7 @@ def build_module(
             module.operation.attributes["block.version"] = i64_attribute(_IR_VERSION)
             translator = Translator(options, module.body, location)
             with translator.translating(source):
-                _build_function(translator, source, arguments)
+                _build_function(translator, source, arguments, name or source.__name__)
             _verify(module)
         return module
     except CompilationError as error:
@@ -101,12 +106,12 @@ def describe_pointer(
 
 
 def _build_function(
-    translator: Translator, source: KernelSource, arguments: Mapping[str, object]
+    translator: Translator, source: KernelSource, arguments: Mapping[str, object], name: str
 ) -> None:
     values = structure.normalise(tuple(arguments.values()))
     leaves = [leaf for leaf in structure.leaves(values) if isinstance(leaf, Argument)]
     types = [ir_type(leaf.dtype) for leaf in leaves]
-    function = append(func.FuncOp, _symbol_name(source.__name__), (types, []))
+    function = append(func.FuncOp, _symbol_name(name), (types, []))
     if leaves:
         function.arg_attrs = ir.ArrayAttr.get([_promises(leaf) for leaf in leaves])
     body = append_block(function.regions[0], types)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 import contextlib
 import contextvars
+import hashlib
 import inspect
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from .._dynamo import traced_as
 from .._once import once
 from ..errors import CompilationError, SourcePosition
 from ..language._interface import dtype, dtype_named, unwrap
@@ -31,6 +33,18 @@ class Parameter:
     is_constexpr: bool
     dtype: dtype | None
     default: object
+    annotation: str = ""
+    do_not_specialize: bool = False
+    do_not_specialize_on_alignment: bool = False
+
+    @property
+    def num(self) -> int:
+        """Triton's name for `index`."""
+        return self.index
+
+    @property
+    def is_const(self) -> bool:
+        return self.annotation.rpartition(".")[2] == "const"
 
     @property
     def has_default(self) -> bool:
@@ -40,6 +54,10 @@ class Parameter:
 def is_constexpr_annotation(annotation: object) -> bool:
     """Whether an annotation, evaluated or as text, marks a compile-time value."""
     return "constexpr" in str(annotation)
+
+
+def _annotation_text(annotation: object) -> str:
+    return "" if annotation is MISSING else str(getattr(annotation, "__name__", annotation))
 
 
 def _annotated_dtype(annotation: object) -> dtype | None:
@@ -104,6 +122,7 @@ class KernelSource:
                 is_constexpr_annotation(parameter.annotation),
                 _annotated_dtype(parameter.annotation),
                 unwrap(parameter.default),
+                _annotation_text(parameter.annotation),
             )
             for index, (name, parameter) in enumerate(self.signature.parameters.items())
         )
@@ -143,6 +162,32 @@ class KernelSource:
         assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
         return frozenset(assigned.union(self.signature.parameters))
 
+    @property
+    def cache_key(self) -> str:
+        """A digest of this function's text, and of the functions and constants that it names.
+
+        It is for libraries' own caches. blockdsl's cache has the IR as its key.
+        """
+        digest, sources = hashlib.sha256(), [self]
+        for source in sources:
+            digest.update(source.src.encode(errors="backslashreplace"))
+            for value in map(unwrap, source._named_values()):
+                if isinstance(value, KernelSource) and value not in sources:
+                    sources.append(value)
+                elif isinstance(value, int | float | str | dtype):
+                    digest.update(ascii(value).encode())
+        return digest.hexdigest()
+
+    def _named_values(self) -> Iterator[object]:
+        """What the body's names outside the function hold, also as attributes of modules."""
+        scope = self.outer_scope()
+        for node in ast.walk(self.tree):
+            match node:
+                case ast.Attribute(ast.Name(name), attribute) if inspect.ismodule(scope.get(name)):
+                    yield getattr(scope[name], attribute, None)
+                case ast.Name(name) if name not in self.local_names:
+                    yield scope.get(name)
+
     def position_of(self, node: ast.stmt | ast.expr) -> SourcePosition:
         """Where `node` of `tree` stands. The tree counts columns in UTF-8 bytes."""
         text = self._definition.lines[node.lineno - 1]
@@ -176,6 +221,11 @@ class constexpr_function(KernelSource):
             result = self.fn(*args, **kwargs)
         observer.called(self, args, kwargs, result)
         return result
+
+    def _call_plainly(self, *args: Any, **kwargs: Any) -> Any:
+        return self.fn(*[unwrap(x) for x in args], **{k: unwrap(x) for k, x in kwargs.items()})
+
+    traced_as(__call__, _call_plainly)
 
 
 def _cell_contents(cell: types.CellType) -> object:

@@ -307,6 +307,12 @@ def describe_constant(value: object) -> object:
     return value.item() if isinstance(value, numpy.generic) else _types.unwrap(value)
 
 
+def array_dtype_name(element: _types.dtype) -> str:
+    """What torch and numpy call a type of the language."""
+    name = repr(element).removeprefix("tl.")
+    return next((theirs for theirs, ours in _ELEMENTS.items() if ours == name), name)
+
+
 def element_type(element: object) -> _types.dtype:
     """The type in the language for a dtype of torch, numpy or the language."""
     if isinstance(element, _types.dtype):

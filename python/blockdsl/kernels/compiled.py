@@ -1,15 +1,18 @@
 """A compiled kernel, as users see it."""
 
 import dataclasses
+import functools
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from .._once import once
 from ..artifact import Artifact
-from ..compiler import Options, compile_module, ptxas
+from ..compiler import Options, compile_module, key_of, ptxas
 from ..compiler.pipeline import Lowering, stages
 from ..layout._threads import Variable
+from .exiting import delaying_exit
 from .variables import find_variable
 
 
@@ -20,6 +23,31 @@ class Metadata:
     num_warps: int
     num_stages: int
     shared: int  # bytes of shared memory for each program
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """The `@jit` function, the constants and the options that a kernel was compiled from."""
+
+    make_launch: Callable[[], Callable[..., "CompiledKernel"]]
+    parameters: tuple[str, ...]
+    constants: Mapping[str, object]
+    keywords: Mapping[str, object]
+
+    @once
+    def _launch(self) -> Callable[..., "CompiledKernel"]:
+        return self.make_launch()
+
+    def launch(self, grid: object, *arguments: object) -> "CompiledKernel":
+        names = [name for name in self.parameters if name not in self.constants]
+        if len(arguments) not in (len(names), len(self.parameters)):
+            raise TypeError(
+                f"the compiled kernel takes the arguments ({', '.join(names)}), but "
+                f"{len(arguments)} were given"
+            )
+        given = names if len(arguments) == len(names) else self.parameters
+        named = dict(zip(given, arguments, strict=True)) | dict(self.constants)
+        return self._launch(grid, **named, **self.keywords)
 
 
 class _Stages(Mapping[str, Any]):
@@ -60,9 +88,9 @@ class CompiledKernel:
     registers and the spilled 32-bit words of a thread. `remarks` explain speed at source lines.
     """
 
-    def __init__(self, artifact: Artifact, options: Options) -> None:
+    def __init__(self, artifact: Artifact, options: Options, origin: Origin | None = None) -> None:
         self.artifact = artifact
-        self._options = options
+        self._options, self._origin = options, origin
         self._variants: dict[Options, CompiledKernel] = {}
         self.target = options.target
         self.name = artifact.interface.name
@@ -90,12 +118,33 @@ class CompiledKernel:
     def __repr__(self) -> str:
         return f"<CompiledKernel {self.name} for {self.metadata.target}>"
 
+    __iter__ = None  # Python would otherwise iterate forever through `[grid]`.
+
+    def __getitem__(self, grid: object) -> Callable[..., "CompiledKernel"]:
+        """`compiled[grid](*arguments)` launches with the constants and the options of this kernel.
+
+        The compile-time arguments may all be left out, and are otherwise ignored. Arguments that
+        this code is not right for, such as overlapping ones, get a version of their own.
+        """
+        if self._origin is None:
+            raise TypeError(f"{self!r} was exported, so launch it through its header")
+        return functools.partial(self._origin.launch, grid)
+
+    @once
+    def hash(self) -> str:
+        """Names this kernel's code, in any process."""
+        return key_of(self.artifact.bytecode, self._options)
+
+    def _init_handles(self) -> None:
+        """Triton's programs call this before they read `n_regs`, which here is known already."""
+
+    @delaying_exit()
     def variant(self, **changes: Any) -> "CompiledKernel":
         """The same module, compiled with some other options."""
         options = dataclasses.replace(self._options, **changes)
         if options not in self._variants:
             artifact = compile_module(self.artifact.bytecode, options)
-            self._variants.setdefault(options, CompiledKernel(artifact, options))
+            self._variants.setdefault(options, CompiledKernel(artifact, options, self._origin))
         return self._variants[options]
 
     def find_variable(self, name: str, line: int | None) -> Variable:

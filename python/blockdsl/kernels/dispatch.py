@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from ..frontend import KernelSource, all_hold
+from ..frontend import all_hold
 from ..runtime.arrays import HOST
 from ..runtime.launcher import Executable
 from ..runtime.place import default_place
-from . import checked, footprint
-from .arguments import Readers, Reading, read_constexpr
+from . import checked, footprint, hooks
+from .arguments import Reading, read_constexpr
 from .binder import make_binder
 from .compiled import CompiledKernel
 from .shortcuts import Shortcuts
@@ -22,19 +22,18 @@ _MOST_SPECIALIZATIONS = 4096
 _CHECKED = Mode(target="cpu", checked=True)
 
 
-def _emulated_target() -> str | None:
+def emulated_target() -> str | None:
     return os.environ.get("BLOCKDSL_EMULATE") or None
 
 
 def _mode_of_launches() -> Mode:
-    return Mode(None, _emulated_target())
+    return Mode(None, emulated_target())
 
 
 class Dispatcher:
-    def __init__(
-        self, source: KernelSource, readers: Mapping[str, Readers], debug: bool | None
-    ) -> None:
-        self._kernel = Kernel(source, readers, debug, {})
+    def __init__(self, kernel: Kernel, describe_launch: hooks.Describe | None) -> None:
+        source, readers = kernel.source, kernel.readers
+        self._kernel, self._describe_launch = kernel, describe_launch
         self._names = list(source.signature.parameters)
         self._readers = [readers.get(name) for name in self._names]
         self._known: dict[Hashable, Specialization] = {}
@@ -51,6 +50,16 @@ class Dispatcher:
         kernel = specialization.translation.compile(large=specialization.large)
         specialization.warn(kernel, reading, is_launch=False)
         return kernel
+
+    def written_arrays(
+        self, arguments: Arguments, keywords: Keywords, target: str
+    ) -> list[object] | None:
+        """The arrays that a launch may write, or None if it may write elsewhere."""
+        specialization, reading = self._find(arguments, keywords, Mode(target))
+        accesses, arrays = specialization.translation.accesses, reading.arrays
+        if accesses.writes_elsewhere or not arrays.keys() >= set(accesses.written):
+            return None
+        return [arrays[number].owner for number in accesses.written]
 
     def warm_up(self, arguments: Arguments, keywords: Keywords) -> CompiledKernel:
         """Compiles what a launch would run."""
@@ -83,10 +92,15 @@ class Dispatcher:
         mode = _mode_of_launches()
         specialization, reading = self._find(arguments, keywords, mode)
         kernel, launcher = specialization.prepare(reading)
+        if hooks.are_set():
+            named = dict(zip(self._names, arguments, strict=True))
+            place = specialization.place(reading)
+            with hooks.around(kernel, place, grid, named, self._describe_launch):
+                return specialization.start(launcher, grid, reading)
         if reading.arrays and not (kernel.artifact.warnings or specialization.reaches_the_host):
-            guards = specialization.translation.guards
+            guards = specialization.translation.guards + hooks.NONE_ARE_SET
             if specialization.device == HOST:
-                guards += ((lambda: _emulated_target() == mode.emulate, True),)
+                guards += ((lambda: emulated_target() == mode.emulate, True),)
             self._shortcuts.add(arguments, keywords, specialization.leaves, guards, launcher)
         return specialization.start(launcher, grid, reading)
 

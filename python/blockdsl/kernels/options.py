@@ -2,40 +2,54 @@
 
 import dataclasses
 import operator
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import compiler, frontend
+from .. import compiler, frontend, knobs
 from ..compiler import GPU_TARGETS, TARGETS
 from ..compiler.options import CHOICES
 
 MAX_WARPS = 32
 MAX_STAGES = 64
+_FIRST_WITH_PDL = 90
 
 # Triton's options that cannot change a result.
 _HINTS = frozenset(
     {
+        "enable_reflect_ftz",
         "extern_libs",
         "kpack",
-        "launch_pdl",
         "matrix_instr_nonkdim",
         "num_ctas",
+        "ptx_options",
         "sanitize_overflow",
         "waves_per_eu",
     }
 )
-_SETTINGS = ("num_warps", "num_stages", "debug", "enable_fp_fusion", "maxnreg", "schedule")
+_SETTINGS = (
+    "num_warps",
+    "num_stages",
+    "debug",
+    "enable_fp_fusion",
+    "launch_cooperative_grid",
+    "launch_pdl",
+    "maxnreg",
+    "schedule",
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Options(frontend.Options, compiler.Options):
     """Everything besides the source and the arguments that decides a kernel's code."""
 
+    launch_cooperative_grid: bool = False
+
     def for_target(self, target: str, emulated: bool = False) -> "Options":
         if target not in TARGETS:
             raise ValueError(f"unknown target {target!r}; the targets are {', '.join(TARGETS)}")
-        return dataclasses.replace(self, target=target, emulated=emulated)
+        # Elsewhere a kernel never starts before the previous one has ended, which is always right.
+        overlaps = self.launch_pdl and not emulated and capability_of(target) >= _FIRST_WITH_PDL
+        return dataclasses.replace(self, target=target, emulated=emulated, launch_pdl=overlaps)
 
 
 def parse_options(
@@ -54,9 +68,11 @@ def parse_options(
         num_warps=_count("num_warps", given.get("num_warps", 4), 1, MAX_WARPS),
         num_stages=max(_count("num_stages", given.get("num_stages", 3), 0, MAX_STAGES), 1),
         schedule=_choices(given.get("schedule", {}), given.get("maxnreg")),
-        debug=bool(given.get("debug", False)),
-        enable_fp_fusion=bool(given.get("enable_fp_fusion", True)),
-        f32_precision=os.environ.get("TRITON_F32_DEFAULT") or "tf32",
+        debug=bool(given.get("debug", False) or knobs.runtime.debug),
+        enable_fp_fusion=bool(given.get("enable_fp_fusion", knobs.language.default_fp_fusion)),
+        f32_precision=knobs.language.fp32_default or "tf32",
+        launch_cooperative_grid=bool(given.get("launch_cooperative_grid", False)),
+        launch_pdl=bool(given.get("launch_pdl", False)),
     )
 
 
@@ -79,6 +95,11 @@ def _count(name: str, value: Any, least: int, most: int) -> int:
     if not least <= count <= most:
         raise ValueError(f"{name} must be from {least} to {most}, not {count}")
     return int(count)
+
+
+def capability_of(target: str) -> int:
+    """90 for sm_90, and 0 for the CPU."""
+    return int(target.partition("_")[2] or 0)
 
 
 def target_for(capability: int) -> str:

@@ -2,21 +2,23 @@
 
 import dataclasses
 import struct
-from collections.abc import Mapping, MutableMapping, Sequence
-from typing import NamedTuple
+import types
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from typing import Any, NamedTuple
 
 from ..artifact import Accesses
 from ..frontend import KernelSource
 from ..runtime.arrays import HOST, Array, Ordering
 from ..runtime.host import CpuLauncher, EmulatedLauncher
-from ..runtime.launcher import Executable, Launcher
+from ..runtime.launcher import Executable, Launcher, Manner
 from ..runtime.place import Place, device_of, stream_of
 from ..runtime.spans import Overlap, meeting_pairs, overlaps_with_writes
 from .arguments import Leaf, Readers, Reading, describe_constant
-from .compiled import CompiledKernel
+from .compiled import CompiledKernel, Origin
 from .diagnostics import report_warnings
 from .options import Options, host_options, parse_options, target_for
 from .translation import Translation
+from .type_names import type_name
 
 _SLOT_FORMATS = {"fp32": "f4x", "fp64": "d"}
 
@@ -29,6 +31,9 @@ class Kernel:
     readers: Mapping[str, Readers]  # of the run-time parameters
     debug: bool | None
     compiled: MutableMapping[str, CompiledKernel]
+    # Gives the launch function of an equal kernel. It must not keep this one alive.
+    make_launch: Callable[[], Callable[..., CompiledKernel]]
+    choose_name: Callable[[Any], str] | None  # the `repr` of `@jit`
 
 
 class Mode(NamedTuple):
@@ -66,7 +71,11 @@ class Specialization:
             self.device, options = HOST, options.for_target(mode.target)
         options = dataclasses.replace(options, checked=mode.checked)
 
-        self.translation = Translation(kernel.source, described, options, kernel.compiled)
+        origin = Origin(kernel.make_launch, tuple(arguments), constants, dict(keywords))
+        chosen = kernel.choose_name(_summary(described, constants)) if kernel.choose_name else None
+        self.translation = Translation(
+            kernel.source, described, options, kernel.compiled, origin, chosen
+        )
         self.large = [
             n for n in reading.spans if n not in reading.arrays or reading.arrays[n].is_large
         ]
@@ -139,12 +148,21 @@ class Specialization:
             return launcher(grid, slots, place.stream)
 
     def _launcher(self, kernel: CompiledKernel) -> Launcher:
+        options = self.translation.options
+        manner = Manner(options.launch_cooperative_grid, options.launch_pdl)
         if self.device == HOST:
-            is_emulated = self.translation.options.emulated
-            return EmulatedLauncher(kernel) if is_emulated else CpuLauncher(kernel)
+            return (EmulatedLauncher if options.emulated else CpuLauncher)(kernel, manner)
         from ..runtime.gpu import GpuLauncher
 
-        return GpuLauncher(kernel, self.device)
+        return GpuLauncher(kernel, self.device, manner)
+
+
+def _summary(described: Mapping[str, object], constants: Mapping[str, object]) -> object:
+    """What the `repr` of `@jit` is given."""
+    signature = {name: type_name(value) for name, value in described.items()}
+    signature |= dict.fromkeys(constants, "constexpr")
+    fixed = {name: described[name] for name in signature if signature[name] == "constexpr"}
+    return types.SimpleNamespace(signature=signature, constants=fixed)
 
 
 def _options_on(device: int, options: Options, emulate: str | None) -> Options:

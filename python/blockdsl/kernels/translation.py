@@ -9,7 +9,8 @@ from ..compiler import accesses_of, compile_module, key_of
 from ..compiler.pipeline import bytecode_of, new_context
 from ..frontend import Dependencies, KernelSource, build_module, describe_pointer, observed_by
 from ..runtime.spans import Overlap
-from .compiled import CompiledKernel
+from .compiled import CompiledKernel, Origin
+from .exiting import delaying_exit
 from .options import Options
 
 
@@ -20,20 +21,23 @@ class Translation:
     code through `compiled`.
     """
 
+    @delaying_exit()
     def __init__(
         self,
         source: KernelSource,
         arguments: Mapping[str, object],
         options: Options,
         compiled: MutableMapping[str, CompiledKernel],
+        origin: Origin | None = None,
+        name: str | None = None,
     ) -> None:
         dependencies = Dependencies()
         with observed_by(dependencies):
-            module = build_module(source, arguments, new_context(), options)
+            module = build_module(source, arguments, new_context(), options, name)
         self.guards = dependencies.guards(arguments.values())
         self.options = options
         self._bytecode = bytecode_of(module)
-        self._compiled = compiled
+        self._compiled, self._origin = compiled, origin
 
     @property
     def key(self) -> str:
@@ -41,9 +45,11 @@ class Translation:
         return key_of(self._bytecode, self.options)
 
     @once
+    @delaying_exit()
     def accesses(self) -> Accesses:
         return accesses_of(self._bytecode, self.options)
 
+    @delaying_exit()
     def compile(
         self, overlaps: Sequence[Overlap] = (), large: Collection[int] = ()
     ) -> CompiledKernel:
@@ -58,6 +64,6 @@ class Translation:
             bytecode = bytecode_of(module)
         key = key_of(bytecode, self.options)
         if key not in self._compiled:
-            kernel = CompiledKernel(compile_module(bytecode, self.options), self.options)
-            self._compiled.setdefault(key, kernel)
+            artifact = compile_module(bytecode, self.options)
+            self._compiled.setdefault(key, CompiledKernel(artifact, self.options, self._origin))
         return self._compiled[key]

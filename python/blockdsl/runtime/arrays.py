@@ -64,7 +64,7 @@ class Array(NamedTuple):
         return [self.element_bytes * math.prod(self.shape[axis + 1 :]) for axis in axes]
 
 
-def _stand_in(owner: Any, address: int = 0) -> Array:
+def _stand_in(owner: Any, address: int) -> Array:
     flaw = "has no memory: a meta tensor or a mock serves only `warmup` and `compile`"
     span, stream = Span(address, address), Ordering.READY
     return Array(owner, address, owner.dtype, 1, (0,), None, span, ANYWHERE, stream, False, flaw)
@@ -226,8 +226,10 @@ def reader_for(kind: type) -> Callable[[Any], Array]:
     """The function that reads arrays of this type. It raises TypeError for what is no array."""
     if is_torch_tensor(kind):
         return _read_torch
-    if issubclass(kind, TensorWrapper | MockTensor):
-        return _read_wrapper if issubclass(kind, TensorWrapper) else _stand_in
+    if issubclass(kind, TensorWrapper):
+        return _read_wrapper
+    if issubclass(kind, MockTensor):
+        return lambda mock: _stand_in(mock, mock.data_ptr())
     return _read_numpy if issubclass(kind, numpy.ndarray) else _read_foreign
 
 

@@ -11,7 +11,6 @@ from cuda.bindings import driver as cuda
 from .tensor_maps import TensorMap, driver_names
 
 TENSOR_MAP_BYTES = 128
-_ATTRIBUTE = cuda.CUdevice_attribute
 
 
 def check(name: str, status: int) -> None:
@@ -67,15 +66,14 @@ class Device:
         # A function stays loaded, because a CUDA graph may outlive its kernel. So that a kernel
         # which is defined again and again costs no memory, each cubin is loaded only once.
         self.load = functools.cache(self._load)
-        self.capability = 10 * self._get(
-            _ATTRIBUTE.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-        ) + self._get(_ATTRIBUTE.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
-        self.multiprocessors = self._get(_ATTRIBUTE.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-        self.shared_bytes = self._get(
-            _ATTRIBUTE.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-        )
+        major, minor = (self.attribute(f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
+        self.capability = 10 * major + minor
+        self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
+        self.shared_bytes = self.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
 
-    def _get(self, attribute: object) -> int:
+    def attribute(self, name: str) -> int:
+        """The driver's `CU_DEVICE_ATTRIBUTE_<name>`."""
+        attribute = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(call("cuDeviceGetAttribute", attribute, self._handle))
 
     @contextlib.contextmanager

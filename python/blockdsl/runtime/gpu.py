@@ -7,24 +7,32 @@ from collections.abc import Sequence
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import driver, tensor_maps
 from .arrays import torch_stream_getter
-from .grid import MAX_GPU_EXTENT, blocks_for, most_blocks, resolve
-from .launcher import Executable
+from .grid import MAX_GPU_EXTENT, blocks_for, most_blocks, require_all_at_once, resolve
+from .launcher import Executable, Manner
 
 _pack_grid = struct.Struct("<3q").pack
+_ATTRIBUTES = driver.cuda.CUlaunchAttributeID
+_COOPERATIVE = int(_ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+_EARLY = int(_ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
 
 
 class GpuLauncher:
     """The `Launcher` of one kernel on the GPU with the number `index`."""
 
-    def __init__(self, kernel: Executable, index: int) -> None:
+    def __init__(self, kernel: Executable, index: int, manner: Manner) -> None:
         device, interface = driver.device(index), kernel.artifact.interface
         threads, shared_bytes = interface.threads, interface.shared_bytes
         handle = device.load(kernel.artifact.binary, interface.name, shared_bytes)
         slots = len(interface.parameters) + 3 * interface.takes_grid
 
         self._kernel, self._device, self._interface = kernel, device, interface
+        self._manner = manner
+        attributes = [_COOPERATIVE] if manner.cooperative else []
+        # A kernel that never waits for the previous one would race with it.
+        if manner.early and "griddepcontrol.wait" in kernel.artifact.ptx:
+            attributes.append(_EARLY)
         self._function = native.GpuFunction(
-            driver.launch_function(), handle, threads, shared_bytes, slots
+            driver.launch_function(), handle, threads, shared_bytes, slots, attributes
         )
         self._resident = max(
             device.resident_blocks(handle, threads, shared_bytes), interface.cluster
@@ -32,7 +40,7 @@ class GpuLauncher:
         self._read_used = tensor_maps.slot_reader(interface.tensor_maps, len(interface.parameters))
         self._maps = functools.lru_cache(maxsize=1024)(self._encode)
         self._variant = functools.cache(self._launcher_of_variant)
-        if not interface.tensor_maps:
+        if not (interface.tensor_maps or manner.cooperative):
             most = most_blocks(interface, self._resident) if interface.takes_grid else 0
             self.direct = native.DirectStart(self._function, kernel, index, interface.merged, most)
 
@@ -44,6 +52,8 @@ class GpuLauncher:
         maps = self._maps(self._read_used(slots)) if interface.tensor_maps else b""
         if not isinstance(maps, bytes):
             return maps(grid, slots, stream)
+        if self._manner.cooperative:
+            require_all_at_once(x * y * z, self._resident)
         if interface.takes_grid:
             slots += _pack_grid(x, y, z)
             x, y, z = blocks_for(x * y * z, interface, self._resident), 1, 1
@@ -67,4 +77,4 @@ class GpuLauncher:
         return b"".join(filter(None, encoded)) if all(encoded) else self._variant(tma=False)
 
     def _launcher_of_variant(self, **changes: bool) -> "GpuLauncher":
-        return GpuLauncher(self._kernel.variant(**changes), self._device.index)
+        return GpuLauncher(self._kernel.variant(**changes), self._device.index, self._manner)

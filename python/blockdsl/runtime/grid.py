@@ -35,6 +35,14 @@ def resolve(grid: Sequence[int], limit: int) -> Grid:
     return x, y, z
 
 
+def require_all_at_once(programs: int, most: int) -> None:
+    if programs > most:
+        raise ValueError(
+            f"a cooperative launch runs all its {programs} programs at once, but there is room "
+            f"for only {most}"
+        )
+
+
 def most_blocks(interface: Interface, resident: int) -> int:
     """The most blocks of a kernel that takes its grid, if `resident` fit at once."""
     if not interface.persistent:

@@ -3,14 +3,15 @@
 import ctypes
 import functools
 import itertools
+import math
 import os
 import weakref
 from collections.abc import Sequence
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from . import tensor_maps
-from .grid import MAX_GPU_EXTENT, MAX_PROGRAMS, blocks_for, resolve
-from .launcher import Executable
+from .grid import MAX_GPU_EXTENT, MAX_PROGRAMS, blocks_for, require_all_at_once, resolve
+from .launcher import Executable, Manner
 
 # So few that each block of a persistent kernel takes several programs.
 _EMULATED_CLUSTERS = 2
@@ -33,14 +34,16 @@ def words_of(slots: bytes) -> list[int]:
 class CpuLauncher:
     """The `Launcher` of a kernel that is compiled for the CPU."""
 
-    def __init__(self, kernel: Executable) -> None:
-        self._kernel, self._code = kernel, load(kernel.artifact.binary)
+    def __init__(self, kernel: Executable, manner: Manner) -> None:
+        self._kernel, self._code, self._manner = kernel, load(kernel.artifact.binary), manner
 
     def __call__(self, grid: Sequence[int], slots: bytes, stream: int | None = None) -> Executable:
         extents = resolve(grid, MAX_PROGRAMS)
         if all(extents):
             stack_bytes = self._kernel.artifact.interface.stack_bytes
             workers = len(os.sched_getaffinity(0))
+            if self._manner.cooperative:
+                require_all_at_once(math.prod(extents), workers)
             native.launch_on_cpu(self._code, words_of(slots), extents, stack_bytes, workers)
         return self._kernel
 
@@ -48,16 +51,18 @@ class CpuLauncher:
 class EmulatedLauncher:
     """The `Launcher` of a kernel that is compiled for the emulator of a GPU."""
 
-    def __init__(self, kernel: Executable) -> None:
-        self._kernel, self._code = kernel, load(kernel.artifact.binary)
+    def __init__(self, kernel: Executable, manner: Manner) -> None:
+        self._kernel, self._code, self._manner = kernel, load(kernel.artifact.binary), manner
         self._variant = functools.cache(
-            lambda **changes: EmulatedLauncher(kernel.variant(**changes))
+            lambda **changes: EmulatedLauncher(kernel.variant(**changes), manner)
         )
 
     def __call__(self, grid: Sequence[int], slots: bytes, stream: int | None = None) -> Executable:
         x, y, z = resolve(grid, MAX_GPU_EXTENT)
         if not (x and y and z):
             return self._kernel
+        if self._manner.cooperative:
+            require_all_at_once(x * y * z, 1)  # The emulator runs one block at a time.
         interface, values = self._kernel.artifact.interface, memoryview(slots).cast("q")
         maps = [tensor_maps.evaluate(recipe, values) for recipe in interface.tensor_maps]
         if changes := tensor_maps.variant_for(maps, interface.could_multicast):

@@ -1,7 +1,7 @@
 """What the launchers for the host and for a GPU have in common."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ..artifact import Artifact
 
@@ -13,6 +13,13 @@ class Executable(Protocol):
 
     def variant(self, **changes: bool) -> "Executable":
         """`changes` come from `tensor_maps.variant_for`."""
+
+
+class Manner(NamedTuple):
+    """How the programs of a launch start."""
+
+    cooperative: bool = False  # all at once
+    early: bool = False  # before the previous kernel of the stream has ended, if it allows that
 
 
 class Launcher(Protocol):

@@ -9,10 +9,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from .. import knobs
+from .._dynamo import is_being_traced
 from ..compiler import cache
 from ..compiler.build import describe_host
 from ..errors import CompileTimeAssertionFailure, OutOfResources
-from ..kernels import footprint
+from ..kernels import footprint, graphs
 from ..kernels.jit import JITFunction, check_names, listed_names
 from ..runtime import timing
 from ..runtime.arrays import HOST
@@ -76,7 +78,7 @@ class Autotuner(Decorator):
         self.early_config_prune = pruning.get("early_config_prune")
         self.perf_model = pruning.get("perf_model")
         self.configs_top_k = pruning.get("top_k", 1.0)
-        self.cache_results = cache_results
+        self.cache_results = cache_results or knobs.autotuning.cache
         self.best_config: Config | None = None
         self.configs_timings: dict[Config, float] = {}
         self._durations = _WARMUP_MS if warmup is None else warmup, _REP_MS if rep is None else rep
@@ -88,6 +90,8 @@ class Autotuner(Decorator):
         return listed
 
     def run(self, *args: object, **kwargs: object) -> Any:
+        if is_being_traced():
+            return graphs.run(self, *args, **kwargs)
         if kwargs.get("warmup"):
             configs = self._prune(args, kwargs)
             return list(self._compile_all(self.fn.run, configs, args, kwargs).values())
@@ -106,6 +110,16 @@ class Autotuner(Decorator):
         """As `JITFunction.compile`, for each configuration that fits."""
         configs = self._prune(args, kwargs)
         return list(self._compile_all(self.fn.compile, configs, args, kwargs).values())
+
+    def _choices(self, named: dict[str, object]) -> list[dict[str, object]]:
+        added = [config.all_kwargs() for config in self.configs]
+        return [{name: x for name, x in each.items() if name not in named} for each in added]
+
+    def _may_also_write(self) -> list[str]:
+        has_hooks = self.user_defined_pre_hook or self.user_defined_post_hook
+        if has_hooks or any(config.pre_hook for config in self.configs):
+            return self.arg_names
+        return self.reset_to_zero + self.restore_value
 
     def _key(self, named: dict[str, Any]) -> tuple[object, ...]:
         given = (named.get(name) for name in self.arg_names)
@@ -197,6 +211,9 @@ class Autotuner(Decorator):
             self.configs_timings = self._time_all(list(fitting), footprints, args, kwargs)
             best = min(self.configs_timings, key=self.configs_timings.__getitem__)
         self.bench_time = time.perf_counter() - start
+        if knobs.autotuning.print:
+            name = self._kernel().__name__
+            print(f"autotune {name}: for {key}, chose {best} in {self.bench_time:.2f} s")
         self.pre_hook(self._by_name(args) | self._keywords(best, kwargs), reset_only=True)
         if disk_key:
             cache.store(disk_key, configs.index(best))

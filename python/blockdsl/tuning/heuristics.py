@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .._dynamo import is_being_traced
+from ..kernels import graphs
 from .decorator import Decorator, parameters_of
 
 
@@ -21,7 +23,13 @@ class Heuristics(Decorator):
             kwargs[name] = compute(positional | kwargs)
         return kwargs
 
+    def _choices(self, named: dict[str, object]) -> list[dict[str, object]]:
+        completed = self._complete((), named)
+        return [{name: completed[name] for name in self.values}]
+
     def run(self, *args: object, **kwargs: object) -> Any:
+        if is_being_traced():
+            return graphs.run(self, *args, **kwargs)
         return self.fn.run(*args, **self._complete(args, kwargs))
 
     def compile(self, *args: object, **kwargs: object) -> Any:

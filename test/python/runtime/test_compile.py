@@ -22,7 +22,7 @@ OPT = [sys.executable, "-c", "from blockdsl._cli import run_opt; run_opt()"]
 @pytest.mark.parametrize("target", ["sm_80", "sm_86", "sm_89", "sm_90"])
 def test_every_stage_without_a_gpu(target):
     compiled = copy.compile(X, X, 64, target=target)
-    assert list(compiled.asm) == ["block", "linalg", "gpu", "nvvm", "ptx", "cubin"]
+    assert list(compiled.asm) == ["block", "linalg", "layouts", "gpu", "nvvm", "ptx", "cubin"]
     assert "block.arange" in compiled.asm["block"] and "block.arange" not in compiled.asm["linalg"]
     assert "nvvm." in compiled.asm["nvvm"]
     assert f".target {target}" in compiled.asm["ptx"] and ".entry copy(" in compiled.asm["ptx"]
@@ -46,7 +46,10 @@ def test_a_launch_uses_what_warmup_compiled():
 
 @pytest.mark.parametrize(
     ("target", "stages"),
-    [("cpu", ["block", "linalg", "llvm"]), ("sm_90", ["block", "gpu", "linalg", "nvvm"])],
+    [
+        ("cpu", ["block", "linalg", "llvm"]),
+        ("sm_90", ["block", "gpu", "layouts", "linalg", "nvvm"]),
+    ],
 )
 def test_dumped_stages_read_back(target, stages, tmp_path, monkeypatch):
     copy.compile(X, X, 64, target=target)
