@@ -19,6 +19,9 @@ SEEDS = range(*map(int, os.environ.get("BLOCKDSL_TEST_IR", "100").split(":")))
 BATCH = 25
 SECONDS_FOR_A_BATCH = 180
 SEPARATOR = "// -----"
+FOLLOW_THE_SCHEDULE = (
+    "--pass-pipeline=builtin.module(block-to-linalg,block-linalg-to-gpu,block-gpu-to-nvvm)"
+)
 
 EXTENTS = [1, 2, 3, 8, 16, 17, 24, 32, 64, 80, 128]
 NUMBERS = [0, 1, -1, 2, 3, 7, 16, 64, -64, 2**31 - 1, -(2**31), 2**40, 2**63 - 1, -(2**63)]
@@ -33,19 +36,22 @@ FAMILIES = [
     ["slt", "sle", "sgt", "sge", "ult", "eq", "ne"],
     ["add", "max", "umin", "xor", "exchange"],
     ["relaxed", "acquire", "release", "acq_rel"],
+    ["tma", "async", "inline"],
+    ["warpgroup", "warp", "fma"],
     ["ieee", "tf32"],
 ]
 VALUE = r"%[a-z]\w*(?:#\d)?"
 EXTENT = r"(?<=[<x])\d+(?=x)"
 
 
-def kernels():
-    """The tests' modules that are whole kernels in the source language, without comments."""
+def kernels(scheduled=False):
+    """The tests' whole kernels, without comments: in the source language, or with a schedule."""
     for path in sorted(LIT.rglob("*.mlir")):
         text = path.read_text()
-        if re.search(r"RUN:.*--block-to-(linalg|nvvm)", text):
+        if re.search(r"RUN:.*%s.*--block-to-(linalg|nvvm)", text):
             for part in text.split(SEPARATOR):
-                yield re.sub(r"(?m)^ *(//.*)?\n", "", part)
+                if ("linalg.contract" in part) == scheduled:
+                    yield re.sub(r"(?m)^ *(//.*)?\n", "", part)
 
 
 def replace_one(rng, text, pattern, replacement):
@@ -155,11 +161,12 @@ def compile_all(modules, pipeline):
     return compiled, None
 
 
+@pytest.mark.parametrize("scheduled", [False, True], ids=["source", "scheduled"])
 @pytest.mark.parametrize("first", SEEDS[::BATCH])
-def test_mutants_compile_or_get_a_diagnostic(first, tmp_path):
-    originals = list(kernels())
+def test_mutants_compile_or_get_a_diagnostic(first, scheduled, tmp_path):
+    originals = list(kernels(scheduled))
     mutants = [mutate(originals, seed) for seed in range(first, first + BATCH)]
-    for pipeline in pipelines(first):
+    for pipeline in [FOLLOW_THE_SCHEDULE] if scheduled else pipelines(first):
         compiled, fault = compile_all(mutants, pipeline)
         print(f"{compiled} of {BATCH} compiled by {pipeline}")
         if fault:
