@@ -92,6 +92,27 @@ def test_unspecified_values_can_be_discarded(device):
 
 
 @blockdsl.jit
+def near_the_ends(a, b, out):
+    """LLVM would fold each of these to something else, if it took overflow to be impossible."""
+    i = tl.arange(0, 64)
+    x, y = tl.load(a + i), tl.load(b + i)
+    results = x + 1 > x, tl.abs(x) < 0, x - y < 0, (x << 3) >> 3, (x * 2) // 2
+    for number in tl.static_range(len(results)):
+        tl.store(out + number * 64 + i, results[number])
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int32, torch.int64], ids=str)
+def test_signed_arithmetic_wraps(device, dtype):
+    least, most = torch.iinfo(dtype).min, torch.iinfo(dtype).max
+    values = torch.tensor([least, least + 1, -7, -1, 0, 5, most // 2 + 1, most], dtype=dtype)
+    x, y = values.repeat(8), values.repeat_interleave(8)
+    out = torch.full((5, 64), 99, dtype=dtype, device=device)
+    near_the_ends[(1,)](x.to(device), y.to(device), out)
+    want = x + 1 > x, x.abs() < 0, x - y < 0, (x << 3) >> 3, (x * 2) // 2
+    assert out.tolist() == torch.stack(want).tolist()
+
+
+@blockdsl.jit
 def read_far(x, out, row, stride, n, HOW: tl.constexpr):
     """Each way reads 64 elements from `row * stride` on, of which those below `n` exist."""
     i = tl.arange(0, 64)

@@ -84,6 +84,29 @@ def test_each_iteration_loads_what_the_last_one_stored_through_a_view(device):
 
 
 @blockdsl.jit
+def patch_the_next_tile(a, b, flags, out, n, HOW: tl.constexpr):
+    acc = tl.zeros((64, 64), tl.float32)
+    for k in range(n):
+        acc = tl.dot(tl.load(tile_at(a, k)), tl.load(tile_at(b, k)), acc)
+        diagonal = a + (k + 1) * TILE + tl.arange(0, 64) * 65
+        if HOW == "atomic":
+            tl.atomic_add(diagonal, tl.load(flags + k), sem="relaxed")
+        elif tl.load(flags + k) > 0:
+            tl.store(diagonal, tl.load(diagonal) + 1)
+    tl.store(tile_at(out, 0), acc)
+
+
+@pytest.mark.parametrize("how", ["branch", "atomic"])
+def test_an_iteration_changes_a_part_of_the_next_tile(device, how):
+    a, b = small(device, 5, 64, 64), small(device, 4, 64, 64)
+    flags = torch.tensor([1, 0, 1, 1], dtype=a.dtype, device=device)
+    want, out = a.float(), poison(device, 64, 64, dtype=torch.float32)
+    want[1:] += flags[:, None, None] * torch.eye(64, device=device)
+    patch_the_next_tile[(1,)](a, b, flags, out, 4, how)
+    assert_equal(out, (want[:4] @ b.float()).sum(0))
+
+
+@blockdsl.jit
 def two_layers(a, b, written, read, out, n):
     acc = tl.zeros((64, 64), tl.float32)
     for j in range(n):
@@ -129,6 +152,47 @@ def test_a_load_sees_a_store_of_another_type(device):
     words, out = torch.zeros(1024, dtype=torch.int32, device=device), poison(device, 1024)
     store_then_load[(1,)](words, words.view(torch.int16), out)
     assert_equal(out, torch.arange(1024).flip(0))
+
+
+@blockdsl.jit
+def store_by_a_detour(a, b, table, out, swaps, HOW: tl.constexpr):
+    """Each way leads to `b`."""
+    i = tl.arange(0, 512)
+    if HOW == "where":
+        to = tl.where(i < 0, a + i, b + i)
+    elif HOW == "table":
+        to = tl.load(table).to(b.dtype) + i
+    elif HOW == "integer":
+        to = (b.to(tl.int64) + 4 * i).to(b.dtype)
+    else:
+        first, second = a, b
+        for _ in range(swaps):
+            first, second = second, first
+        to = first + i
+    tl.store(to, i + 1)
+    tl.store(out + i, tl.load(b + 511 - i))
+
+
+@pytest.mark.parametrize("how", ["where", "table", "integer", "swapped"])
+def test_a_load_sees_a_store_through_another_pointer(device, how):
+    a, b, out = (poison(device, 512, dtype=torch.float32) for _ in range(3))
+    store_by_a_detour[(1,)](a, b, torch.tensor([b.data_ptr()], device=device), out, 3, how)
+    assert_equal(out, torch.arange(512, 0, -1))
+
+
+@blockdsl.jit
+def increment(counts, indices, out):
+    i = tl.arange(0, 512)
+    at = counts + tl.load(indices + i)
+    tl.store(at, tl.load(at) + 1)
+    tl.store(out + i, tl.load(at))
+
+
+def test_all_lanes_load_an_address_before_any_stores_to_it(device):
+    counts, indices = small(device, 9), torch.randint(9, (512,)).to(device)
+    want, out = counts[indices] + 1, poison(device, 512)
+    increment[(1,)](counts, indices, out)
+    assert_equal(out, want)
 
 
 @blockdsl.jit
