@@ -57,10 +57,12 @@ class Program:
     options: dict
     launches: list
     rebinds: bool = False  # whether the setting changes in the global SETTING, or in the file
+    is_wide: bool = False  # whether an unused array, `vast`, makes offsets take 64 bits
 
     def __str__(self):
         launches = "".join(f"{launch}\n" for launch in self.launches)
-        return f"{self.source}\n{launches}{self.theme}, grid={self.grid}, {self.options}"
+        options = self.options | {"is_wide": self.is_wide}
+        return f"{self.source}\n{launches}{self.theme}, grid={self.grid}, {options}"
 
     @property
     def is_edited(self):
@@ -104,9 +106,15 @@ class Program:
     def define(self, launch, path):
         """Writes the kernel to a file at `path`, and returns that file's globals."""
         text, scope = IMPORTS + self.text(launch), {"__name__": path.stem}
+        if self.is_wide:
+            text = text.replace("def kernel(", "def kernel(vast, ")
         path.write_text(text)
         exec(compile(text, path, "exec"), scope)
         return scope
+
+    def vast(self, device=None):
+        """The arguments that come before a launch's own. Nothing touches their pages."""
+        return [vast_array(device)] if self.is_wide else []
 
     def run(self, device, path):
         """Launches on torch's tensors on `device`, or on numpy's arrays if that is None."""
@@ -118,7 +126,9 @@ class Program:
                 scope = self.define(launch, path)
             elif self.rebinds:
                 scope["SETTING"] = launch.setting
-            start = functools.partial(scope["kernel"][self.grid], **self.options)
+            start = functools.partial(
+                scope["kernel"][self.grid], *self.vast(device), **self.options
+            )
             if device is None:
                 start(*launch.bind(memories, numpy_view))
             else:
@@ -131,7 +141,15 @@ class Program:
         launch = self.launches[-1]
         arguments = launch.bind(self.memories(launch), numpy_view)
         kernel = self.define(launch, path)["kernel"]
-        return kernel.compile(*arguments, target="sm_90", **self.options)
+        return kernel.compile(*self.vast(), *arguments, target="sm_90", **self.options)
+
+
+def vast_array(device):
+    if device is None:
+        return np.empty(2**31, np.int8)
+    import torch
+
+    return torch.empty(2**31, dtype=torch.int8, device=device)
 
 
 def launch_with_torch(start, launch, memories, device):

@@ -43,6 +43,7 @@ THEMES = [
     (False, "special"),
 ]
 LARGE_SHARE = 0.03
+WIDE_SHARE = 0.1
 # The most characters in a small kernel without dots, for each loop of dots, and in a large kernel.
 MAX_PLAIN_SOURCE, MAX_LOOP_SOURCE, MAX_LARGE_SOURCE = 650, 1250, 3000
 # How often there is a second launch, by theme.
@@ -126,6 +127,7 @@ def draft(seed, generator, is_large):
         {"num_warps": warps, "num_stages": stages},
         launches,
         rebinds=bool(way and way.is_rebound),
+        is_wide=random.Random(f"wide {seed}").random() < WIDE_SHARE,
     )
 
 
