@@ -29,10 +29,28 @@ LogicalResult TargetAttr::verify(ErrorSource error, StringRef chip, int64_t numW
   return expectWithin(error, "reserved_bytes", reservedBytes, 0, INT32_MAX);
 }
 
+LogicalResult ChoicesAttr::verify(ErrorSource error, int64_t warps, int64_t stages,
+                                  int64_t producers, int64_t blocks, int64_t registers,
+                                  int64_t persistent, int64_t order, int64_t merge,
+                                  int64_t prefetch) {
+  using namespace blockdsl;
+  auto isWithin = [&](StringRef name, int64_t value, int64_t least, int64_t most) {
+    return value == -1 || succeeded(expectWithin(error, name, value, least, most));
+  };
+  return success(
+      isWithin("warps", warps, 1, kMaxWarps) && isWithin("stages", stages, 1, kMaxRingDepth) &&
+      isWithin("producers", producers, 0, 1) &&
+      isWithin("blocks", blocks, 0, kMostResidentBlocks) &&
+      (registers == 0 || isWithin("registers", registers, kFewestRegisters, 1024)) &&
+      isWithin("persistent", persistent, 0, 64) && isWithin("order", order, 1, 64) &&
+      isWithin("merge", merge, 1, 1024) && isWithin("prefetch", prefetch, 0, kMostRegisters));
+}
+
 LogicalResult ScheduleAttr::verify(ErrorSource error, int64_t warps, int64_t producerWarps,
                                    bool persistent, bool, int64_t consumerRegisters,
                                    int64_t producerRegisters, bool, bool, int64_t residentBlocks,
-                                   int64_t wantedBlocks, int64_t, int64_t) {
+                                   int64_t wantedBlocks, int64_t, int64_t, int64_t waves,
+                                   int64_t order, int64_t maxRegisters) {
   using namespace blockdsl;
   if (failed(expectWithin(error, "warps", warps, 1, kMaxWarps)) ||
       failed(expectWithin(error, "producer_warps", producerWarps, 0,
@@ -43,8 +61,15 @@ LogicalResult ScheduleAttr::verify(ErrorSource error, int64_t warps, int64_t pro
   if (failed(expectWithin(error, "resident_blocks", residentBlocks, 0, mostBlocks)) ||
       failed(expectWithin(error, "wanted_blocks", wantedBlocks, 0, mostBlocks)))
     return failure();
-  if (persistent && producerWarps == 0)
-    return error() << "a persistent kernel needs producer warps";
+  if (failed(expectWithin(error, "waves", waves, 0, 64)) ||
+      failed(expectWithin(error, "order", order, 1, 64)) ||
+      (maxRegisters && failed(expectWithin(error, "max_registers", maxRegisters, kFewestRegisters,
+                                           kMostRegisters - 1))))
+    return failure();
+  if (!persistent && (waves > 0 || order > 1))
+    return error() << "only a persistent kernel has waves or an order";
+  if (maxRegisters && consumerRegisters)
+    return error() << "max_registers rules out handing registers over";
   if (consumerRegisters == 0 && producerRegisters == 0)
     return success();
   if (warps % kWarpsInGroup != 0 || producerWarps != kWarpsInGroup)
@@ -90,14 +115,17 @@ LogicalResult TensorMapAttr::verify(ErrorSource error, int64_t argument, int64_t
 }
 
 LogicalResult LaunchAttr::verify(ErrorSource error, int64_t threads, int64_t sharedBytes,
-                                 int64_t cluster, bool, ArrayAttr tensorMaps) {
+                                 int64_t cluster, bool, ArrayAttr tensorMaps, int64_t waves,
+                                 int64_t merged) {
   if (tensorMaps && !isListOf<TensorMapAttr>(tensorMaps))
     return error() << "tensor_maps must be a list of #block.tensor_map";
   if (threads % blockdsl::kWarpSize != 0 || sharedBytes < 0)
     return error() << "expected whole warps of threads, and shared_bytes of 0 or more";
   return failure(failed(expectWithin(error, "threads", threads, blockdsl::kWarpSize,
                                      blockdsl::kMaxWarps * blockdsl::kWarpSize)) ||
-                 failed(expectWithin(error, "cluster", cluster, 1, 2)));
+                 failed(expectWithin(error, "cluster", cluster, 1, 2)) ||
+                 failed(expectWithin(error, "waves", waves, 0, 64)) ||
+                 failed(expectWithin(error, "merged", merged, 1, 1024)));
 }
 
 LogicalResult HostLaunchAttr::verify(ErrorSource error, int64_t stackBytes, ArrayAttr sites) {
@@ -142,12 +170,15 @@ static LogicalResult verifyAsOneOf(Operation *op, NamedAttribute given, Annotati
 
 LogicalResult BlockDialect::verifyOperationAttribute(Operation *op, NamedAttribute given) {
   using namespace annotation;
-  if (failed(verifyAsOneOf(op, given, version, numStages, tf32, maxImprecise, target, schedule,
-                           dotPlan, feed, loopPlan, tmaBuffers, programs, unpacked, roles, arrays,
-                           launch, hostLaunch, foreignPointers)))
+  if (failed(verifyAsOneOf(op, given, version, numStages, tf32, maxImprecise, target, choices,
+                           merged, schedule, dotPlan, feed, loopPlan, tmaBuffers, programs,
+                           unpacked, roles, arrays, launch, hostLaunch, foreignPointers)))
     return failure();
   if (given.getName() == roles.name && roles.on(op).size() != 2)
     return op->emitError("block.roles needs two counts of threads");
+  if (given.getName() == merged.name)
+    return expectWithin([&] { return op->emitError(); }, merged.name,
+                        merged.on(op).getValue().getLimitedValue(INT64_MAX), 1, 1024);
   if (given.getName() == tmaBuffers.name)
     return expectWithin([&] { return op->emitError(); }, tmaBuffers.name,
                         tmaBuffers.on(op).getValue().getLimitedValue(INT64_MAX), 1, 8);

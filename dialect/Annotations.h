@@ -54,6 +54,7 @@ inline constexpr Annotation<IntegerAttr, linalg::ContractOp> maxImprecise{"block
 // The target and the schedule.
 
 inline constexpr Annotation<TargetAttr, ModuleOp> target{"block.target"};
+inline constexpr Annotation<ChoicesAttr, ModuleOp> choices{"block.choices"};
 inline constexpr Annotation<ScheduleAttr, ModuleOp> schedule{"block.schedule"};
 inline constexpr Annotation<DotPlanAttr, linalg::ContractOp> dotPlan{"block.dot_plan"};
 inline constexpr Annotation<FeedAttr, LoadOp, LoadTileOp> feed{"block.feed"};
@@ -63,6 +64,8 @@ inline constexpr Annotation<IntegerAttr, StoreTileOp> tmaBuffers{"block.tma_buff
 
 // What one pass has built, for later ones to recognise.
 
+/// How many programs of the user's grid each of the kernel's now stands for.
+inline constexpr Annotation<IntegerAttr, ModuleOp> merged{"block.merged"};
 /// A persistent block's loop over its programs.
 inline constexpr Annotation<UnitAttr, scf::ForOp> programs{"block.programs"};
 /// Control flow whose narrow elements each keep a register, since packing would wait for loads.

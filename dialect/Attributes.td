@@ -46,6 +46,32 @@ def Block_TargetAttr : Block_Record<"Target", "target"> {
 // The schedule
 //===----------------------------------------------------------------------===//
 
+class Block_Choice<string summary> : Block_NumberOr<-1, summary>;
+
+def Block_ChoicesAttr : Block_Record<"Choices", "choices"> {
+  let summary = "The few numbers that a whole schedule follows from";
+  let description = [{
+    It stands on the module as `block.choices`. The planner keeps those that it is given, and fills
+    in the others. The launch option `schedule` has the same names.
+
+    ```mlir
+    #block.choices<warps = 8, producers = 0>
+    ```
+  }];
+  let parameters = (ins
+    Block_Choice<"the warps that compute">:$warps,
+    Block_Choice<"the most slots of a ring">:$stages,
+    Block_Choice<"1 if further warps fill the rings, 0 if not">:$producers,
+    Block_Choice<"blocks that must fit a multiprocessor together, or 0">:$blocks,
+    Block_Choice<"the most registers of a thread, or 0">:$registers,
+    Block_Choice<"0 if a block runs one program; else how many times as many blocks as fit the "
+                 "device loop over all programs">:$persistent,
+    Block_Choice<"how many rows of programs a persistent kernel runs column by column">:$order,
+    Block_Choice<"programs that one block runs at once">:$merge,
+    Block_Choice<"registers for the loads of a loop's next iteration">:$prefetch);
+  let genVerifyDecl = 1;
+}
+
 def Block_ScheduleAttr : Block_Record<"Schedule", "schedule"> {
   let summary = "The choices that hold for a whole kernel";
   let description = [{
@@ -73,7 +99,10 @@ def Block_ScheduleAttr : Block_Record<"Schedule", "schedule"> {
     Block_NumberOr<0, "blocks that should, unless that makes them spill">:$wanted_blocks,
     Block_NumberOr<0, "registers that a computing thread is predicted to need">:$predicted_registers,
     Block_NumberOr<0, "shared memory that rings and operands are predicted to take">
-        :$predicted_bytes);
+        :$predicted_bytes,
+    Block_NumberOr<0, "for uneven programs, how many times as many persistent blocks as fit">:$waves,
+    Block_NumberOr<1, "rows of programs that persistent blocks run column by column">:$order,
+    Block_NumberOr<0, "the most registers of a thread">:$max_registers);
   let genVerifyDecl = 1;
 }
 
@@ -116,7 +145,7 @@ def Block_FeedAttr : Block_Record<"Feed", "feed"> {
 }
 
 def Block_LoopPlanAttr : Block_Record<"LoopPlan", "loop_plan"> {
-  let summary = "The registers that a loop of dots may spend to hide latency";
+  let summary = "What a loop may spend to hide latency";
   let description = [{
     It stands on an `scf.for` as `block.loop_plan`. Each field is a permission, which is used as
     far as the order of the loop's ops allows.
@@ -125,7 +154,8 @@ def Block_LoopPlanAttr : Block_Record<"LoopPlan", "loop_plan"> {
     Block_Flag<"whether the last wgmma may run in the next iteration">:$delay_last_dot,
     Block_NumberOr<0, "for the next iteration's operands, on their way to shared memory">
         :$operand_registers,
-    Block_NumberOr<0, "for the next iteration's other loads">:$prefetch_registers);
+    Block_NumberOr<0, "for the next iteration's other loads">:$prefetch_registers,
+    Block_Flag<"whether its inline rings keep a slot for dots that are still running">:$spare_slot);
 }
 
 //===----------------------------------------------------------------------===//
@@ -160,16 +190,18 @@ def Block_TensorMapAttr : Block_Record<"TensorMap", "tensor_map"> {
 def Block_LaunchAttr : Block_Record<"Launch", "launch"> {
   let summary = "How a kernel is launched on a GPU";
   let description = [{
-    `--block-distribute` puts it on the module as `block.launch`. Behind its own arguments, a
-    persistent kernel takes the three extents of the user's grid, and is launched with as many
-    blocks as the device holds at once. Its tensor maps come last, by value.
+    `--block-distribute` puts it on the module as `block.launch`. A kernel that is persistent, or
+    that merges programs, takes the three extents of the user's grid behind its own arguments, and
+    is launched on a grid of one axis. Its tensor maps come last, by value.
   }];
   let parameters = (ins
     Block_Number<"of one block">:$threads,
     Block_NumberOr<0, "dynamic shared memory">:$shared_bytes,
     Block_NumberOr<1, "blocks in a cluster">:$cluster,
-    Block_Flag<"">:$persistent,
-    OptionalParameter<"::mlir::ArrayAttr", "a list of #block.tensor_map">:$tensor_maps);
+    Block_Flag<"whether it needs no more blocks than the device holds at once">:$persistent,
+    OptionalParameter<"::mlir::ArrayAttr", "a list of #block.tensor_map">:$tensor_maps,
+    Block_NumberOr<0, "as in the schedule">:$waves,
+    Block_NumberOr<1, "programs that a block runs at once">:$merged);
   let genVerifyDecl = 1;
 }
 

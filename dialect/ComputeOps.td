@@ -128,6 +128,34 @@ def Block_MultipleOfOp : Block_Op<"multiple_of", [Pure, AllTypesMatch<["source",
   let assemblyFormat = "$source `,` $factor attr-dict `:` type($source)";
 }
 
+def Block_PromiseOp : Block_Op<"promise", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Promises how a block of integers or pointers runs along each axis";
+  let description = [{
+    Cut an axis into runs of `contiguous` elements: each run counts up by one element. Cut it into
+    runs of `constant`: each has equal elements. The longest runs that are promised or proved to
+    count up start at a multiple of `multiple`, in bytes for pointers. If no axis counts up, all
+    elements are such multiples.
+
+    ```mlir
+    %q = block.promise %p multiple [1, 16] contiguous [1, 64] constant [1, 1] : tensor<8x64x!block.ptr<f16>>
+    ```
+  }];
+  let arguments = (ins Block_Block:$source, DenseI64ArrayAttr:$multiple,
+                       DenseI64ArrayAttr:$contiguous, DenseI64ArrayAttr:$constant);
+  let results = (outs Block_Block:$result);
+  let assemblyFormat = [{
+    $source `multiple` $multiple `contiguous` $contiguous `constant` $constant attr-dict `:`
+    type($source)
+  }];
+  let hasVerifier = 1;
+}
+
+def Block_AssumeOp : Block_Op<"assume"> {
+  let summary = "Promises that every element is true";
+  let arguments = (ins Block_Bools:$condition);
+  let assemblyFormat = "$condition attr-dict `:` type($condition)";
+}
+
 def Block_AsSignedOp : Block_Op<"as_signed", [Pure, Elementwise,
                                               AllTypesMatch<["source", "result"]>]> {
   let summary = "Reads the bits of unsigned integers as signed ones";

@@ -62,12 +62,15 @@ def Block_RingOp : Block_Op<"ring", [MemoryEffects<[MemAlloc]>]> {
     `cp.async`, and synchronises itself with mbarriers. An `inline` ring is filled by `cp.async`
     from the warps that read it, which must wait for the copies and meet at a barrier themselves.
 
-    A slot of a `multicast` ring is free only when both blocks of a cluster have released it.
+    A slot of a `multicast` ring is free only when both blocks of a cluster have released it. An
+    inline ring with a `spare` slot leaves each tile intact through the next iteration.
   }];
   let arguments = (ins Block_RingKind:$kind, ConfinedAttr<I64Attr, [IntPositive]>:$depth,
-                       UnitAttr:$multicast);
+                       UnitAttr:$multicast, UnitAttr:$spare);
   let results = (outs Block_RingType:$result);
-  let assemblyFormat = "$kind (`multicast` $multicast^)? `depth` $depth attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    $kind (`multicast` $multicast^)? `depth` $depth (`spare` $spare^)? attr-dict `:` type($result)
+  }];
   let hasVerifier = 1;
 }
 

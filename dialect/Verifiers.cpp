@@ -32,6 +32,15 @@ LogicalResult ArangeOp::verify() {
   return success();
 }
 
+LogicalResult PromiseOp::verify() {
+  if (isa<FloatType>(getType().getElementType()))
+    return emitOpError("takes integers or pointers");
+  for (ArrayRef<int64_t> numbers : {getMultiple(), getContiguous(), getConstant()})
+    if (int64_t(numbers.size()) != getType().getRank() || *llvm::min_element(numbers) < 1)
+      return emitOpError("needs one positive number of each kind for each axis");
+  return success();
+}
+
 LogicalResult BroadcastOp::verify() {
   ArrayRef<int64_t> from = shapeOf(getSource()), to = shapeOf(getResult());
   if (from.size() != to.size())

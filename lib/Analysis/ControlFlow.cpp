@@ -2,6 +2,12 @@
 
 namespace mlir::block {
 
+ValueRange controlsOf(Operation *op) {
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return loop.getConditionOp()->getOperands().take_front();
+  return op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : 1);
+}
+
 Operation *ownerOf(Value value) {
   Operation *op = value.getDefiningOp();
   return op ? op : value.getParentBlock()->getParentOp();

@@ -14,6 +14,11 @@
 
 namespace mlir::block {
 
+inline bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op); }
+
+/// What decides how often a loop's or a branch's regions run: its bounds, or its condition.
+ValueRange controlsOf(Operation *op);
+
 /// The op that has a value as a result, or as an argument of a region.
 Operation *ownerOf(Value value);
 

@@ -1,5 +1,6 @@
 #include "lib/Analysis/Feeds.h"
 
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Generics.h"
 #include "lib/Analysis/Target.h"
 
@@ -44,10 +45,27 @@ int Feed::rowAxis() const {
   return load.axis == last ? last - 1 : last;
 }
 
+/// Whether a loop or a branch that comes before `next`, in the same block, is the last to use a
+/// tile.
+static bool isDoneBefore(const Access &load, Operation *next) {
+  Block *block = load.op->getBlock();
+  Operation *last = load.op;
+  SmallVector<Operation *> users(load.data.getUsers());
+  for (size_t i = 0; i < users.size(); ++i) {
+    if (isa<ConvertOp>(users[i]))
+      llvm::append_range(users, users[i]->getUsers());
+    Operation *here = block->findAncestorOpInBlock(*users[i]);
+    last = last->isBeforeInBlock(here) ? here : last;
+  }
+  return block == next->getBlock() && isControlFlow(last) && last->isBeforeInBlock(next);
+}
+
 bool Feed::canShareRingWith(const Feed &other) const {
   bool areApart = !other.load.op->getParentOp()->isAncestor(load.op) &&
                   !load.op->getParentOp()->isAncestor(other.load.op);
-  return areApart && depth == other.depth && tile == other.tile;
+  bool takeTurns =
+      areApart || isDoneBefore(load, other.load.op) || isDoneBefore(other.load, load.op);
+  return takeTurns && depth == other.depth && tile == other.tile;
 }
 
 bool feedsDot(Value block) {
@@ -62,7 +80,7 @@ bool isRepeatable(Operation *op, const Dependences &dependences) {
     return !access->writes() && !access->isVolatile() && dependences.mayRunEarly(op);
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return extractedBlocks(generic).empty();
-  if (isa<scf::ForOp, scf::IfOp>(op))
+  if (isControlFlow(op) || isa<ConvertOp>(op))
     return true;
   bool isScalar = op->getNumRegions() == 0 && llvm::none_of(op->getOperands(), isTensor);
   return isScalar && isMemoryEffectFree(op) && Footprint::of(op).isEmpty();

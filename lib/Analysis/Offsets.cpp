@@ -16,7 +16,7 @@ SmallVector<OpOperand *, 2> signedSourcesOf(Value value) {
     return flowsInto(value);
   if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::DivSIOp, arith::RemSIOp,
           arith::MinSIOp, arith::MaxSIOp, arith::ExtSIOp, SplatOp, BroadcastOp, ExpandDimsOp,
-          ReshapeOp, PermuteOp, SliceOp, ConcatOp, ItemOp, MultipleOfOp>(op))
+          ReshapeOp, PermuteOp, SliceOp, ConcatOp, ItemOp, MultipleOfOp, PromiseOp>(op))
     return operands(0, op->getNumOperands());
   if (isa<arith::SelectOp>(op))
     return operands(1, 2);

@@ -1,15 +1,67 @@
 #include "lib/Analysis/Programs.h"
 
 #include "lib/Analysis/ControlFlow.h"
+#include "lib/Analysis/Dependence.h"
+#include "lib/Analysis/Generics.h"
 
 namespace mlir::block {
 
 bool mayWaitForOthers(func::FuncOp kernel) {
   bool waits = false;
   kernel.walk([&](Operation *op) {
-    waits |= isa<scf::WhileOp>(op) || (isa<AtomicOp, AtomicCasOp>(op) && !op->use_empty());
+    // A loop can only see another program's store by an access that goes past its own caches.
+    auto access = Access::of(op);
+    bool mayPoll = Footprint::of(op).orders || (access && !access->writes() && access->cache);
+    waits |= (mayPoll && op->getParentOfType<scf::WhileOp>()) ||
+             (isa<AtomicOp, AtomicCasOp>(op) && !op->use_empty());
   });
   return waits;
+}
+
+bool observesWarps(func::FuncOp kernel) {
+  bool observes = false;
+  kernel.walk([&](InlinePtxOp op) {
+    observes |= observesThreads(op) || isCollective(op) || op.getText().contains("%lane");
+  });
+  return observes;
+}
+
+static StringRef whyNotMerged(Operation *op, RangeAnalysis &ranges) {
+  if (isa<linalg::ContractOp>(op))
+    return "it has a dot";
+  if (isa<scf::WhileOp>(op))
+    return "it has a while loop";
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return loop.getUnsignedCmp() || !ranges.get(loop.getStep()).smin().isStrictlyPositive()
+               ? "it has a loop whose step may not be positive"
+               : "";
+  if (auto access = Access::of(op))
+    return access->isVolatile() || isa<AtomicCasOp>(op) ? "its programs may wait for each other"
+                                                        : "";
+  if (Reduction::of(op) || isa<ScanOp>(op)) {
+    SetVector<Value> used;
+    getUsedValuesDefinedAbove(op->getRegions(), used);
+    auto isConstant = [](Value value) { return matchPattern(value, m_Constant()); };
+    return llvm::all_of(used, isConstant) ? "" : "a combine function uses one of its variables";
+  }
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return isMap(generic) ? "" : "it has a generic that is no map";
+  bool isScalar =
+      llvm::none_of(op->getOperands(), isTensor) && isPure(op) && op->getNumResults() > 0;
+  bool isKnown = isScalar || op->hasTrait<OpTrait::IsTerminator>() ||
+                 isa<func::FuncOp, scf::IfOp, ConvertOp, tensor::ExtractOp>(op);
+  return isKnown ? "" : "it prints, asserts, counts a histogram or has a barrier";
+}
+
+StringRef whyNotMerged(func::FuncOp kernel) {
+  if (mayWaitForOthers(kernel))
+    return "its programs may wait for each other";
+  if (observesWarps(kernel))
+    return "its inline assembly can tell how many threads run it";
+  RangeAnalysis ranges;
+  StringRef reason;
+  kernel.walk([&](Operation *op) { reason = reason.empty() ? whyNotMerged(op, ranges) : reason; });
+  return reason;
 }
 
 static bool hasDots(Region &region) {
@@ -17,23 +69,67 @@ static bool hasDots(Region &region) {
                       [](Operation &op) { return containsOp<linalg::ContractOp, MmaOp>(&op); });
 }
 
-bool programsTakeEquallyLong(func::FuncOp kernel) {
-  Slice deciders(kernel);
-  auto decides = [&](Value value) {
-    if (Operation *source = value.getDefiningOp())
-      deciders.add(source);
-  };
-  kernel.walk([&](scf::ForOp loop) {
-    if (hasDots(loop.getRegion()))
-      for (Value bound : {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()})
-        decides(bound);
+Work workOfPrograms(func::FuncOp kernel) {
+  Slice tripCounts(kernel), guards(kernel);
+  kernel.walk([&](Operation *op) {
+    int64_t withDots = isControlFlow(op) ? llvm::count_if(op->getRegions(), hasDots) : 0;
+    // A branch with dots on both sides takes about as long either way.
+    if (isa<scf::IfOp>(op) && withDots == 1)
+      guards.add(op);
+    if (isa<scf::IfOp>(op) || withDots == 0)
+      return;
+    // The branches around a loop decide whether it runs, and not how often.
+    SetVector<Value> sources(llvm::from_range, controlsOf(op));
+    for (size_t i = 0; i < sources.size(); ++i) {
+      Operation *source = ownerOf(sources[i]);
+      if (isa<ProgramIdOp>(source))
+        tripCounts.add(source);
+      for (OpOperand *flow : flowsInto(sources[i]))
+        sources.insert(flow->get());
+      sources.insert_range(isControlFlow(source) ? controlsOf(source)
+                                                 : ValueRange(source->getOperands()));
+      if (isa<linalg::GenericOp>(source))
+        getUsedValuesDefinedAbove(source->getRegions(), sources);
+    }
   });
-  // A branch with dots on both sides takes about as long either way.
-  kernel.walk([&](scf::IfOp branch) {
-    if (hasDots(branch.getThenRegion()) != hasDots(branch.getElseRegion()))
-      decides(branch.getCondition());
+  if (!axesUsedBy(tripCounts).empty())
+    return Work::Unequal;
+  return axesUsedBy(guards).empty() ? Work::Equal : Work::EqualOrNone;
+}
+
+SetVector<int64_t> axesUsedBy(func::FuncOp kernel) {
+  SetVector<int64_t> axes;
+  kernel.walk([&](ProgramIdOp op) { axes.insert(op.getAxis()); });
+  return axes;
+}
+
+SetVector<int64_t> axesUsedBy(const Slice &slice) {
+  SetVector<int64_t> axes;
+  for (Operation *op : slice.operations())
+    if (auto id = dyn_cast<ProgramIdOp>(op))
+      axes.insert(id.getAxis());
+  return axes;
+}
+
+Value programsInRow(func::FuncOp kernel) {
+  SetVector<Value> divisors;
+  bool onlyDivides = true;
+  kernel.walk([&](ProgramIdOp id) {
+    for (Operation *user : id->getUsers()) {
+      onlyDivides &= id.getAxis() == 0 && isa<arith::DivSIOp, arith::RemSIOp>(user);
+      if (onlyDivides)
+        divisors.insert(user->getOperand(1));
+    }
   });
-  return llvm::none_of(deciders.operations(), llvm::IsaPred<ProgramIdOp>);
+  if (!onlyDivides || divisors.size() != 1)
+    return nullptr;
+  Operation *source = divisors[0].getDefiningOp();
+  if (!source)
+    return isa<func::FuncOp>(ownerOf(divisors[0])) ? divisors[0] : nullptr;
+  Slice slice(kernel);
+  slice.add(source);
+  auto isArithmetic = [](Operation *op) { return isa<arith::ArithDialect>(op->getDialect()); };
+  return llvm::all_of(slice.operations(), isArithmetic) ? divisors[0] : nullptr;
 }
 
 std::optional<TileInputs> TileInputs::of(Operation *load, Operation *program) {

@@ -11,8 +11,23 @@ namespace mlir::block {
 /// Whether a program might wait for another. A block that ran both in turn would then hang.
 bool mayWaitForOthers(func::FuncOp kernel);
 
-/// Whether all programs run their dots equally often.
-bool programsTakeEquallyLong(func::FuncOp kernel);
+/// Whether inline PTX could tell that the kernel has other warps than its author asked for.
+bool observesWarps(func::FuncOp kernel);
+
+/// Why one block cannot run several programs in step, or nothing.
+StringRef whyNotMerged(func::FuncOp kernel);
+
+/// How often programs run their dots.
+enum class Work { Equal, EqualOrNone, Unequal };
+Work workOfPrograms(func::FuncOp kernel);
+
+/// The axes of the grid that a kernel's programs ask about, or that some of its ops depend on.
+SetVector<int64_t> axesUsedBy(func::FuncOp kernel);
+SetVector<int64_t> axesUsedBy(const Slice &slice);
+
+/// If the kernel only splits its one program id into `id // n` and `id % n`, that `n`. It is pure
+/// arithmetic on the arguments.
+Value programsInRow(func::FuncOp kernel);
 
 /// What decides which tiles one program loads in an inner loop. Two programs load the same tiles,
 /// in the same order, if their `inputs` are equal. In a product of matrices, the inputs of the left

@@ -72,7 +72,7 @@ ConstantIntRanges RangeAnalysis::compute(Value value) {
   if (isa<ArangeOp>(op))
     return between(value, 0, shapeOf(value)[0] - 1);
   if (isa<SplatOp, BroadcastOp, ExpandDimsOp, ReshapeOp, PermuteOp, SliceOp, ItemOp, MultipleOfOp,
-          AsSignedOp>(op))
+          PromiseOp, AsSignedOp>(op))
     return get(op->getOperand(0));
 
   // Upstream's rule for a division leaves out a divisor of zero, which has a result here.

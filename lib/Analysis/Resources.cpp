@@ -44,8 +44,9 @@ int64_t predictStagedBytes(ArrayRef<PlannedDot> dots, ArrayRef<Feed> feeds, Oper
 }
 
 int64_t registersAtEntry(int64_t warps, int64_t blocks) {
-  return llvm::alignDown(blockdsl::kRegistersPerMultiprocessor / (blocks * warps * kWarpSize),
-                         kRegisterGranule);
+  // The scheduler with the most warps decides.
+  int64_t threads = llvm::alignTo(blocks * warps, blockdsl::kSchedulers) * kWarpSize;
+  return llvm::alignDown(blockdsl::kRegistersPerMultiprocessor / threads, kRegisterGranule);
 }
 
 int64_t consumerRegisters(int64_t warps, int64_t kept, int64_t blocks) {

@@ -117,8 +117,9 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
       .Case([&](arith::SubIOp) { return type.isInteger(1) ? plain : add(in[0], scale(in[1], -1)); })
       .Case([&](AddPtrOp op) { return add(in[0], scale(in[1], pointeeBytes(op))); })
       .Case([&](arith::MulIOp op) {
-        if (auto factor = constantOf(op.getRhs()))
-          return scale(in[0], *factor);
+        for (int i : {1, 0})
+          if (auto factor = valueOf(op.getOperand(i)))
+            return scale(in[1 - i], *factor);
         return with({}, multiply(in[0].divisor, in[1].divisor), meet(in[0], in[1]).nonnegative);
       })
       .Case([&](arith::ShLIOp op) {
@@ -183,9 +184,76 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
       .Default(plain);
 }
 
+/// Whether a block is computed from consecutive integers, which it may still have runs of.
+static bool mayCountUp(Value block) {
+  SetVector<Value> sources;
+  sources.insert(block);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *op = sources[i].getDefiningOp();
+    if (isa_and_nonnull<ArangeOp>(op))
+      return true;
+    for (OpOperand *source : flowsInto(sources[i]))
+      sources.insert(source->get());
+    bool isScaled = isa_and_nonnull<arith::MulIOp>(op) && constantOf(op->getOperand(1)) > 1;
+    if (op && isPure(op) && !isScaled)
+      sources.insert_range(llvm::make_filter_range(op->getOperands(), isTensor));
+  }
+  return false;
+}
+
+SmallVector<PromisedRuns, 2> RunAnalysis::promisedBy(PromiseOp op) {
+  SmallVector<PromisedRuns, 2> axes;
+  for (auto [axis, extent] : llvm::enumerate(shapeOf(op))) {
+    int64_t longest = divisorOf(extent);
+    PromisedRuns &runs = axes.emplace_back();
+    runs.constant = std::gcd(op.getConstant()[axis], longest);
+    runs.contiguous = std::gcd(op.getContiguous()[axis], longest);
+    while (runs.contiguous < longest &&
+           get(op.getSource(), axis, 2 * runs.contiguous).step == pointeeBytes(op))
+      runs.contiguous *= 2;
+  }
+  auto countsUp = [](const PromisedRuns &runs) { return runs.contiguous > 1; };
+  bool isAboutAll = llvm::none_of(axes, countsUp) && !mayCountUp(op.getSource());
+  for (auto [runs, factor] : llvm::zip(axes, op.getMultiple()))
+    if (isAboutAll || countsUp(runs))
+      runs.multiple = divisorOf(factor);
+  return axes;
+}
+
+Run RunAnalysis::ofPromise(PromiseOp op, int axis, int64_t length) {
+  Run run = get(op.getSource(), axis, length);
+  for (auto [along, runs] : llvm::enumerate(promisedBy(op))) {
+    int64_t own = int(along) == axis ? length : 1, unit = pointeeBytes(op);
+    int64_t divisor = own < runs.contiguous ? std::min(runs.multiple, own * unit) : runs.multiple;
+    run.divisor = std::max(run.divisor, divisor);
+    if (own > 1 && own <= std::max(runs.contiguous, runs.constant)) {
+      run.step = own <= runs.contiguous ? unit : 0;
+      run.strayHead = false;
+    }
+  }
+  return run;
+}
+
+void RunAnalysis::suppose(ArrayRef<Guess> guesses) {
+  supposed.assign(guesses.begin(), guesses.end());
+  known.clear();
+}
+
+std::optional<int64_t> RunAnalysis::valueOf(Value value) {
+  while (
+      isa_and_nonnull<SplatOp, BroadcastOp, ExpandDimsOp, arith::ExtSIOp>(value.getDefiningOp()) &&
+      !getElementTypeOrSelf(value.getDefiningOp()->getOperand(0)).isInteger(1))
+    value = value.getDefiningOp()->getOperand(0);
+  auto isOne = [&](const Guess &guess) { return guess.scalar == value && !guess.factor; };
+  return llvm::any_of(supposed, isOne) ? 1 : constantOf(value);
+}
+
 Run RunAnalysis::compute(Value value, int axis, int64_t length) {
   if (auto constant = constantOf(value))
     return {0, divisorOf(*constant), *constant >= 0};
+  for (const Guess &guess : supposed)
+    if (guess.scalar == value)
+      return {0, guess.factor.value_or(1)};
   if (auto loop = value.getDefiningOp<scf::ForOp>())
     return get(loop.getTiedLoopRegionIterArg(cast<OpResult>(value)), axis, length);
   if (!flowsInto(value).empty())
@@ -208,6 +276,7 @@ Run RunAnalysis::compute(Value value, int axis, int64_t length) {
         run.divisor = std::max(run.divisor, divisorOf(op.getFactor()));
         return run;
       })
+      .Case([&](PromiseOp op) { return ofPromise(op, axis, length); })
       .Case([&](BroadcastOp op) {
         return get(op.getSource(), axis, shapeOf(op.getSource())[axis] == 1 ? 1 : length);
       })

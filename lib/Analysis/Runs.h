@@ -26,6 +26,19 @@ struct Run {
   }
 };
 
+/// What a `block.promise` says of one axis, in powers of two that divide it.
+struct PromisedRuns {
+  int64_t contiguous = 1, constant = 1;
+  /// Divides the first element of each contiguous run.
+  int64_t multiple = 1;
+};
+
+/// What a scalar might be: a multiple of `factor`, or else one.
+struct Guess {
+  Value scalar;
+  std::optional<int64_t> factor;
+};
+
 /// A step and a divisor hold modulo the integer's width, so they survive wrapping. Anything more is
 /// proved, unless the value feeds an address and so may be taken as exact.
 class RunAnalysis {
@@ -37,6 +50,12 @@ public:
   /// What holds of a scalar, or of each element of a block.
   Run get(Value value) { return get(value, 0, 1); }
 
+  SmallVector<PromisedRuns, 2> promisedBy(PromiseOp op);
+  /// Takes these as true from now on, in place of any earlier ones.
+  void suppose(ArrayRef<Guess> guesses);
+  /// The integer that a scalar or all of a block is, or is supposed to be.
+  std::optional<int64_t> valueOf(Value value);
+
   Offsets offsets;
   RangeAnalysis ranges;
 
@@ -46,7 +65,9 @@ private:
   Run ofArgument(BlockArgument argument);
   Run ofPort(Value port, int axis, int64_t length);
   Run ofElementwise(Operation *op, int axis, int64_t length);
+  Run ofPromise(PromiseOp op, int axis, int64_t length);
 
+  SmallVector<Guess> supposed;
   llvm::MapVector<Key, Run> known;
   DenseMap<Key, Run> assumed;
   int depth = 0;

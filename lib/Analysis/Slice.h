@@ -1,4 +1,11 @@
 // The part of a program that some of its ops depend on.
+//
+// Of a loop or a branch, a slice has the bounds or the condition, and only those ports that it
+// needs. In
+//
+//     for k in range(n): acc += load(p); p += 64
+//
+// the slice of the load is a loop over `k` that carries `p`, and not `acc`.
 
 #ifndef BLOCKDSL_ANALYSIS_SLICE_H
 #define BLOCKDSL_ANALYSIS_SLICE_H
@@ -7,7 +14,6 @@
 
 namespace mlir::block {
 
-/// Takes only what is needed of each `scf.for` and `scf.if`, and any other op whole.
 class Slice {
 public:
   /// What is defined outside `scope` is taken as given.
@@ -23,7 +29,8 @@ public:
 private:
   void require(Operation *op);
   void follow(Value value);
-  SmallVector<Value> keep(ValueRange candidates, ValueRange results, IRMapping &mapping) const;
+  SmallVector<Value> keptOperands(Operation *op, IRMapping &mapping) const;
+  void cloneControl(Operation *op, ImplicitLocOpBuilder &b, IRMapping &mapping) const;
 
   Operation *scope;
   SetVector<Operation *> ops;

@@ -17,7 +17,12 @@ ScheduleAttr scheduleOf(Operation *op) {
   if (ScheduleAttr schedule = annotation::schedule.around(op))
     return schedule;
   return ScheduleAttr::get(op->getContext(), targetOf(op).getNumWarps(), {}, {}, {}, {}, {}, {}, {},
-                           {}, {}, {}, {});
+                           {}, {}, {}, {}, {}, /*order=*/1, {});
+}
+
+int64_t mergedPrograms(Operation *op) {
+  IntegerAttr count = annotation::merged.around(op);
+  return count ? count.getInt() : 1;
 }
 
 int64_t warpsAt(Operation *op) {

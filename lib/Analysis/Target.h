@@ -21,6 +21,9 @@ bool allowsTma(Operation *op);
 /// The schedule of the module around `op`. Without one, the target's warps do all the work.
 ScheduleAttr scheduleOf(Operation *op);
 
+/// How many programs of the user's grid one block runs at once.
+int64_t mergedPrograms(Operation *op);
+
 /// How many warps run `op`: those that compute, or those of the producer region that it is in.
 int64_t warpsAt(Operation *op);
 

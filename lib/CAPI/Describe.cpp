@@ -55,6 +55,20 @@ DictionaryAttr describeSite(SiteAttr site) {
       .done();
 }
 
+DictionaryAttr describeChoices(ChoicesAttr choices) {
+  return Description(choices.getContext())
+      .add("warps", choices.getWarps())
+      .add("stages", choices.getStages())
+      .add("producers", choices.getProducers())
+      .add("blocks", choices.getBlocks())
+      .add("registers", choices.getRegisters())
+      .add("persistent", choices.getPersistent())
+      .add("order", choices.getOrder())
+      .add("merge", choices.getMerge())
+      .add("prefetch", choices.getPrefetch())
+      .done();
+}
+
 DictionaryAttr describeKernel(Operation *module) {
   Description kernel(module->getContext());
   if (ArraysAttr arrays = annotation::arrays.on(module))
@@ -66,10 +80,14 @@ DictionaryAttr describeKernel(Operation *module) {
         .add("shared_bytes", launch.getSharedBytes())
         .add("cluster", launch.getCluster())
         .add("persistent", launch.getPersistent())
+        .add("waves", launch.getWaves())
+        .add("merged", launch.getMerged())
         .addEach("tensor_maps", launch.getTensorMaps(), describeTensorMap);
   if (HostLaunchAttr launch = annotation::hostLaunch.on(module))
     kernel.add("stack_bytes", launch.getStackBytes())
         .addEach("sites", launch.getSites(), describeSite);
+  if (ChoicesAttr choices = annotation::choices.on(module); choices && chipOf(module).isGpu())
+    kernel.addEach("choices", ArrayAttr::get(module->getContext(), choices), describeChoices);
   ScheduleAttr schedule = scheduleOf(module);
   return kernel.add("foreign_pointers", bool(annotation::foreignPointers.on(module)))
       .add("could_multicast", schedule.getCouldMulticast())

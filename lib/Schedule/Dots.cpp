@@ -176,8 +176,7 @@ void planDots(Plan &plan) {
 }
 
 void planWgmmaColumns(Plan &plan) {
-  int64_t available =
-      registersAtEntry(plan.warps + plan.producerWarps) - threshold::kRegistersBesideWgmma;
+  int64_t available = plan.registersAtEntry() - threshold::kRegistersBesideWgmma;
   // A thread holds one result for every two columns.
   int64_t columns = available >= 128 ? 256 : available >= 64 ? 128 : 64;
   for (PlannedDot &dot : plan.dots) {

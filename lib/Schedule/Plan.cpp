@@ -4,8 +4,9 @@
 
 namespace mlir::block {
 
-Plan::Plan(func::FuncOp kernel, int64_t warps)
-    : kernel(kernel), target(targetOf(kernel)), chip(chipOf(kernel)), warps(warps) {
+Plan::Plan(func::FuncOp kernel, const Choices &choices)
+    : kernel(kernel), target(targetOf(kernel)), chip(chipOf(kernel)), choices(choices),
+      warps(*choices.warps) {
   planDots(*this);
 }
 
@@ -18,6 +19,16 @@ int64_t Plan::ringBytes() const {
   return llvm::sum_of(llvm::map_range(rings, [](const RingPlan &ring) { return ring.bytes(); }));
 }
 
+int64_t Plan::sharedBytesOfBlock() const {
+  using blockdsl::kSystemSharedBytes;
+  return (chip.sharedBytes + kSystemSharedBytes) / blocks() - kSystemSharedBytes;
+}
+
+int64_t Plan::registersAtEntry() const {
+  int64_t share = block::registersAtEntry(warps + producerWarps, blocks());
+  return choices.registers > 0 ? std::min(share, *choices.registers) : share;
+}
+
 int64_t registerBudget(int64_t warps) {
   return consumerRegisters(warps, threshold::kLeanestTmaProducer);
 }
@@ -26,11 +37,10 @@ int64_t reserveMore(int64_t reserved, int64_t excess) {
   return std::max(reserved + excess, 2 * reserved + threshold::kReplanStepBytes);
 }
 
-/// Only loops of dots get a plan. Without dots, a block is light enough for others to run while it
-/// waits.
+/// Without dots, a block is usually light enough for others to run while it waits.
 static void planLoop(Plan &plan, scf::ForOp loop) {
   SmallVector<const PlannedDot *> dots = plan.dotsIn(loop.getBody());
-  if (dots.empty())
+  if (dots.empty() && plan.choices.prefetch.value_or(0) == 0)
     return;
   int64_t registers = plan.registersIn(loop.getBody());
   // With two dots, the tensor cores can run the second during the arithmetic between them.
@@ -39,13 +49,26 @@ static void planLoop(Plan &plan, scf::ForOp loop) {
   bool delaysLastDot = wgmmas == 2 && registers <= registerBudget(plan.warps);
 
   int64_t forOperands = 0, forOthers = 0;
-  if (plan.target.getNumStages() > 1) {
-    int64_t available = blockdsl::kRegistersPerMultiprocessor / (plan.warps * kWarpSize);
+  if (plan.choices.prefetch > 0) {
+    forOperands = forOthers = *plan.choices.prefetch;
+  } else if (plan.choices.stages > 1) {
+    int64_t available = registersAtEntry(plan.warps, plan.blocks());
     int64_t uncrowded = std::min(available, threshold::kCrowdedRegisters);
     forOperands = std::max<int64_t>(uncrowded - registers, 0);
     forOthers = threshold::kPrefetchRegisters;
   }
-  plan.loops[loop] = LoopPlanAttr::get(loop.getContext(), delaysLastDot, forOperands, forOthers);
+  auto isDeepAndOwn = [&](const RingPlan &ring) {
+    return ring.kind == RingKind::Inline && ring.depth > 2 &&
+           ring.feeds[0].load.op->getParentOp() == loop;
+  };
+  auto onlyAccumulates = [&](const PlannedDot *dot) {
+    return dot->plan.getKind() == MmaKind::Warpgroup && dot->lhs.staged &&
+           llvm::all_of(dot->op->getUsers(), llvm::IsaPred<scf::YieldOp>);
+  };
+  bool needsSpare = llvm::any_of(plan.rings, isDeepAndOwn) &&
+                    (delaysLastDot || llvm::all_of(dots, onlyAccumulates));
+  plan.loops[loop] =
+      LoopPlanAttr::get(loop.getContext(), delaysLastDot, forOperands, forOthers, needsSpare);
 }
 
 static void planOccupancy(Plan &plan) {
@@ -53,12 +76,15 @@ static void planOccupancy(Plan &plan) {
       plan.dots, [](const PlannedDot &dot) { return dot.plan.getKind() != MmaKind::FMA; });
   int64_t blocks = blockdsl::kRegistersPerMultiprocessor /
                    (threshold::kRegistersWithoutTensorCores * plan.warps * kWarpSize);
-  if (!usesTensorCores && blocks > 1 && plan.residentBlocks == 0)
+  if (plan.choices.blocks > 0)
+    plan.residentBlocks = plan.blocks();
+  else if (!usesTensorCores && blocks > 1 && plan.residentBlocks == 0)
     plan.wantedBlocks = blocks;
 }
 
 void Plan::complete() {
   planRings(*this);
+  planPrograms(*this);
   if (producerWarps > 0)
     planRoles(*this);
   planWgmmaColumns(*this);
@@ -96,11 +122,23 @@ void Plan::record() const {
   int64_t bytes = ringBytes() + predictStagedBytes(dots, allFeeds, kernel);
   if (!tmaStores.empty())
     bytes += warps * storeBuffers * kStoreChunkBytes;
+  int64_t mostRegisters = choices.registers > 0 ? std::min<int64_t>(registersAtEntry(), 255) : 0;
   annotation::schedule.set(kernel->getParentOp(),
                            b.getAttr<ScheduleAttr>(warps, producerWarps, persistent, couldMulticast,
                                                    consumerRegisters, producerRegisters,
                                                    consumersRecompute, producersRecompute,
-                                                   residentBlocks, wantedBlocks, registers, bytes));
+                                                   residentBlocks, wantedBlocks, registers, bytes,
+                                                   waves, order, mostRegisters));
+
+  Choices made = choices;
+  made.producers = producerWarps > 0;
+  made.blocks = choices.blocks.value_or(0);
+  made.registers = choices.registers.value_or(0);
+  made.persistent = persistent ? std::max<int64_t>(waves, 1) : 0;
+  made.order = order;
+  made.merge = mergedPrograms(kernel);
+  made.prefetch = choices.prefetch.value_or(0);
+  made.record(kernel->getParentOfType<ModuleOp>());
 }
 
 } // namespace mlir::block

@@ -13,6 +13,7 @@
 #define BLOCKDSL_SCHEDULE_PLAN_H
 
 #include "lib/Analysis/Resources.h"
+#include "lib/Schedule/Choices.h"
 
 namespace mlir::block {
 
@@ -27,8 +28,8 @@ struct RingPlan {
 };
 
 struct Plan {
-  /// Dots that have a plan keep it, which must be legal for that many warps.
-  Plan(func::FuncOp kernel, int64_t warps);
+  /// `choices` must have the warps. Dots that have a plan keep it, which must be legal for those.
+  Plan(func::FuncOp kernel, const Choices &choices);
 
   /// Makes all choices after the first.
   void complete();
@@ -38,12 +39,17 @@ struct Plan {
   int64_t registersIn(Block *body) const { return predictRegisters(dots, body); }
   SmallVector<const PlannedDot *> dotsIn(Block *body) const;
   int64_t ringBytes() const;
+  /// The blocks that must fit a multiprocessor together, and what that leaves each of them.
+  int64_t blocks() const { return std::max<int64_t>(choices.blocks.value_or(0), 1); }
+  int64_t sharedBytesOfBlock() const;
+  int64_t registersAtEntry() const;
   /// Tells the kernel's author why something is slower than it could be.
   void remark(Operation *op, const Twine &text) { remarks.emplace_back(op->getLoc(), text.str()); }
 
   func::FuncOp kernel;
   TargetAttr target;
   const Chip &chip;
+  Choices choices;
 
   int64_t warps, producerWarps = 0;
   SmallVector<PlannedDot, 2> dots;
@@ -52,6 +58,7 @@ struct Plan {
   SetVector<Operation *> tmaStores;
   int64_t storeBuffers = 0;
   bool persistent = false, couldMulticast = false;
+  int64_t waves = 0, order = 1;
   int64_t consumerRegisters = 0, producerRegisters = 0;
   bool consumersRecompute = false, producersRecompute = false;
   int64_t residentBlocks = 0, wantedBlocks = 0;
@@ -63,10 +70,12 @@ struct Plan {
 /// The most registers that a loop's dots may be planned to take.
 int64_t registerBudget(int64_t warps);
 
+void planMerging(func::FuncOp kernel, Choices &choices);
 void planDots(Plan &plan);
 /// Narrows each `wgmma` to what fits the registers of a block with all the plan's warps.
 void planWgmmaColumns(Plan &plan);
 void planRings(Plan &plan);
+void planPrograms(Plan &plan);
 void planRoles(Plan &plan);
 
 /// What rings must leave free in the next plan, if those that left `reserved` were `excess` too

@@ -21,11 +21,13 @@ static SmallVector<RankedTensorType> stagedTypes(const Plan &plan, const Access 
 }
 
 static int64_t askedDepth(const Plan &plan, Operation *load) {
-  auto loop = load->getParentOfType<scf::ForOp>();
+  auto loop = load->getParentOfType<LoopLikeOpInterface>();
   if (!loop)
     return 1;
-  IntegerAttr own = annotation::numStages.on(loop);
-  int64_t stages = own ? own.getValue().getLimitedValue(INT64_MAX) : plan.target.getNumStages();
+  // A loop's own hint goes with its author's for the whole kernel.
+  int64_t stages = *plan.choices.stages;
+  if (IntegerAttr own = annotation::numStages.on(loop); own && stages == plan.target.getNumStages())
+    stages = own.getValue().getLimitedValue(INT64_MAX);
   return std::clamp<int64_t>(stages, 1, kMaxRingDepth);
 }
 
@@ -82,7 +84,7 @@ static void addVectors(const Plan &plan, SmallVectorImpl<Feed> &feeds, Operation
 }
 
 static int64_t roomForRings(const Plan &plan, ArrayRef<Feed> feeds, Operation *scope) {
-  return plan.chip.sharedBytes - threshold::kUnplannedBytes - plan.target.getReservedBytes() -
+  return plan.sharedBytesOfBlock() - threshold::kUnplannedBytes - plan.target.getReservedBytes() -
          predictStagedBytes(plan.dots, feeds, scope);
 }
 
@@ -142,12 +144,15 @@ static void planTmaStores(Plan &plan, const Dependences &dependences, int64_t ro
 
 /// Whether the kernel gets producer warps.
 static bool planForProducer(Plan &plan) {
-  if (plan.dots.empty() || plan.warps > threshold::kMostWarpsWithProducer ||
-      !whyNoProducer(plan.kernel).empty())
+  if (plan.choices.producers == 0 || plan.dots.empty() ||
+      plan.warps > threshold::kMostWarpsWithProducer || !whyNoProducer(plan.kernel).empty())
     return false;
   Dependences dependences(plan.kernel);
   SmallVector<Feed> feeds = findFeeds(plan, plan.kernel, dependences);
-  if (llvm::none_of(feeds, [&](const Feed &feed) { return gainsFromProducer(plan, feed); }))
+  auto gains = [&](const Feed &feed) {
+    return plan.choices.producers == 1 || gainsFromProducer(plan, feed);
+  };
+  if (llvm::none_of(feeds, gains))
     return false;
   // One vector by `cp.async` would cost a producer that only uses TMA its leanness.
   bool allByTma = llvm::all_of(feeds, [](const Feed &feed) { return feed.whyNotTma().empty(); });
@@ -159,7 +164,7 @@ static bool planForProducer(Plan &plan) {
   plan.rings = rings;
   planTmaStores(plan, dependences, *left);
   bool needsOneWarp = allByTma && plan.warps < threshold::kFewestWarpsToTakeRegisters;
-  plan.producerWarps = needsOneWarp ? 1 : kWarpsInGroup;
+  plan.producerWarps = needsOneWarp ? 1 : std::min(plan.warps, kWarpsInGroup);
   return true;
 }
 

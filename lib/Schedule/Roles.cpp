@@ -1,4 +1,4 @@
-// The choices that come with producer warps: persistence, multicast, and the division of registers.
+// The choices that come with producer warps: multicast, and the division of registers.
 
 #include "lib/Analysis/Programs.h"
 #include "lib/Schedule/Plan.h"
@@ -12,7 +12,7 @@ namespace mlir::block {
 static void planMulticast(Plan &plan) {
   int64_t wgmmas = llvm::count_if(
       plan.dots, [](const PlannedDot &dot) { return dot.plan.getKind() == MmaKind::Warpgroup; });
-  if (!plan.persistent || !plan.chip.has(Feature::Clusters) || wgmmas != 1 ||
+  if (!plan.persistent || plan.waves > 0 || !plan.chip.has(Feature::Clusters) || wgmmas != 1 ||
       plan.warps < threshold::kFewestWarpsToMulticast)
     return;
   auto isComparable = [&](const Feed &feed) {
@@ -77,16 +77,33 @@ static bool halveMultiprocessor(Plan &plan, int64_t needed) {
   return true;
 }
 
+/// Fits the chosen number of blocks. If equal shares are too small, a warpgroup of producers gives
+/// up what it can.
+static void shareMultiprocessor(Plan &plan, int64_t needed, bool byTma) {
+  int64_t kept = byTma ? threshold::kLeanTmaProducer : threshold::kLeanCopyingProducer;
+  int64_t given = consumerRegisters(plan.warps, kept, plan.blocks());
+  if (needed <= plan.registersAtEntry() || given <= plan.registersAtEntry())
+    return;
+  plan.producerWarps = kWarpsInGroup;
+  plan.producerRegisters = kept;
+  plan.consumerRegisters = given;
+}
+
 /// The producers keep as many registers as leave the consumers what they need. Moving any claims
 /// all of a multiprocessor's, so a kernel that is light enough for two blocks moves none.
 static void planRegisters(Plan &plan, bool byTma) {
-  if (!plan.chip.has(Feature::Setmaxnreg) || plan.producerWarps != kWarpsInGroup ||
-      plan.warps % kWarpsInGroup != 0)
+  if (!plan.chip.has(Feature::Setmaxnreg) || plan.warps % kWarpsInGroup != 0 ||
+      plan.choices.registers > 0)
     return;
   int64_t needed = neededRegisters(plan, byTma);
+  if (plan.blocks() > 1)
+    return shareMultiprocessor(plan, needed, byTma);
+  if (plan.producerWarps != kWarpsInGroup)
+    return;
   int64_t atEntry = registersAtEntry(plan.warps + plan.producerWarps);
-  if (halveMultiprocessor(plan, needed) || plan.warps < threshold::kFewestWarpsToTakeRegisters ||
-      2 * needed < atEntry || (!byTma && needed <= atEntry))
+  if ((plan.choices.blocks != 1 && halveMultiprocessor(plan, needed)) ||
+      plan.warps < threshold::kFewestWarpsToTakeRegisters || 2 * needed < atEntry ||
+      (!byTma && needed <= atEntry))
     return;
   int64_t ample = byTma ? threshold::kAmpleTmaProducer : threshold::kAmpleCopyingProducer;
   int64_t lean = !byTma                           ? threshold::kLeanCopyingProducer
@@ -102,8 +119,6 @@ static void planRegisters(Plan &plan, bool byTma) {
 }
 
 void planRoles(Plan &plan) {
-  // A fixed share of the programs for each block is fair only if they all take equally long.
-  plan.persistent = !mayWaitForOthers(plan.kernel) && programsTakeEquallyLong(plan.kernel);
   planMulticast(plan);
   bool byTma = isTmaProducer(plan);
   planRegisters(plan, byTma);

@@ -9,6 +9,20 @@
 
 namespace mlir::block::threshold {
 
+// Merging
+
+/// Up to this many bytes, and operations on elements, a program takes less time than its start.
+constexpr int64_t kBytesOfTinyProgram = 3 * 1024, kArithmeticOfTinyProgram = 32 * 1024;
+/// Sixteen such blocks fill a multiprocessor.
+constexpr int64_t kWarpsOfMergedPrograms = 4;
+
+// The loop over programs
+
+/// With this many blocks for each place on the device, the hardware evens out their work.
+constexpr int64_t kWavesOfUnevenBlocks = 4;
+/// The blocks that run together then cover about a square, which shares the most rows and columns.
+constexpr int64_t kRowsInBand = 8;
+
 // Instructions
 
 /// Padding a batch of tiny matrices to the tensor cores' tile can multiply the work, and the shared

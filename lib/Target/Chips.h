@@ -47,6 +47,11 @@ std::string chipNames();
 // What all our GPUs have in common.
 
 constexpr int64_t kMaxWarps = 32;
+constexpr int64_t kMostResidentBlocks = 32, kMostResidentWarps = 64;
+/// A multiprocessor has this many parts, each with its own warps, registers and tensor core.
+constexpr int64_t kSchedulers = 4;
+/// Shared memory that the system takes for each block.
+constexpr int64_t kSystemSharedBytes = 1024;
 constexpr int64_t kWarpsInGroup = 4;
 constexpr int64_t kRegistersPerMultiprocessor = 65536;
 /// Threads get registers in multiples of this.

@@ -23,8 +23,14 @@ def BlockSetTarget : ModulePass<"set-target"> {
     Option<"numWarps", "num-warps", "int64_t", "4", "Warps that compute, from 1 to 32">,
     Option<"numStages", "num-stages", "int64_t", "3", "Tiles that a loop loads ahead">,
     Option<"tma", "tma", "bool", "true", "Whether the kernel may take tensor maps">,
-    Option<"multicast", "multicast", "bool", "false", "Whether pairs of blocks may share their loads">
+    Option<"multicast", "multicast", "bool", "false", "Whether pairs of blocks may share their loads">,
+    Option<"schedule", "schedule", "std::string", "", "Fields of #block.choices, as in {warps=8}">
   ];
+}
+
+def BlockSpreadPromises : BlockPass<"spread-promises"> {
+  let summary = "Makes each promise about a value hold for all its later uses";
+  let options = [Option<"check", "check", "bool", "false", "Whether to assert each promise too">];
 }
 
 def BlockSummarizeAccesses : ModulePass<"summarize-accesses"> {
@@ -49,6 +55,10 @@ def BlockCarryScalars : BlockPass<"carry-scalars"> {
 
 def BlockWidenAccumulators : BlockPass<"widen-accumulators"> {
   let summary = "Carries a dot's 16-bit accumulator through its loop in f32, and rounds it once";
+}
+
+def BlockTestAlignment : BlockPass<"test-alignment"> {
+  let summary = "Gives an access a wide version, for when loaded pointers and strides are aligned";
 }
 
 def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
@@ -111,6 +121,14 @@ def BlockFuse : BlockPass<"fuse"> {
 
 def BlockPrepareForGpu : BlockPass<"prepare-for-gpu"> {
   let summary = "Turns each reshape into a `block.convert`, and each reverse scan into a forward one";
+}
+
+def BlockPlanMerging : ModulePass<"plan-merging"> {
+  let summary = "Chooses how many programs one block runs at once";
+}
+
+def BlockMergePrograms : ModulePass<"merge-programs"> {
+  let summary = "Runs several programs as one, whose blocks have a leading axis over them";
 }
 
 def BlockReplan : ModulePass<"replan"> {

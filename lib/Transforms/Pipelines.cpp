@@ -25,12 +25,14 @@ void simplify(OpPassManager &passes) {
 void toLinalg(OpPassManager &passes) {
   passes.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   passes.addPass(createSymbolDCEPass());
+  passes.addPass(createBlockSpreadPromises());
   passes.addPass(createBlockSummarizeAccesses());
   passes.addPass(createBlockMergeArguments());
   passes.addPass(createBlockWidenOffsets());
   simplify(passes);
   passes.addPass(createBlockCarryScalars());
   passes.addPass(createBlockWidenAccumulators());
+  passes.addPass(createBlockTestAlignment());
   passes.addPass(createBlockUnwrapIndices());
   passes.addPass(createBlockShrinkLoads());
   passes.addPass(createBlockFormTiles());
@@ -63,6 +65,7 @@ void linalgToCpu(OpPassManager &passes) {
 
 /// Nothing is simplified first, so that every access and offset is checked as it was written.
 void toCheckedCpu(OpPassManager &passes) {
+  passes.addPass(createBlockSpreadPromises({/*check=*/true}));
   passes.addPass(createBlockSummarizeAccesses());
   passes.addPass(createBlockWidenOffsets());
   passes.addPass(createBlockWidenAccumulators());
@@ -81,13 +84,19 @@ constexpr StringLiteral kPlanAndApply =
     "block-plan-schedule,block-select-mma,block-defer-sums,block-specialize,block-multicast,"
     "block-pipeline-loops,block-overlap-mma,block-assign-layouts,block-prefetch-loads";
 
+void prepareAndMerge(OpPassManager &passes) {
+  passes.addPass(createBlockPrepareForGpu());
+  passes.addPass(createBlockPlanMerging());
+  passes.addPass(createBlockMergePrograms());
+}
+
 void placeSharedMemory(OpPassManager &passes) {
   passes.addPass(createBlockAllocateShared());
   passes.addPass(createBlockInsertBarriers());
 }
 
 void linalgToLayouts(OpPassManager &passes) {
-  passes.addPass(createBlockPrepareForGpu());
+  prepareAndMerge(passes);
   passes.addPass(createBlockReplan({kPlanAndApply.str()}));
 }
 
@@ -98,7 +107,7 @@ void layoutsToGpu(OpPassManager &passes) {
 
 /// The same as the two above, but it keeps the distribution by which the plan is checked.
 void linalgToGpu(OpPassManager &passes) {
-  passes.addPass(createBlockPrepareForGpu());
+  prepareAndMerge(passes);
   passes.addPass(createBlockReplan({(kPlanAndApply + ",block-distribute").str()}));
   placeSharedMemory(passes);
 }
@@ -135,6 +144,8 @@ struct TargetOptions : PassPipelineOptions<TargetOptions> {
   Option<bool> multicast{*this, "multicast",
                          llvm::cl::desc("Whether pairs of blocks may share their loads"),
                          llvm::cl::init(false)};
+  Option<std::string> schedule{*this, "schedule",
+                               llvm::cl::desc("Fields of #block.choices, as in {warps=8}")};
 };
 
 } // namespace
@@ -146,7 +157,7 @@ void registerPassesAndPipelines() {
   PassPipelineRegistration<>("block-linalg-to-cpu", "From linalg to host code", linalgToCpu);
   PassPipelineRegistration<>("block-to-cpu", "The whole pipeline for the CPU",
                              [](OpPassManager &passes) {
-                               passes.addPass(createBlockSetTarget({"cpu"}));
+                               passes.addPass(createBlockSetTarget({"cpu", 4, 3, true, false, ""}));
                                toLinalg(passes);
                                linalgToCpu(passes);
                              });
@@ -166,8 +177,8 @@ void registerPassesAndPipelines() {
   PassPipelineRegistration<TargetOptions>(
       "block-to-nvvm", "The whole pipeline for a GPU",
       [](OpPassManager &passes, const TargetOptions &options) {
-        passes.addPass(createBlockSetTarget(
-            {options.target, options.warps, options.stages, options.tma, options.multicast}));
+        passes.addPass(createBlockSetTarget({options.target, options.warps, options.stages,
+                                             options.tma, options.multicast, options.schedule}));
         toLinalg(passes);
         linalgToGpu(passes);
         gpuToNvvm(passes);

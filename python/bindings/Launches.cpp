@@ -65,11 +65,29 @@ struct GpuFunction {
   std::vector<Attribute> attributes;
 };
 
-/// What it takes to start a kernel whose parameters and grid are just those of the launch.
+/// What it takes to start a kernel that has no tensor maps.
 struct DirectStart {
+  /// Whether it has started. `slots` are as they were afterwards. This follows `blocks_for` in
+  /// python/blockdsl/runtime/grid.py.
+  bool start(Extents grid, uintptr_t stream, std::vector<uint64_t> &slots) const {
+    size_t own = slots.size();
+    if (mostBlocks) {
+      uint64_t programs = uint64_t(grid[0]) * grid[1] * grid[2];
+      if (programs > INT32_MAX)
+        return false;
+      slots.insert(slots.end(), grid.begin(), grid.end());
+      grid = {std::min<uint32_t>((programs + merged - 1) / merged, mostBlocks), 1, 1};
+    }
+    int status = function.start(grid, stream, slots.data(), slots.size() * GpuFunction::kSlotBytes);
+    slots.resize(own);
+    return status == 0;
+  }
+
   GpuFunction function;
   nb::object kernel;
   int32_t device;
+  /// `mostBlocks` is 0 if each block runs one program, on the user's grid.
+  uint32_t merged, mostBlocks;
 };
 
 bool readInteger(PyObject *object, int64_t &number) {
@@ -338,7 +356,7 @@ private:
     const std::optional<DirectStart> &direct = shortcut->direct;
     if (std::optional<Extents> extents = direct ? readGrid(grid) : std::nullopt) {
       uintptr_t stream = torch.currentStream(direct->device);
-      if (direct->function.start(*extents, stream, slots.data(), bytes) == 0)
+      if (direct->start(*extents, stream, slots))
         return direct->kernel;
     }
     nb::bytes packed(slots.data(), bytes);
@@ -444,7 +462,8 @@ void bindLaunches(nb::module_ m) {
            [](const GpuFunction &function, Extents grid, uintptr_t stream, nb::bytes parameters) {
              return function.start(grid, stream, parameters.data(), parameters.size());
            });
-  nb::class_<DirectStart>(m, "DirectStart").def(nb::init<GpuFunction, nb::object, int32_t>());
+  nb::class_<DirectStart>(m, "DirectStart")
+      .def(nb::init<GpuFunction, nb::object, int32_t, uint32_t, uint32_t>());
   nb::class_<TorchAccess>(m, "TorchAccess")
       .def(nb::init<std::array<nb::handle, 2>, nb::capsule, uintptr_t, uintptr_t, uintptr_t>());
 

@@ -139,6 +139,8 @@ std::optional<Affine> AffineBlocks::findAffine(Operation *op) {
   auto left = op->getNumOperands() ? formOf(op->getOperand(0)) : std::nullopt;
   if (!left || rearrange(op, left->strides))
     return left;
+  if (auto promise = dyn_cast<PromiseOp>(op))
+    return withPromise(*left, promise);
   auto right = op->getNumOperands() == 2 ? formOf(op->getOperand(1)) : std::nullopt;
   if (!right)
     return std::nullopt;
@@ -154,6 +156,34 @@ std::optional<Affine> AffineBlocks::findAffine(Operation *op) {
   if (isa<arith::DivSIOp, arith::RemSIOp>(op) && constant && *constant > 0)
     return divide(op, *constant);
   return std::nullopt;
+}
+
+/// If every row starts at a multiple, so does the first, and the strides between rows are
+/// multiples.
+Affine AffineBlocks::withPromise(Affine form, PromiseOp op) {
+  ScalarBuilder b(op);
+  auto pointer = dyn_cast<PointerType>(getElementTypeOrSelf(op.getType()));
+  int64_t unit = pointer ? elementBytes(pointer.getPointee()) : 1;
+  auto promise = [&](Polynomial &part, int64_t factor) {
+    if (!part.constant() && grainOf(part, factor) < factor)
+      part = Polynomial::of(b.make<MultipleOfOp>(materialize(b, part), factor));
+  };
+  for (auto [axis, promised] : llvm::enumerate(runs.promisedBy(op))) {
+    if (promised.contiguous > 1)
+      form.strides[axis] = 1;
+    if (promised.multiple <= unit)
+      continue;
+    for (auto [other, stride] : llvm::enumerate(form.strides))
+      if (other != axis)
+        promise(stride, promised.multiple / unit);
+    if (!pointer) {
+      promise(form.base, promised.multiple);
+      continue;
+    }
+    Value first = b.value<AddPtrOp>(form.pointer, materialize(b, std::exchange(form.base, 0)));
+    form.pointer = b.make<MultipleOfOp>(first, promised.multiple);
+  }
+  return form;
 }
 
 /// A block that lies between two multiples of `divisor` has one quotient, and one whose strides

@@ -52,6 +52,7 @@ private:
   std::optional<Affine> findAffine(Operation *op);
   std::optional<Affine> exactFormOf(ScalarBuilder &b, Value block, bool isSigned = true);
   std::optional<Affine> divide(Operation *op, int64_t divisor);
+  Affine withPromise(Affine form, PromiseOp op);
   std::optional<Box> findBox(Operation *op);
   std::optional<Box> boxOfComparison(arith::CmpIOp op);
   std::optional<Box> boxOfSignTest(arith::CmpIOp op);

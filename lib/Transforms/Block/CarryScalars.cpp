@@ -1,3 +1,10 @@
+// A loop that advances a block of pointers or integers by the same amount in every element carries
+// only that amount. The block's form then stays visible inside the loop:
+//
+//     for ...:                      for ...:
+//       load(pointers)                load(pointers + offset)
+//       pointers += 64 * stride       offset += 64 * stride
+
 #include "lib/Transforms/Block/Uniform.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/ScalarBuilder.h"
@@ -13,6 +20,10 @@ std::optional<SmallVector<std::pair<Value, int>>> findSteps(Value from, Value to
   SmallVector<std::pair<Value, int>> steps;
   while (to != from) {
     Operation *op = to.getDefiningOp();
+    if (auto promise = dyn_cast_or_null<PromiseOp>(op)) {
+      to = promise.getSource();
+      continue;
+    }
     if (!isa_and_nonnull<AddPtrOp, arith::AddIOp, arith::SubIOp>(op))
       return std::nullopt;
     int step = isa<arith::AddIOp>(op) && isUniform(op->getOperand(0)) ? 0 : 1;

@@ -2,7 +2,9 @@
 // the front end writes, so that later passes need not doubt that, and records the target on it.
 
 #include "lib/Analysis/Target.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Passes.h"
+#include "mlir/AsmParser/AsmParser.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKSETTARGET
@@ -54,13 +56,27 @@ struct SetTarget : impl::BlockSetTargetBase<SetTarget> {
                        .wasInterrupted());
   }
 
+  LogicalResult recordChoices(ModuleOp module) {
+    std::string reason;
+    Attribute choices;
+    {
+      ScopedDiagnosticHandler keeps(&getContext(),
+                                    [&](Diagnostic &error) { reason = error.str(); });
+      choices = parseAttribute("#block.choices<" + schedule + ">", &getContext());
+    }
+    if (!choices)
+      return emitKernelError(module.getLoc()) << "in the option `schedule`, " << reason;
+    annotation::choices.set(module, cast<ChoicesAttr>(choices));
+    return success();
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     auto error = [&] { return emitError(module.getLoc()); };
     auto described = TargetAttr::getChecked(
         error, &getContext(), StringRef(target.getValue()), numWarps.getValue(),
         numStages.getValue(), tma.getValue(), multicast.getValue(), /*reserved_bytes=*/int64_t(0));
-    if (!described || failed(check(module)))
+    if (!described || failed(check(module)) || (!schedule.empty() && failed(recordChoices(module))))
       return signalPassFailure();
     annotation::target.set(module, described);
   }

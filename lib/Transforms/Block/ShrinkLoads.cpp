@@ -1,3 +1,9 @@
+// Where runs of neighbours have one address, one mask and one `other`, only the first of each run
+// is loaded, and then repeated:
+//
+//     load(p + arange(64) // 8)      load(p + arange(8) * 8 // 8)[:, None].broadcast(8,
+//     8).reshape(64)
+
 #include "lib/Analysis/Fragments.h"
 #include "lib/Analysis/Runs.h"
 #include "lib/Transforms/Passes.h"
@@ -32,6 +38,8 @@ private:
     auto type = cast<RankedTensorType>(block.getType()).clone(shape);
     if (SplatElementsAttr constant; matchPattern(block, m_Constant(&constant)))
       return b.constant(constant.resizeSplat(type));
+    if (auto promise = dyn_cast<PromiseOp>(op))
+      return sample(promise.getSource(), axis, depth + 1);
     if (isa<ArangeOp>(op))
       return b.mul(b.make<ArangeOp>(type), step);
     if (auto expand = dyn_cast<ExpandDimsOp>(op))

@@ -1,9 +1,18 @@
-#include "lib/Analysis/Offsets.h"
+// Kernels keep their last tile in bounds by `i % n` or `where(i < n, i, 0)`. That hides the tile's
+// form, although in every other tile it is just `i`. A loop of dots gets a version for those:
+//
+//     rows = (start + arange(128)) % m       if 0 <= start and start + 127 < m:
+//     for k: load(a + rows * stride ...)       for k: load(a + (start + arange(128)) * stride ...)
+//                                            else: the loop as it was
+//
+// Block scales are read at `columns // group`. The same test asks whether `group` is a multiple of
+// the tile's width, which makes them one scalar.
+
+#include "lib/Analysis/Arguments.h"
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Block/Uniform.h"
+#include "lib/Transforms/Block/Versions.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/ScalarBuilder.h"
-#include "mlir/Analysis/TopologicalSortUtils.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKUNWRAPINDICES
@@ -11,98 +20,120 @@ namespace mlir::block {
 
 namespace {
 
-/// An op that gives consecutive `indices` back unchanged if they all lie between 0 and `limit`.
-struct Wrap {
-  Value indices, limit;
+/// Block scales seldom cover more columns than this.
+constexpr int64_t kWidestGroup = 128;
+
+/// A block of consecutive integers.
+struct Count {
+  Value indices;
   /// Blocks of equal elements, whose sum is the first index.
   SmallVector<Value> starts;
 };
 
-/// Matches `indices % limit` and `where(indices < limit, indices, ...)`.
-std::optional<Wrap> matchWrap(Operation *op) {
-  Wrap wrap;
-  if (auto remainder = dyn_cast<arith::RemSIOp>(op)) {
-    wrap.indices = remainder.getLhs(), wrap.limit = remainder.getRhs();
-  } else if (auto choice = dyn_cast<arith::SelectOp>(op)) {
-    auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
+class Unwrapper {
+public:
+  Unwrapper(scf::ForOp loop, ArrayRef<Operation *> loads, RunAnalysis &runs)
+      : arithmetic(addressArithmetic(loop, loads)), versions(loop, arithmetic), b(versions.b),
+        runs(runs) {}
+
+  /// Whether the loop has been replaced.
+  bool run() {
+    for (Operation *op : arithmetic)
+      if (runs.offsets.feedsAddress(op->getResult(0)))
+        visit(op);
+    if (!unwrapped.empty())
+      versions.build();
+    return !unwrapped.empty();
+  }
+
+private:
+  /// What a block is in the fast version, if it is consecutive there.
+  std::optional<Count> countOf(Value block) {
+    Count count{unwrapped.lookup_or(block, block), {}};
+    for (Value rest = count.indices; !rest.getDefiningOp<ArangeOp>();) {
+      Operation *step = rest.getDefiningOp();
+      int start = isa_and_nonnull<arith::AddIOp>(step) && isUniform(step->getOperand(0)) ? 0 : 1;
+      if (isa_and_nonnull<ExpandDimsOp, arith::ExtSIOp, PromiseOp>(step)) {
+        rest = step->getOperand(0);
+      } else if (isa_and_nonnull<arith::AddIOp>(step) && isUniform(step->getOperand(start))) {
+        count.starts.push_back(step->getOperand(start));
+        rest = step->getOperand(1 - start);
+      } else {
+        return std::nullopt;
+      }
+      rest = unwrapped.lookup_or(rest, rest);
+    }
+    return count;
+  }
+
+  /// With its quotient beside it, a remainder takes a flat index apart, and wraps all the time.
+  static bool hasQuotient(arith::RemSIOp op) {
+    return llvm::any_of(op.getLhs().getUsers(), [&](Operation *user) {
+      return isa<arith::DivSIOp>(user) && user->getOperands() == op->getOperands();
+    });
+  }
+
+  void visit(Operation *op) {
+    auto choice = dyn_cast<arith::SelectOp>(op);
+    auto test = choice ? choice.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;
     if (test && test.getPredicate() == arith::CmpIPredicate::slt &&
         test.getLhs() == choice.getTrueValue())
-      wrap.indices = test.getLhs(), wrap.limit = test.getRhs();
+      unwrap(choice, test.getLhs(), test.getRhs());
+    else if (auto remainder = dyn_cast<arith::RemSIOp>(op); remainder && !hasQuotient(remainder))
+      unwrap(remainder, remainder.getLhs(), remainder.getRhs());
+    else if (auto quotient = dyn_cast<arith::DivSIOp>(op))
+      guessGroup(quotient);
   }
-  if (!wrap.indices || !isUniform(wrap.limit))
-    return std::nullopt;
-  for (Value rest = wrap.indices; !rest.getDefiningOp<ArangeOp>();) {
-    Operation *step = rest.getDefiningOp();
-    if (isa_and_nonnull<ExpandDimsOp, arith::ExtSIOp>(step)) {
-      rest = step->getOperand(0);
-      continue;
-    }
-    if (!isa_and_nonnull<arith::AddIOp>(step))
-      return std::nullopt;
-    int start = isUniform(step->getOperand(0)) ? 0 : 1;
-    if (!isUniform(wrap.starts.emplace_back(step->getOperand(start))))
-      return std::nullopt;
-    rest = step->getOperand(1 - start);
-  }
-  return wrap;
-}
 
-/// The arithmetic on blocks that leads to the addresses of the loop's loads, from outside it.
-SetVector<Operation *> addressArithmetic(scf::ForOp loop) {
-  SetVector<Operation *> reached;
-  loop.walk([&](LoadOp load) { reached.insert(load); });
-  for (size_t i = 0; i < reached.size(); ++i)
-    for (Value operand : reached[i]->getOperands()) {
-      Operation *source = operand.getDefiningOp();
-      if (source && isTensor(operand) && isPure(source) && source->getNumRegions() == 0 &&
-          !isa<FloatType>(getElementTypeOrSelf(operand)) && !isa<DotOp>(source))
-        reached.insert(source);
+  void unwrap(Value wrapped, Value indices, Value limit) {
+    std::optional<Count> count = isUniform(limit) ? countOf(indices) : std::nullopt;
+    if (!count)
+      return;
+    Value last = b.i64(llvm::product_of(shapeOf(indices)) - 1);
+    for (Value start : count->starts) {
+      Value scalar = scalarOf(b, start);
+      last = b.add(last, b.resize(scalar, b.getI64Type()));
+      versions.require(b.greater(scalar, -1));
+      // A division of the indices needs to know their sign.
+      if (!runs.get(start).nonnegative)
+        versions.replace(start, b.make<SplatOp>(start.getType(), b.max(scalar, 0)));
     }
-  reached.remove_if([&](Operation *op) { return loop->isAncestor(op); });
-  return topologicalSort(reached);
-}
-
-void unwrap(scf::ForOp loop) {
-  Offsets offsets(loop);
-  SetVector<Operation *> arithmetic = addressArithmetic(loop);
-  for (Operation *op : arithmetic)
-    offsets.addFrom(op);
-  ScalarBuilder b(loop);
-  Value inside = b.boolean(true);
-  auto wide = [&](Value uniform) { return b.resize(scalarOf(b, uniform), b.getI64Type()); };
-  DenseMap<Operation *, Value> unwrapped;
-  for (Operation *op : arithmetic)
-    if (auto wrap = matchWrap(op); wrap && offsets.feedsAddress(op->getResult(0))) {
-      Value first = b.i64(0);
-      for (Value start : wrap->starts)
-        first = b.add(first, wide(start));
-      Value last = b.add(first, llvm::product_of(shapeOf(wrap->indices)) - 1);
-      inside = b.bitAnd(inside, b.bitAnd(b.greater(first, -1), b.less(last, wide(wrap->limit))));
-      unwrapped[op] = wrap->indices;
-    }
-  if (unwrapped.empty())
-    return;
-  auto branch = b.make<scf::IfOp>(loop.getResultTypes(), inside, true, true);
-  for (Block *version : {branch.thenBlock(), branch.elseBlock()}) {
-    b.setInsertionPointToStart(version);
-    IRMapping mapping;
-    for (Operation *op : arithmetic)
-      if (version == branch.thenBlock() && unwrapped.contains(op))
-        mapping.map(op->getResult(0), mapping.lookupOrDefault(unwrapped[op]));
-      else
-        b.clone(*op, mapping);
-    b.make<scf::YieldOp>(b.clone(*loop, mapping)->getResults());
+    Value end = b.resize(scalarOf(b, limit), b.getI64Type());
+    versions.require(b.bitAnd(b.greater(last, -1), b.less(last, end)));
+    versions.replace(wrapped, count->indices);
+    unwrapped[wrapped] = count->indices;
   }
-  loop->replaceAllUsesWith(branch);
-  loop.erase();
-}
+
+  void guessGroup(arith::DivSIOp op) {
+    auto divisor = op.getRhs().getDefiningOp<SplatOp>();
+    int64_t width = std::gcd(llvm::product_of(shapeOf(op)), kWidestGroup);
+    if (divisor && unwrapped.contains(op.getLhs()) && runs.get(divisor).divisor < width)
+      versions.require({divisor.getSource(), width});
+  }
+
+  SetVector<Operation *> arithmetic;
+  Versions versions;
+  ScalarBuilder &b;
+  RunAnalysis &runs;
+  DenseMap<Value, Value> unwrapped;
+};
 
 struct UnwrapIndices : impl::BlockUnwrapIndicesBase<UnwrapIndices> {
   void runOnOperation() override {
-    getOperation()->walk([](scf::ForOp loop) {
-      bool isInnermost = loop.getOps<scf::ForOp>().empty();
-      if (allowsTma(loop) && isInnermost && !loop.getOps<DotOp>().empty())
-        unwrap(loop);
+    std::optional<RunAnalysis> runs;
+    getOperation()->walk([&](scf::ForOp loop) {
+      if (!allowsTma(loop) || !loop.getOps<scf::ForOp>().empty() || loop.getOps<DotOp>().empty())
+        return;
+      // TMA cannot reach memory that lies behind no argument.
+      SmallVector<Operation *> loads;
+      loop.walk([&](LoadOp load) {
+        if (Roots::of(load.getAddress()).only())
+          loads.push_back(load);
+      });
+      if (!runs)
+        runs.emplace(getOperation());
+      if (Unwrapper(loop, loads, *runs).run())
+        runs.reset();
     });
   }
 };

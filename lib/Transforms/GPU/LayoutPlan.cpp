@@ -1,8 +1,10 @@
 #include "lib/Transforms/GPU/LayoutPlan.h"
 
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Extracts.h"
 #include "lib/Analysis/Target.h"
 #include "lib/Analysis/Tma.h"
+#include "lib/Analysis/Widths.h"
 
 namespace mlir::block {
 
@@ -10,28 +12,14 @@ using blockdsl::Digit;
 
 /// Memory moves in sectors of this many bytes.
 static constexpr int64_t kSectorBytes = 32;
-/// The most that a thread moves with one instruction.
-static constexpr int64_t kVectorBytes = 16;
 
 static int64_t sizeOf(Value block) { return llvm::product_of(shapeOf(block)); }
 
 void forEachTie(Operation *op, function_ref<void(OpOperand &, Value)> visit) {
-  auto tie = [&](ValueRange targets) {
-    for (auto [operand, target] : llvm::zip(op->getOpOperands().take_back(targets.size()), targets))
-      if (isTensor(target))
-        visit(operand, target);
-  };
-  Operation *owner = isa<scf::YieldOp, scf::ConditionOp>(op) ? op->getParentOp() : op;
-  if (auto loop = dyn_cast<scf::ForOp>(owner)) {
-    tie(loop.getRegionIterArgs());
-    tie(loop.getResults());
-  } else if (auto repeat = dyn_cast<scf::WhileOp>(owner)) {
-    tie(isa<scf::ConditionOp>(op) ? repeat.getAfterArguments() : repeat.getBeforeArguments());
-    if (isa<scf::ConditionOp>(op))
-      tie(repeat.getResults());
-  } else if (owner != op) {
-    tie(owner->getResults());
-  }
+  for (OpOperand &operand : op->getOpOperands())
+    if (isTensor(operand.get()))
+      for (Value port : flowsOutOf(operand))
+        visit(operand, port);
 }
 
 static ThreadLayout plainLayout(Value block) {
@@ -44,7 +32,7 @@ static ThreadLayout plainLayout(Value block) {
   int64_t width = 1;
   if (auto convert = dyn_cast_or_null<ConvertOp>(op); convert && isShared(convert.getSource())) {
     axis = sharedLayoutOf(convert.getSource().getType()).getAxis();
-    width = std::gcd(shape[axis], 16 / elementBytes(block.getType()));
+    width = std::gcd(shape[axis], kVectorBytes / elementBytes(block.getType()));
     // On its way to a tile with another contiguous axis, a block has its lanes along that one. Then
     // neither the reads nor the narrow writes meet in a bank.
     int other = axis;
@@ -69,6 +57,9 @@ static ThreadLayout plainLayout(Value block) {
       return {levels[0], levels[1], levels[2]};
     }
   }
+  // Threads that had no run of their own would repeat the work of others.
+  while (width > 1 && sizeOf(block) / width < warps * blockdsl::kWarpSize)
+    width /= 2;
   return ThreadLayout::coalesced(shape, axis, width, warps);
 }
 

@@ -26,11 +26,11 @@ SmallVector<MmaOp> warpgroupDots(Block &block) {
                                 [](MmaOp op) { return op.getKind() == MmaKind::Warpgroup; });
 }
 
-/// The ring that an operand comes from, if a producer fills it.
+/// The ring that an operand comes from, if its tiles stay intact until they are released.
 RingOp ringOf(Value operand) {
   auto pop = operand.getDefiningOp<PopOp>();
   auto ring = pop ? pop.getRing().getDefiningOp<RingOp>() : nullptr;
-  return ring && ring.getKind() != RingKind::Inline ? ring : nullptr;
+  return ring && (ring.getKind() != RingKind::Inline || ring.getSpare()) ? ring : nullptr;
 }
 
 /// The release of an operand that was popped in the same block.

@@ -6,7 +6,8 @@
 //                                       push(tile(k + 2))
 //                                       use(pop())
 //
-// Each push stands in a branch that tests whether its iteration exists.
+// Each push stands in a branch that tests whether its iteration exists. A loop whose plan has a
+// spare slot runs one iteration less ahead, so that a dot may read its tile during the next one.
 
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Transforms/GPU/Rings.h"
@@ -20,13 +21,16 @@ namespace {
 
 void pipeline(scf::ForOp loop, ArrayRef<ScheduledRing> rings) {
   int64_t depth = rings[0].first().depth;
+  LoopPlanAttr plan = annotation::loopPlan.on(loop);
+  bool hasSpare = plan && plan.getSpareSlot() && depth > 2;
+  int64_t lead = depth - 1 - hasSpare;
   ScalarBuilder b(loop);
   Slice slice(loop);
   SmallVector<PushOp> pushes;
   for (const ScheduledRing &scheduled : rings) {
     const Feed &feed = scheduled.first();
     Value ring = RingOp::create(b, feed.load.op->getLoc(), b.getType<RingType>(feed.tile),
-                                RingKind::Inline, depth);
+                                RingKind::Inline, depth, /*multicast=*/false, hasSpare);
     slice.add(pushes.emplace_back(routeThrough(ring, feed)));
   }
   // The copies need their own, earlier, versions of what the loop carries for them.
@@ -53,7 +57,7 @@ void pipeline(scf::ForOp loop, ArrayRef<ScheduledRing> rings) {
     b.make<NVVM::CpAsyncCommitGroupOp>();
     return SmallVector<Value>(branch.getResults());
   };
-  for (int64_t ahead = 0; ahead < depth - 1; ++ahead)
+  for (int64_t ahead = 0; ahead < lead; ++ahead)
     state = fetch(loop.getLowerBound(), ahead, state);
 
   loop.getInitArgsMutable().append(state);
@@ -61,11 +65,11 @@ void pipeline(scf::ForOp loop, ArrayRef<ScheduledRing> rings) {
     value = loop.getBody()->addArgument(value.getType(), loop.getLoc());
   // Past the barrier, this iteration's tiles have arrived and the last one's slots are free.
   b.setInsertionPointToStart(loop.getBody());
-  b.make<NVVM::CpAsyncWaitGroupOp>(depth - 2);
+  b.make<NVVM::CpAsyncWaitGroupOp>(lead - 1);
   b.make<gpu::BarrierOp>();
   cast<scf::YieldOp>(loop.getBody()->back())
       .getResultsMutable()
-      .append(fetch(loop.getInductionVar(), depth - 1, state));
+      .append(fetch(loop.getInductionVar(), lead, state));
   for (PushOp push : pushes)
     push.erase();
   rebuildWider(loop);

@@ -1,11 +1,14 @@
 // Writes the planner's choices on the IR, for the passes behind it to apply. lib/Schedule makes
 // them.
 
+#include "lib/Analysis/Programs.h"
 #include "lib/Schedule/Plan.h"
 #include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKPLANMERGING
 #define GEN_PASS_DEF_BLOCKPLANSCHEDULE
 #include "lib/Transforms/Passes.h.inc"
 
@@ -20,21 +23,61 @@ LogicalResult refuseStrayFeeds(func::FuncOp kernel) {
   return failure(walk.wasInterrupted());
 }
 
+/// Why a plan does not, or must not, follow the choices that it was given, or nothing.
+StringRef whyNotAsChosen(const Plan &plan) {
+  if ((plan.warps != plan.target.getNumWarps() || plan.persistent) && observesWarps(plan.kernel))
+    return "its inline assembly can tell that one block of `num_warps` runs each program";
+  if (plan.persistent && mayWaitForOthers(plan.kernel))
+    return "its programs may wait for each other, so a block cannot run several in turn";
+  if (plan.choices.order > 1 && !plan.persistent)
+    return "only a persistent kernel has an order";
+  if (plan.choices.producers == 1 && plan.producerWarps == 0)
+    return "producer warps could make none of its loads ahead";
+  if (plan.blocks() * (plan.warps + plan.producerWarps) > blockdsl::kMostResidentWarps)
+    return "a multiprocessor cannot hold that many warps";
+  return "";
+}
+
+struct PlanMerging : impl::BlockPlanMergingBase<PlanMerging> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    func::FuncOp kernel = findKernel(module);
+    if (!kernel)
+      return signalPassFailure();
+    if (annotation::schedule.on(module) || annotation::merged.on(module))
+      return;
+    Choices choices = Choices::of(module);
+    planMerging(kernel, choices);
+    choices.record(module);
+  }
+};
+
 struct PlanSchedule : impl::BlockPlanScheduleBase<PlanSchedule> {
   void runOnOperation() override {
     func::FuncOp kernel = findKernel(getOperation());
     if (!kernel || failed(checkDotPlans(kernel)))
       return signalPassFailure();
     if (ScheduleAttr given = annotation::schedule.on(getOperation())) {
-      Plan plan(kernel, given.getWarps());
+      Choices choices;
+      choices.warps = given.getWarps();
+      choices.blocks = given.getResidentBlocks();
+      Plan plan(kernel, choices);
       plan.producerWarps = given.getProducerWarps();
       planWgmmaColumns(plan);
       return plan.recordDots();
     }
     if (failed(refuseStrayFeeds(kernel)))
       return signalPassFailure();
-    Plan plan(kernel, targetOf(kernel).getNumWarps());
+    Choices choices = Choices::of(getOperation());
+    choices.warps = choices.warps.value_or(targetOf(kernel).getNumWarps());
+    choices.stages = choices.stages.value_or(
+        std::clamp<int64_t>(targetOf(kernel).getNumStages(), 1, kMaxRingDepth));
+    Plan plan(kernel, choices);
     plan.complete();
+    if (StringRef reason = whyNotAsChosen(plan); !reason.empty()) {
+      emitKernelError(kernel.getLoc()) << "this kernel cannot have that schedule: " << reason;
+      return signalPassFailure();
+    }
     plan.record();
   }
 };

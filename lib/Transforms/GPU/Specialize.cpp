@@ -11,9 +11,11 @@
 // A persistent kernel is first wrapped in a loop over its block's programs, so that the producers
 // start on the next program while the consumers finish this one.
 
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Programs.h"
 #include "lib/Analysis/Resources.h"
 #include "lib/Transforms/Calls.h"
+#include "lib/Transforms/GPU/Grid.h"
 #include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
 
@@ -27,12 +29,14 @@ namespace {
 StringRef whyIllegal(func::FuncOp kernel, ScheduleAttr schedule, bool hasRings) {
   if ((schedule.getProducerWarps() > 0) != hasRings)
     return "it must have producer warps if, and only if, it has feeds of kind tma or async";
+  if (schedule.getPersistent() && mayWaitForOthers(kernel))
+    return "its programs may wait for each other, so a block cannot run several in turn";
+  if (schedule.getPersistent() && observesWarps(kernel))
+    return "its inline assembly can tell that a block runs several programs";
   if (!hasRings)
     return "";
   if (StringRef reason = whyNoProducer(kernel); !reason.empty())
     return reason;
-  if (schedule.getPersistent() && mayWaitForOthers(kernel))
-    return "its programs may wait for each other, so a block cannot run several in turn";
   if (schedule.getConsumerRegisters() == 0)
     return "";
   if (!chipOf(kernel).has(Feature::Setmaxnreg))
@@ -62,40 +66,6 @@ LogicalResult checkTmaStores(func::FuncOp kernel) {
   return failure(walk.wasInterrupted());
 }
 
-/// Wraps the kernel in a loop over this block's programs. The user's grid comes as three arguments.
-void persist(func::FuncOp kernel) {
-  Block &body = kernel.front();
-  ScalarBuilder b(&body.front());
-  b.setLoc(kernel.getLoc());
-  Value grid[3];
-  for (Value &extent : grid) {
-    (void)kernel.insertArgument(kernel.getNumArguments(), b.getI32Type(), nullptr, kernel.getLoc());
-    extent = body.getArguments().back();
-  }
-  auto loop =
-      b.make<scf::ForOp>(b.resize(b.make<gpu::BlockIdOp>(gpu::Dimension::x), b.getI32Type()),
-                         b.mul(b.mul(grid[0], grid[1]), grid[2]),
-                         b.resize(b.make<gpu::GridDimOp>(gpu::Dimension::x), b.getI32Type()));
-  annotation::programs.set(loop);
-  loop.getBody()->getOperations().splice(loop.getBody()->begin(), body.getOperations(),
-                                         std::next(loop->getIterator()), std::prev(body.end()));
-  loop.walk([&](Operation *op) {
-    if (!isa<ProgramIdOp, NumProgramsOp>(op))
-      return;
-    b.setInsertionPoint(op);
-    int64_t axis = op->getAttrOfType<IntegerAttr>("axis").getInt();
-    Value result = grid[axis];
-    if (isa<ProgramIdOp>(op)) {
-      Value rest = loop.getInductionVar();
-      for (int64_t inner = 0; inner < axis; ++inner)
-        rest = b.udiv(rest, grid[inner]);
-      result = b.urem(rest, result);
-    }
-    op->getResult(0).replaceAllUsesWith(result);
-    op->erase();
-  });
-}
-
 /// Replaces the kernel's body, after its rings, by the two slices that push and that do the rest.
 void split(func::FuncOp kernel, int64_t producerWarps) {
   Block &body = kernel.front();
@@ -105,9 +75,9 @@ void split(func::FuncOp kernel, int64_t producerWarps) {
     (isa<RingOp>(op) ? rings : old).push_back(&op);
   for (Operation *top : old)
     top->walk<WalkOrder::PreOrder>([&](Operation *op) {
-      if (isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op))
+      if (isControlFlow(op) || op->hasTrait<OpTrait::IsTerminator>())
         return WalkResult::advance();
-      if (isa<scf::WhileOp>(op) || !wouldOpBeTriviallyDead(op))
+      if (!wouldOpBeTriviallyDead(op))
         (isa<PushOp>(op) ? producer : consumer).add(op);
       return WalkResult::skip();
     });
@@ -142,8 +112,6 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
       emitError(getOperation().getLoc(), "this kernel cannot follow its schedule: ") << reason;
       return signalPassFailure();
     }
-    if (scheduled->empty())
-      return;
 
     ScalarBuilder b(&kernel.front().front());
     SmallVector<Operation *> rings;
@@ -158,11 +126,12 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
         routeThrough(ring, feed, /*byTma=*/kind != plan.kind());
     }
     if (schedule.getPersistent())
-      persist(kernel);
+      loopOverPrograms(kernel);
     for (Operation *ring : llvm::reverse(rings))
       if (ring != &kernel.front().front())
         ring->moveBefore(&kernel.front().front());
-    split(kernel, schedule.getProducerWarps());
+    if (!rings.empty())
+      split(kernel, schedule.getProducerWarps());
   }
 };
 

@@ -30,7 +30,7 @@ struct LowerPointers : impl::BlockLowerPointersBase<LowerPointers> {
         function.setType(FunctionType::get(
             op->getContext(), llvm::map_to_vector(function.getArgumentTypes(), lowered),
             llvm::map_to_vector(function.getResultTypes(), lowered)));
-      if (isa<PtrCastOp, MultipleOfOp, AsSignedOp>(op)) {
+      if (isa<PtrCastOp, MultipleOfOp, PromiseOp, AsSignedOp>(op)) {
         op->replaceAllUsesWith(op->getOperands());
         op->erase();
       }

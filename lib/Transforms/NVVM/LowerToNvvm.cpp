@@ -1,3 +1,7 @@
+// Prepares per-thread code for upstream's conversions to LLVM and NVVM. It lowers the ops that they
+// do not know, and those that they would lower to something slower, and gives the kernel the
+// attributes of its launch.
+
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/NVVM/Assembly.h"
@@ -85,7 +89,6 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
         return results ? std::optional(Results(*results)) : std::nullopt;
       })
       .Case<arith::SIToFPOp, arith::UIToFPOp>([&](auto) { return ifAny(convertInteger(b, op)); })
-      .Case([&](vector::FromElementsOp op) { return ifAny(computeInPairs(b, op)); })
       .Case([&](SharedAllocOp op) {
         Value base = b.make<LLVM::PtrToIntOp>(b.getI32Type(), b.make<LLVM::AddressOfOp>(shared));
         return op.getOffset()
@@ -136,6 +139,8 @@ void convertKernel(func::FuncOp kernel, LaunchAttr launch) {
     function->setAttr("nvvm.cluster_dim", b.getDenseI32ArrayAttr({cluster, 1, 1}));
   if (int64_t blocks = scheduleOf(kernel).getResidentBlocks())
     function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(blocks));
+  if (int64_t registers = scheduleOf(kernel).getMaxRegisters())
+    function->setAttr("nvvm.maxnreg", b.getI32IntegerAttr(registers));
   for (auto [number, parameter] : llvm::enumerate(type.getParams()))
     if (isa<LLVM::LLVMPointerType>(parameter)) {
       function.setArgAttr(number, "llvm.byval",
@@ -166,6 +171,7 @@ struct LowerToNvvm : impl::BlockLowerToNvvmBase<LowerToNvvm> {
         b.make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(b.getI8Type(), 0), false,
                                LLVM::Linkage::External, kSharedName, Attribute(), 1024, 3);
     kernel->moveAfter(shared);
+    kernel.walk(computeInPairs);
     WalkResult walk = kernel.walk([&](Operation *op) {
       std::optional<Results> results = lower(op, shared);
       if (!results || failed(*results))

@@ -13,6 +13,12 @@ std::pair<Value, int64_t> wordOfByte(Value byte) {
   return {cast.getArg(), extract.getStaticPosition()[0]};
 }
 
+/// Each digit of `selector` names one of the eight bytes, from the lowest of `low` on.
+static Value pickBytes(ScalarBuilder &b, Value low, Value high, int64_t selector) {
+  return b.make<NVVM::PermuteOp>(b.getI32Type(), low, high, b.i32(selector),
+                                 NVVM::PermuteMode::DEFAULT);
+}
+
 /// Only the conversion from 32 bits to f32 runs at the speed of other arithmetic.
 Value convertInteger(ScalarBuilder &b, Operation *op) {
   Value source = op->getOperand(0), wide;
@@ -29,10 +35,7 @@ Value convertInteger(ScalarBuilder &b, Operation *op) {
     if (auto [word, place] = wordOfByte(source); word) {
       Value all =
           b.bitXor(b.resize(word, b.getI32Type(), false), isSigned ? int32_t(0x80808080) : 0);
-      sum =
-          b.make<LLVM::CallIntrinsicOp>(b.getI32Type(), b.getStringAttr("llvm.nvvm.prmt"),
-                                        ValueRange{all, b.i32(kTwoToThe23), b.i32(0x7440 + place)})
-              .getResult(0);
+      sum = pickBytes(b, all, b.i32(kTwoToThe23), 0x7440 + place);
     }
     wide = b.make<arith::SubFOp>(b.bitcast(sum, b.getF32Type()), b.bitcast(bias, b.getF32Type()));
   } else if (bits == 32 && !type.isF32()) {
@@ -46,34 +49,151 @@ Value convertInteger(ScalarBuilder &b, Operation *op) {
   return !wide || type.isF32() ? wide : b.make<arith::TruncFOp>(type, wide);
 }
 
-static bool areAlike(Value low, Value high) {
-  Operation *first = low.getDefiningOp(), *second = high.getDefiningOp();
-  return isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp>(first) && second &&
-         first->getName() == second->getName() && first->hasOneUse() && second->hasOneUse() &&
-         first->getAttrDictionary() == second->getAttrDictionary();
+namespace {
+
+/// Where the lowest bits of an integer come from: those of `word` from `offset` up.
+struct Field {
+  Value word;
+  int64_t offset = 0;
+};
+
+/// Looks through the shifts, masks and conversions that leave those `width` bits as they are.
+Field fieldOf(Value integer, int64_t width) {
+  for (Field field{integer};;) {
+    Operation *op = field.word.getDefiningOp();
+    if (auto [word, place] = wordOfByte(field.word); word)
+      return {word, field.offset + 8 * place};
+    if (!op || op->getNumOperands() == 0 || !op->getOperand(0).getType().isSignlessInteger())
+      return field;
+    int64_t bits = op->getOperand(0).getType().getIntOrFloatBitWidth(), offset = field.offset;
+    auto other = op->getNumOperands() == 2 ? constantOf(op->getOperand(1)) : std::nullopt;
+    int64_t wanted = llvm::maxUIntN(width) << offset;
+    if (isa<arith::ShRSIOp, arith::ShRUIOp>(op) && other >= 0 && other < bits)
+      offset += *other;
+    else if (isa<arith::ShLIOp>(op) && other >= 0 && other < bits)
+      offset -= *other;
+    else if (!isa<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op) &&
+             !(isa<arith::AndIOp>(op) && other && (*other & wanted) == wanted))
+      return field;
+    if (offset < 0 || offset + width > bits || bits > 32)
+      return field;
+    field = {op->getOperand(0), offset};
+  }
 }
 
-static Value pair(ScalarBuilder &b, Type type, Value low, Value high, int depth) {
-  if (depth > 16 || !areAlike(low, high))
-    return b.make<vector::FromElementsOp>(type, ValueRange{low, high});
-  Operation *first = low.getDefiningOp(), *second = high.getDefiningOp();
-  Value operands[2];
-  for (int i : {0, 1})
-    operands[i] = pair(b, type, first->getOperand(i), second->getOperand(i), depth + 1);
-  Operation *both = b.clone(*first);
-  both->setOperands(operands);
-  both->getResult(0).setType(type);
-  return both->getResult(0);
-}
+/// Computes two 16-bit floats side by side.
+class Pairing {
+public:
+  Pairing(ScalarBuilder &b, VectorType type) : b(b), type(type) {}
+
+  /// Null if the two are not computed alike.
+  Value build(Value low, Value high, int depth = 0) {
+    if (Value converted = fromSmallIntegers(low, high))
+      return converted;
+    Operation *first = low.getDefiningOp(), *second = high.getDefiningOp();
+    bool areAlike = isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp>(first) && second &&
+                    first->getName() == second->getName() && first->hasOneUse() &&
+                    second->hasOneUse() &&
+                    first->getAttrDictionary() == second->getAttrDictionary();
+    if (depth > 16 || !areAlike)
+      return nullptr;
+    Value operands[2];
+    for (int i : {0, 1}) {
+      Value halves[] = {first->getOperand(i), second->getOperand(i)};
+      if (!(operands[i] = build(halves[0], halves[1], depth + 1)))
+        operands[i] = b.make<vector::FromElementsOp>(type, halves);
+    }
+    Operation *both = b.clone(*first);
+    both->setOperands(operands);
+    both->getResult(0).setType(type);
+    return both->getResult(0);
+  }
+
+private:
+  /// The `arith.sitofp` or `arith.uitofp` behind any conversions between floats.
+  static Operation *conversionBehind(Value value) {
+    Operation *op = value.getDefiningOp();
+    while (isa_and_nonnull<arith::ExtFOp, arith::TruncFOp>(op))
+      op = op->getOperand(0).getDefiningOp();
+    return isa_and_nonnull<arith::SIToFPOp, arith::UIToFPOp>(op) ? op : nullptr;
+  }
+
+  /// The bits that all these integers fit, as signed or as unsigned ones.
+  int64_t widthOf(ArrayRef<Value> integers, bool isSigned) {
+    unsigned width = 1;
+    for (Value integer : integers) {
+      ConstantIntRanges range = ranges.get(integer);
+      width = isSigned ? std::max({width, range.smin().getSignificantBits(),
+                                   range.smax().getSignificantBits()})
+                       : std::max(width, range.umax().getActiveBits());
+    }
+    return width;
+  }
+
+  /// The float whose last bit counts 1. A natural number that is put in its fraction adds itself.
+  int64_t unitFloat() const { return type.getElementType().isF16() ? 0x6400 : 0x4300; }
+  int64_t widestField() const { return type.getElementType().isF16() ? 8 : 7; }
+  Value twice(int64_t half) { return b.i32(int32_t(half << 16 | half)); }
+  Value asFloats(Value word) { return b.value<LLVM::BitcastOp>(type, word); }
+
+  /// The lowest `width` bits of two integers, exclusive-ored with `bias`, as floats.
+  Value biased(Value low, Value high, int64_t width, int64_t bias) {
+    Field fields[] = {fieldOf(low, width), fieldOf(high, width)};
+    auto bytesOf = [&](Field field) {
+      return b.shr(b.resize(field.word, b.getI32Type(), false), field.offset % 8);
+    };
+    Value both = pickBytes(b, bytesOf(fields[0]), bytesOf(fields[1]),
+                           fields[0].offset / 8 | (4 + fields[1].offset / 8) << 8);
+    return asFloats(b.bitXor(b.bitAnd(both, twice(llvm::maxUIntN(width))), twice(bias)));
+  }
+
+  Value fromSmallIntegers(Value low, Value high) {
+    Operation *first = conversionBehind(low), *second = conversionBehind(high);
+    if (!first || !second || first->getName() != second->getName())
+      return nullptr;
+    Value integers[] = {first->getOperand(0), second->getOperand(0)};
+    if (integers[0].getType().isInteger(1) || integers[1].getType().isInteger(1))
+      return nullptr;
+    bool isSigned = isa<arith::SIToFPOp>(first) &&
+                    !(ranges.isNonnegative(integers[0]) && ranges.isNonnegative(integers[1]));
+    int64_t width = widthOf(integers, isSigned);
+    if (width > widestField())
+      return nullptr;
+
+    // In a weight less its zero point, the two biases cancel.
+    auto lows = integers[0].getDefiningOp<arith::SubIOp>();
+    auto highs = integers[1].getDefiningOp<arith::SubIOp>();
+    if (isSigned && lows && highs) {
+      int64_t parts =
+          widthOf({lows.getLhs(), lows.getRhs(), highs.getLhs(), highs.getRhs()}, false);
+      if (parts < std::min<int64_t>(widestField() + 1, lows.getType().getIntOrFloatBitWidth()))
+        return b.make<arith::SubFOp>(biased(lows.getLhs(), highs.getLhs(), parts, unitFloat()),
+                                     biased(lows.getRhs(), highs.getRhs(), parts, unitFloat()));
+    }
+    // Flipping its sign bit makes a signed number a natural one.
+    int64_t bias = unitFloat() | int64_t(isSigned) << (width - 1);
+    return b.make<arith::SubFOp>(biased(integers[0], integers[1], width, bias),
+                                 asFloats(twice(bias)));
+  }
+
+  ScalarBuilder &b;
+  VectorType type;
+  RangeAnalysis ranges;
+};
+
+} // namespace
 
 /// ptxas pairs them too, but not with their neighbours in memory, and then has to shuffle bytes.
-Value computeInPairs(ScalarBuilder &b, vector::FromElementsOp op) {
+void computeInPairs(vector::FromElementsOp op) {
   Type element = op.getType().getElementType();
   ValueRange halves = op.getElements();
-  if (!(element.isF16() || element.isBF16()) || halves.size() != 2 ||
-      !areAlike(halves[0], halves[1]))
-    return nullptr;
-  return pair(b, op.getType(), halves[0], halves[1], 0);
+  if (!(element.isF16() || element.isBF16()) || halves.size() != 2)
+    return;
+  ScalarBuilder b(op);
+  if (Value both = Pairing(b, op.getType()).build(halves[0], halves[1])) {
+    op.replaceAllUsesWith(both);
+    op.erase();
+  }
 }
 
 } // namespace mlir::block

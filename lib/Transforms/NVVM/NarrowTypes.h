@@ -13,8 +13,9 @@ std::pair<Value, int64_t> wordOfByte(Value byte);
 /// The result of an `arith.sitofp` or an `arith.uitofp`, or null if LLVM's way is as good.
 Value convertInteger(ScalarBuilder &b, Operation *op);
 
-/// Two 16-bit floats, computed side by side as far back as their ops match. Null if none do.
-Value computeInPairs(ScalarBuilder &b, vector::FromElementsOp op);
+/// Computes two 16-bit floats side by side, as far back as their ops match. Small integers become
+/// such a pair with no conversion at all.
+void computeInPairs(vector::FromElementsOp op);
 
 } // namespace mlir::block
 

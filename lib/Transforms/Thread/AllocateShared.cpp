@@ -45,7 +45,8 @@ struct AllocateShared : impl::BlockAllocateSharedBase<AllocateShared> {
       annotation::launch.set(getOperation(),
                              LaunchAttr::get(&getContext(), launch.getThreads(), placement.bytes,
                                              launch.getCluster(), launch.getPersistent(),
-                                             launch.getTensorMaps()));
+                                             launch.getTensorMaps(), launch.getWaves(),
+                                             launch.getMerged()));
   }
 };
 

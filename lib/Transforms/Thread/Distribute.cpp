@@ -311,7 +311,8 @@ LogicalResult Distributor::run() {
   ArrayAttr maps = tensorMaps.empty() ? nullptr : getArrayAttr(llvm::to_vector(tensorMaps.keys()));
   annotation::launch.set(kernel->getParentOp(),
                          getAttr<LaunchAttr>(threads, /*shared_bytes=*/0, isClustered ? 2 : 1,
-                                             schedule.getPersistent(), maps));
+                                             schedule.getPersistent(), maps, schedule.getWaves(),
+                                             mergedPrograms(kernel)));
   kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (op->getNumResults() && op->getNumRegions() == 0 && isOpTriviallyDead(op))
       op->erase();

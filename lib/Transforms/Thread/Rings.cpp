@@ -193,7 +193,7 @@ void Distributor::lowerPop(PopOp op) {
 void Distributor::lowerRelease(ReleaseOp op) {
   Ring ring = rings[op.getRing()];
   if (ring.op.getKind() == RingKind::Inline)
-    return;
+    return touch(ring.op.getSpare() ? ring.tiles.buffer : nullptr, false);
   if (isReadByThreads(ring.op)) {
     // The other block's producer may refill this slot.
     if (ring.op.getMulticast())

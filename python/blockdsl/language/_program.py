@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from .._mlir import ir
 from .._mlir.dialects import block
+from . import _values
 from ._arithmetic import minimum
-from ._ir import LanguageError, OpClass
+from ._ir import LanguageError, OpClass, builder
 from ._tensor import (
     Integer,
     Integers,
     Operand,
     Sign,
+    append,
     emit_inferred,
     static_choice,
     static_int,
@@ -96,28 +98,55 @@ class static_range:
 
 
 def multiple_of(input: Operand, values: Integers) -> Operand:
-    """Promises that a scalar is a multiple of `values`. On a block it has no effect."""
-    factors = static_ints(values, "the factor of `multiple_of`")
-    if any(factor < 1 for factor in factors):
-        raise LanguageError(f"the factor of `multiple_of` must be positive, not {values}")
-    if not isinstance(input, tensor) or input.shape or input._known is not None:
+    """Promises that a scalar is a multiple of `values`, in bytes for a pointer.
+
+    For a block there is one factor for each axis. It is about the first of each run of consecutive
+    values along that axis, or about every element if there are no such runs.
+    """
+    factors = _promised_numbers("multiple_of", input, values)
+    if not isinstance(input, tensor) or input._known is not None:
         return input
-    if input.dtype.is_floating() or len(factors) != 1:
-        raise LanguageError("`multiple_of` takes an integer or a pointer, and one factor an axis")
+    if input.shape:
+        return _promise(input, multiple=factors)
     result = emit_inferred(block.MultipleOfOp, input.dtype, (), input, factors[0])
     result._sign = input._sign
     return result
 
 
 def max_contiguous(input: Operand, values: Integers) -> Operand:
-    """A hint that has no effect: the compiler works out contiguity itself."""
-    return input
+    """Promises that along each axis, runs of that many values count up by one."""
+    lengths = _promised_numbers("max_contiguous", input, values)
+    return _promise(input, contiguous=lengths) if isinstance(input, tensor) else input
 
 
 def max_constancy(input: Operand, values: Integers) -> Operand:
-    """A hint that has no effect: the compiler works out constancy itself."""
-    return input
+    """Promises that along each axis, runs of that many values are equal."""
+    lengths = _promised_numbers("max_constancy", input, values)
+    return _promise(input, constant=lengths) if isinstance(input, tensor) else input
+
+
+def _promised_numbers(function: str, input: Operand, values: Integers) -> tuple[int, ...]:
+    numbers = static_ints(values, f"each number of `{function}`")
+    if not numbers or not all(0 < number < 2**63 for number in numbers):
+        raise LanguageError(f"the numbers of `{function}` must be positive, not {values}")
+    if isinstance(input, tensor) and not input.shape:
+        if function == "multiple_of" and (input.dtype.is_floating() or len(numbers) != 1):
+            raise LanguageError("`multiple_of` takes an integer or a pointer, and one factor an axis")
+    return numbers
+
+
+def _promise(input: tensor, **given: tuple[int, ...]) -> tensor:
+    """A promise about floats, or one that does not give a number for each axis, says nothing."""
+    rank = len(input.shape)
+    if input.dtype.is_floating() or any(len(numbers) != rank for numbers in given.values()):
+        return input
+    kinds = (list(given.get(kind, [1] * rank)) for kind in ("multiple", "contiguous", "constant"))
+    result = emit_inferred(block.PromiseOp, input.dtype, input.shape, input, *kinds)
+    result._sign = input._sign
+    return result
 
 
 def assume(cond: Operand) -> None:
-    """A hint that has no effect."""
+    """Promises that `cond` is true. The compiler learns from `x >= 0` and `x % 16 == 0`."""
+    if isinstance(cond, tensor) and not builder().combiner:
+        append(block.AssumeOp, _values.condition(cond))

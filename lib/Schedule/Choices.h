@@ -1,0 +1,35 @@
+// The fields of `#block.choices`, in a form that can be changed. What is empty is still open.
+
+#ifndef BLOCKDSL_SCHEDULE_CHOICES_H
+#define BLOCKDSL_SCHEDULE_CHOICES_H
+
+#include "dialect/Block.h"
+
+namespace mlir::block {
+
+struct Choices {
+  static Choices of(ModuleOp module) {
+    ChoicesAttr given = annotation::choices.on(module);
+    if (!given)
+      return {};
+    auto read = [](int64_t value) { return value < 0 ? std::nullopt : std::optional(value); };
+    return {read(given.getWarps()),  read(given.getStages()),    read(given.getProducers()),
+            read(given.getBlocks()), read(given.getRegisters()), read(given.getPersistent()),
+            read(given.getOrder()),  read(given.getMerge()),     read(given.getPrefetch())};
+  }
+
+  void record(ModuleOp module) const {
+    auto field = [](std::optional<int64_t> choice) { return choice.value_or(-1); };
+    annotation::choices.set(module, ChoicesAttr::get(module.getContext(), field(warps),
+                                                     field(stages), field(producers), field(blocks),
+                                                     field(registers), field(persistent),
+                                                     field(order), field(merge), field(prefetch)));
+  }
+
+  std::optional<int64_t> warps, stages, producers, blocks, registers, persistent, order, merge,
+      prefetch;
+};
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_SCHEDULE_CHOICES_H

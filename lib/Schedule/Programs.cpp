@@ -1,0 +1,55 @@
+// Chooses whether each block loops over programs, and in which order.
+//
+// With producer warps, the loop lets them start on the next program during this one's last stores.
+// But a block's share is then fixed, which is fair only if all programs take equally long, or if
+// those with nothing to do lie together. In a grid of several axes, which is sized for the longest
+// sequence or the largest group, they lie in between. If they are light, starting them can take
+// longer than the real work, so there the loop skips them, in a few waves of blocks.
+
+#include "lib/Analysis/Programs.h"
+#include "lib/Analysis/Origins.h"
+#include "lib/Schedule/Plan.h"
+#include "lib/Schedule/Thresholds.h"
+
+namespace mlir::block {
+
+/// As the choice `persistent`.
+static int64_t choosePersistence(const Plan &plan) {
+  if (plan.dots.empty() || mayWaitForOthers(plan.kernel) || observesWarps(plan.kernel))
+    return 0;
+  Work work = workOfPrograms(plan.kernel);
+  bool hasOneAxis = axesUsedBy(plan.kernel).size() <= 1;
+  if (work == Work::EqualOrNone && !hasOneAxis)
+    return plan.producerWarps > 0 ? 0 : threshold::kWavesOfUnevenBlocks;
+  return plan.producerWarps > 0 && work != Work::Unequal;
+}
+
+/// Whether programs stand in rows and columns, each of which shares an operand, and run row by row.
+/// Those that run together then need all of one operand, which may not fit the L2 cache.
+static bool runsRowByRow(const Plan &plan) {
+  if (plan.dots.empty() ||
+      llvm::any_of(plan.dots, [](const PlannedDot &d) { return !isAlone(d.op); }))
+    return false;
+  // An author who multiplies the length of a row has made bands already.
+  if (Value length = programsInRow(plan.kernel))
+    return !length.getDefiningOp<arith::MulIOp>();
+  bool onlyOn[2] = {false, false};
+  for (const RingPlan &ring : plan.rings) {
+    Slice slice(plan.kernel);
+    slice.add(ring.feeds[0].load.op);
+    SetVector<int64_t> axes = axesUsedBy(slice);
+    for (int axis : {0, 1})
+      onlyOn[axis] |= axes.contains(axis) && !axes.contains(1 - axis);
+  }
+  return onlyOn[0] && onlyOn[1];
+}
+
+void planPrograms(Plan &plan) {
+  int64_t waves = plan.choices.persistent ? *plan.choices.persistent : choosePersistence(plan);
+  plan.persistent = waves > 0;
+  plan.waves = waves > 1 ? waves : 0;
+  if (plan.persistent)
+    plan.order = plan.choices.order.value_or(runsRowByRow(plan) ? threshold::kRowsInBand : 1);
+}
+
+} // namespace mlir::block

@@ -1,0 +1,141 @@
+// The launcher says which arguments are aligned, but nothing says so of a pointer, a stride or a
+// limit that the kernel loads. They nearly always are. Where that would widen a large access, this
+// pass tests them, and keeps the access as it was for when they are not:
+//
+//     p = load(table); n = load(sizes)       if p % 16 == 0 and n % 8 == 0:
+//     load(p + rows * n + columns)             load(multiple_of(p, 16) + rows * multiple_of(n, 8) +
+//     ...)
+//                                            else:
+//                                              load(p + rows * n + columns)
+//
+// If no axis has a stride of 1, it guesses that the last stride to be loaded is. A loop is tested
+// once for all its accesses, so that they can still be made ahead.
+
+#include "lib/Analysis/ControlFlow.h"
+#include "lib/Analysis/Target.h"
+#include "lib/Analysis/Widths.h"
+#include "lib/Transforms/Block/Versions.h"
+#include "lib/Transforms/Passes.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
+
+namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKTESTALIGNMENT
+#include "lib/Transforms/Passes.h.inc"
+
+namespace {
+
+/// A smaller block gives the threads of four warps too few elements each for a vector.
+constexpr int64_t kSmallestBlock = 512;
+/// Each scalar costs another analysis of the access, and makes the test less likely to pass.
+constexpr size_t kMostScalars = 8;
+
+/// The loaded scalars that an access's addresses and mask are computed from, in program order.
+SetVector<Operation *> loadedScalars(const Access &access) {
+  SetVector<Value> sources;
+  sources.insert(access.address);
+  if (access.mask)
+    sources.insert(access.mask);
+  SetVector<Operation *> loads;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Value value = sources[i];
+    Operation *op = ownerOf(value);
+    if (isa<LoadOp>(op) && (value.getType().isInteger(32) || value.getType().isInteger(64)))
+      loads.insert(op);
+    else if (op == access.op->getParentOp() && isa<scf::ForOp>(op))
+      for (OpOperand *source : signedSourcesOf(value))
+        sources.insert(source->get());
+    else if (isPure(op) && op->getNumRegions() == 0)
+      sources.insert_range(op->getOperands());
+  }
+  return topologicalSort(loads);
+}
+
+/// The fewest guesses that make the access as wide as any can; none if they do not help.
+SmallVector<Guess> guessFor(const Access &access, RunAnalysis &runs) {
+  auto widthWith = [&](ArrayRef<Guess> guesses) {
+    runs.suppose(guesses);
+    return widestVectors(runs, access).width;
+  };
+  SmallVector<Guess> guesses;
+  for (Operation *load : loadedScalars(access)) {
+    bool isPointer = llvm::any_of(load->getUsers(), llvm::IsaPred<PtrCastOp>);
+    guesses.push_back({load->getResult(0), kVectorBytes / (isPointer ? 1 : access.bytes())});
+  }
+  int64_t widest = kVectorBytes / access.bytes();
+  if (guesses.empty() || guesses.size() > kMostScalars || widthWith({}) == widest)
+    return {};
+  for (size_t stride = guesses.size(); widthWith(guesses) < widest;) {
+    if (stride < guesses.size())
+      guesses[stride].factor = widest;
+    do {
+      if (stride-- == 0)
+        return {};
+    } while (llvm::any_of(guesses[stride].scalar.getUsers(), llvm::IsaPred<PtrCastOp>));
+    guesses[stride].factor.reset();
+  }
+  for (size_t i = guesses.size(); i-- > 0;) {
+    SmallVector<Guess> fewer = guesses;
+    fewer.erase(fewer.begin() + i);
+    if (widthWith(fewer) == widest)
+      guesses = fewer;
+  }
+  return guesses;
+}
+
+/// What gets a second version: an access, or the loop around it.
+struct Tested {
+  /// False if the guesses contradict earlier ones.
+  bool add(ArrayRef<Guess> more) {
+    for (const Guess &guess : more)
+      if (auto *old = factors.find(guess.scalar);
+          old != factors.end() && old->second.has_value() != guess.factor.has_value())
+        return false;
+    for (const Guess &guess : more)
+      factors[guess.scalar] = std::max(factors[guess.scalar], guess.factor);
+    return true;
+  }
+
+  SmallVector<Operation *> accesses;
+  llvm::MapVector<Value, std::optional<int64_t>> factors;
+};
+
+struct TestAlignment : impl::BlockTestAlignmentBase<TestAlignment> {
+  void runOnOperation() override {
+    if (!chipOf(getOperation()).isGpu())
+      return;
+    RunAnalysis runs(getOperation());
+    llvm::MapVector<Operation *, Tested> tested;
+    getOperation()->walk([&](Operation *op) {
+      auto access = Access::of(op);
+      if (!access || access->isTile() || access->isVolatile() ||
+          llvm::product_of(access->shape()) < kSmallestBlock)
+        return;
+      SmallVector<Guess> guesses = guessFor(*access, runs);
+      if (guesses.empty())
+        return;
+      auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+      bool takesLoop = loop && llvm::all_of(guesses, [&](const Guess &guess) {
+                         return loop.isDefinedOutsideOfLoop(guess.scalar);
+                       });
+      Tested &unit = tested[takesLoop ? loop : op];
+      if (unit.add(guesses))
+        unit.accesses.push_back(op);
+    });
+    // Building an op's versions erases what it holds, so what lies within another is left alone.
+    tested.remove_if([units = DenseSet<Operation *>(llvm::from_range, tested.keys())](auto &entry) {
+      for (Operation *outer = entry.first; (outer = outer->getParentOp());)
+        if (units.contains(outer))
+          return true;
+      return false;
+    });
+    for (auto &[op, unit] : tested) {
+      Versions versions(op, addressArithmetic(op, unit.accesses));
+      for (auto [scalar, factor] : unit.factors)
+        versions.require({scalar, factor});
+      versions.build();
+    }
+  }
+};
+
+} // namespace
+} // namespace mlir::block
