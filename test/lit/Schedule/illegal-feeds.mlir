@@ -381,3 +381,58 @@ module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+module attributes {block.schedule = #block.schedule<warps = 4>} {
+  func.func @inline_outside_a_loop(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}) {
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    // expected-error @below {{an inline feed must stand directly in an scf.for}}
+    %x = block.load_tile %in strides[%row, %unit] limits[%c64, %c64]
+        {block.feed = #block.feed<ring = 0, kind = inline, depth = 3>} : !f16 -> !tile
+    %d = linalg.contract indexing_maps = #product
+        {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+        ins(%x, %x : !tile, !tile) outs(%zero : !acc) -> !acc
+    block.store_tile %out, %d strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+module attributes {block.schedule = #block.schedule<warps = 4>} {
+  func.func @inline_in_an_unsigned_loop(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    // expected-error @below {{its bounds are unsigned}}
+    %sum = scf.for unsigned %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = inline, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
