@@ -4,6 +4,11 @@
 // RUN: not blockdsl-opt %s --block-set-target=target=sm_70 2>&1 | FileCheck %s --check-prefix=TARGET
 // RUN: not blockdsl-opt %s --block-set-target=num-warps=33 2>&1 | FileCheck %s --check-prefix=RANGE
 // RUN: not blockdsl-opt %s --block-set-target=num-stages=-1 2>&1 | FileCheck %s --check-prefix=RANGE
+// RUN: blockdsl-opt %s --block-set-target='schedule={warps=8,producers=0}' | FileCheck %s --check-prefix=CHOICES
+// RUN: not blockdsl-opt %s --block-set-target='schedule={wraps=8}' 2>&1 | FileCheck %s --check-prefix=MISSPELT
+
+// CHOICES: block.choices = #block.choices<warps = 8, producers = 0>
+// MISSPELT: error: in the option `schedule`, {{.+}}wraps
 
 // CHECK: module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3>}
 

@@ -10,8 +10,8 @@
 !offsets = tensor<64x64xi32>
 
 // CHECK-LABEL: func @rows_wrap
-// CHECK: %[[INSIDE:.+]] = arith.andi
-// CHECK: scf.if %[[INSIDE]]
+// CHECK: arith.cmpi slt
+// CHECK: scf.if %
 // CHECK-NOT: arith.remsi
 // CHECK:   block.dot
 // CHECK: } else {

@@ -129,8 +129,8 @@ module attributes {block.schedule = #block.schedule<warps = 32, wanted_blocks = 
 
 // -----
 
-// expected-error @below {{a persistent kernel needs producer warps}}
-module attributes {block.schedule = #block.schedule<warps = 4, persistent = true>} {}
+// expected-error @below {{only a persistent kernel has waves or an order}}
+module attributes {block.schedule = #block.schedule<warps = 4, order = 8>} {}
 
 // -----
 
@@ -206,3 +206,33 @@ module attributes {block.host_launch = #block.host_launch<stack_bytes = 0, sites
 
 // expected-error @below {{stack_bytes must be from 0 to}}
 module attributes {block.host_launch = #block.host_launch<stack_bytes = -1>} {}
+
+// -----
+
+// expected-error @below {{waves must be from 0 to 64, not 65}}
+module attributes {block.schedule = #block.schedule<warps = 4, persistent = true, waves = 65>} {}
+
+// -----
+
+// expected-error @below {{max_registers must be from 24 to 255, not 256}}
+module attributes {block.schedule = #block.schedule<warps = 4, max_registers = 256>} {}
+
+// -----
+
+// expected-error @below {{max_registers rules out handing registers over}}
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 4, consumer_registers = 232, max_registers = 128>} {}
+
+// -----
+
+// expected-error @below {{producers must be from 0 to 1, not 2}}
+module attributes {block.choices = #block.choices<producers = 2>} {}
+
+// -----
+
+// expected-error @below {{merge must be from 1 to 1024, not 0}}
+module attributes {block.choices = #block.choices<merge = 0>} {}
+
+// -----
+
+// expected-error @below {{block.merged must be from 1 to 1024, not 0}}
+module attributes {block.merged = 0} {}

@@ -221,3 +221,19 @@ func.func @histogram_matrix_of_bins(%x: tensor<8xi32>) {
   %0 = block.histogram %x : tensor<8xi32> -> tensor<2x2xi32>
   return
 }
+
+// -----
+
+func.func @promise_about_floats(%x: tensor<8xf32>) {
+  // expected-error @below {{takes integers or pointers}}
+  %0 = block.promise %x multiple [4] contiguous [1] constant [1] : tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @promise_for_two_axes(%x: tensor<8xi32>) {
+  // expected-error @below {{needs one positive number of each kind for each axis}}
+  %0 = block.promise %x multiple [4, 4] contiguous [1] constant [1] : tensor<8xi32>
+  return
+}

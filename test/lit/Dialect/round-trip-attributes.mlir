@@ -4,6 +4,9 @@
 // CHECK: #block.target<chip = "sm_86", num_warps = 8, num_stages = 2, tma = false, multicast = true, reserved_bytes = 64>
 module attributes {test.value = #block.target<chip = "sm_86", num_warps = 8, num_stages = 2, tma = false, multicast = true, reserved_bytes = 64>} {}
 
+// CHECK: #block.choices<warps = 8, stages = 2, producers = 0, persistent = 4, order = 8>
+module attributes {test.value = #block.choices<warps = 8, stages = 2, producers = 0, persistent = 4, order = 8>} {}
+
 // CHECK: #block.schedule<warps = 8, producer_warps = 4, persistent = true, consumer_registers = 232, producer_registers = 40>
 module attributes {test.value = #block.schedule<warps = 8, producer_warps = 4, persistent = true, consumer_registers = 232, producer_registers = 40>} {}
 

@@ -177,3 +177,12 @@ func.func @threads(%p: i64, %ok: i1, %w: i32, %f: f32) {
   %2:2 = block.ptx.pin %f, %w : f32, i32 -> f32, i32
   return
 }
+
+// CHECK-LABEL: func @promises
+func.func @promises(%i: tensor<8x64xi32>, %holds: i1) {
+  // CHECK: block.promise %arg0 multiple [1, 16] contiguous [1, 64] constant [8, 1] : tensor<8x64xi32>
+  %0 = block.promise %i multiple [1, 16] contiguous [1, 64] constant [8, 1] : tensor<8x64xi32>
+  // CHECK: block.assume %arg1 : i1
+  block.assume %holds : i1
+  return
+}

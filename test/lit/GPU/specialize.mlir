@@ -258,7 +258,7 @@ module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 
 
 // The user's grid arrives as three more arguments.
 // CHECK-LABEL: func @persistent
-// CHECK-SAME: %arg2: i32, %[[X:[a-z0-9]+]]: i32, %{{[a-z0-9]+}}: i32, %{{[a-z0-9]+}}: i32)
+// CHECK-SAME: %arg2: i32, %[[X:[a-z0-9]+]]: i32 {block.nonnegative}, %arg4: i32 {{.+}}, %arg5: i32
 // CHECK: consumer
 // CHECK: } {block.programs}
 // CHECK: producer
@@ -312,6 +312,43 @@ module attributes {block.schedule = #block.schedule<warps = 4>} {
     %zero = arith.constant dense<0.0> : !acc
     %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
       %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// CHECK-LABEL: func @persistent_without_producers
+// CHECK-NOT: block.{{(specialize|program_id)}}
+// CHECK: gpu.block_id
+// CHECK: scf.for
+// CHECK:   block.mma
+// CHECK: } {block.programs}
+module attributes {block.schedule = #block.schedule<warps = 4, persistent = true>} {
+  func.func @persistent_without_producers(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %offset = arith.muli %pid, %c64 : i32
+    %mine = block.addptr %in, %offset : !f16, i32
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %mine, %k : !f16, i32
       %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = linalg.contract indexing_maps = #product
           {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}

@@ -94,7 +94,7 @@ module attributes {block.launch = #block.launch<threads = 128>} {
 module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @integers_to_floats
   func.func @integers_to_floats(%word: i32, %short: i16) {
-    // CHECK: llvm.call_intrinsic "llvm.nvvm.prmt"
+    // CHECK: nvvm.prmt
     // CHECK: %[[WIDE:.+]] = arith.subf {{.+}} : f32
     // CHECK: arith.truncf %[[WIDE]] : f32 to f16
     %bytes = llvm.bitcast %word : i32 to vector<4xi8>
