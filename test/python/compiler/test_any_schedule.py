@@ -50,7 +50,7 @@ def reschedule(rng, text):
 
     warps = rng.choice([2, 4, 4, 4, 8, 8])
     has_producers = "block.feed" in text and chance(0.7)
-    persistent = has_producers and chance()
+    persistent = chance()
     rings, inline_depth, store_buffers = itertools.count(), rng.randint(2, 4), rng.randint(1, 3)
 
     def schedule(_):
@@ -60,6 +60,8 @@ def reschedule(rng, text):
             warps=warps,
             producer_warps=producer_warps,
             persistent=persistent,
+            waves=rng.choice([0, 0, 2]) if persistent else 0,
+            order=rng.choice([1, 2, 8]) if persistent else 1,
             consumers_recompute=chance(),
             producers_recompute=chance(),
         )
@@ -92,6 +94,7 @@ def reschedule(rng, text):
         return record(
             "loop_plan",
             delay_last_dot=chance(0.7),
+            spare_slot=chance(),
             operand_registers=rng.choice([0, 200]),
             prefetch_registers=rng.choice([0, 200]),
         )
