@@ -1,6 +1,5 @@
 """A kernel that loads its pointers and strides gets a version for when they are aligned."""
 
-import pytest
 import torch
 from compiler.tensors import assert_equal, assert_nothing_else_is_written, small, window
 
