@@ -257,6 +257,9 @@ static LogicalResult verifyAccess(Op op, Value value, bool tile = false) {
       !element.isIntOrFloat())
     return op.emitOpError() << "cannot access " << element << " through "
                             << op.getAddress().getType();
+  auto kernel = op->template getParentOfType<func::FuncOp>();
+  if (kernel && op.getRoot() && *op.getRoot() >= kernel.getNumArguments())
+    return op.emitOpError("has a root that is no argument of its kernel");
   if (op.getAxis() && failed(expectAxis(op, *op.getAxis(), shapeOf(value).size())))
     return failure();
   if (op.getWidth() && (!op.getAxis() || !llvm::isPowerOf2_64(*op.getWidth()) ||

@@ -46,11 +46,11 @@ static StringRef whyNotMerged(Operation *op, RangeAnalysis &ranges) {
   }
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return isMap(generic) ? "" : "it has a generic that is no map";
-  bool isScalar =
-      llvm::none_of(op->getOperands(), isTensor) && isPure(op) && op->getNumResults() > 0;
+  bool isScalar = llvm::none_of(op->getOperands(), isTensor) && isMemoryEffectFree(op) &&
+                  op->getNumResults() > 0;
   bool isKnown = isScalar || op->hasTrait<OpTrait::IsTerminator>() ||
-                 isa<func::FuncOp, scf::IfOp, ConvertOp, tensor::ExtractOp>(op);
-  return isKnown ? "" : "it prints, asserts, counts a histogram or has a barrier";
+                 isa<func::FuncOp, scf::IfOp, BarrierOp, ConvertOp, tensor::ExtractOp>(op);
+  return isKnown ? "" : "it prints, asserts or counts a histogram";
 }
 
 StringRef whyNotMerged(func::FuncOp kernel) {

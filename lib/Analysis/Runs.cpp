@@ -132,7 +132,10 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
         return with(when(within(0) && in[0].nonnegative, 0), exact ? in[0].divisor / *by : 1,
                     meet(in[0], in[1]).nonnegative);
       })
-      .Case([&](arith::RemSIOp) {
+      .Case([&](arith::RemSIOp op) {
+        if (auto inner = op.getLhs().getDefiningOp<arith::RemSIOp>();
+            inner && inner.getRhs() == op.getRhs())
+          return in[0];
         Run run = with(when(within(0), 1), meet(in[0], in[1]).divisor, in[0].nonnegative);
         run.strayHead = within(0) && !in[0].nonnegative;
         return run;
@@ -195,7 +198,7 @@ static bool mayCountUp(Value block) {
     for (OpOperand *source : flowsInto(sources[i]))
       sources.insert(source->get());
     bool isScaled = isa_and_nonnull<arith::MulIOp>(op) && constantOf(op->getOperand(1)) > 1;
-    if (op && isPure(op) && !isScaled)
+    if (op && isMemoryEffectFree(op) && !isScaled)
       sources.insert_range(llvm::make_filter_range(op->getOperands(), isTensor));
   }
   return false;

@@ -41,13 +41,19 @@ SetVector<Operation *> loadedScalars(const Access &access) {
     Operation *op = ownerOf(value);
     if (isa<LoadOp>(op) && (value.getType().isInteger(32) || value.getType().isInteger(64)))
       loads.insert(op);
-    else if (op == access.op->getParentOp() && isa<scf::ForOp>(op))
+    else if (op == access.op->getParentOfType<scf::ForOp>())
       for (OpOperand *source : signedSourcesOf(value))
         sources.insert(source->get());
-    else if (isPure(op) && op->getNumRegions() == 0)
+    else if (isMemoryEffectFree(op) && op->getNumRegions() == 0)
       sources.insert_range(op->getOperands());
   }
   return topologicalSort(loads);
+}
+
+bool becomesPointer(Value integer) {
+  return llvm::any_of(integer.getUsers(), [](Operation *user) {
+    return isa<PtrCastOp>(user) || (isa<AsSignedOp>(user) && becomesPointer(user->getResult(0)));
+  });
 }
 
 /// The fewest guesses that make the access as wide as any can; none if they do not help.
@@ -58,8 +64,8 @@ SmallVector<Guess> guessFor(const Access &access, RunAnalysis &runs) {
   };
   SmallVector<Guess> guesses;
   for (Operation *load : loadedScalars(access)) {
-    bool isPointer = llvm::any_of(load->getUsers(), llvm::IsaPred<PtrCastOp>);
-    guesses.push_back({load->getResult(0), kVectorBytes / (isPointer ? 1 : access.bytes())});
+    Value scalar = load->getResult(0);
+    guesses.push_back({scalar, kVectorBytes / (becomesPointer(scalar) ? 1 : access.bytes())});
   }
   int64_t widest = kVectorBytes / access.bytes();
   if (guesses.empty() || guesses.size() > kMostScalars || widthWith({}) == widest)
@@ -70,7 +76,7 @@ SmallVector<Guess> guessFor(const Access &access, RunAnalysis &runs) {
     do {
       if (stride-- == 0)
         return {};
-    } while (llvm::any_of(guesses[stride].scalar.getUsers(), llvm::IsaPred<PtrCastOp>));
+    } while (becomesPointer(guesses[stride].scalar));
     guesses[stride].factor.reset();
   }
   for (size_t i = guesses.size(); i-- > 0;) {
@@ -113,7 +119,7 @@ struct TestAlignment : impl::BlockTestAlignmentBase<TestAlignment> {
       SmallVector<Guess> guesses = guessFor(*access, runs);
       if (guesses.empty())
         return;
-      auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+      auto loop = op->getParentOfType<scf::ForOp>();
       bool takesLoop = loop && llvm::all_of(guesses, [&](const Guess &guess) {
                          return loop.isDefinedOutsideOfLoop(guess.scalar);
                        });

@@ -5,7 +5,7 @@
 namespace mlir::block {
 
 static bool isIndexArithmetic(Operation *op) {
-  return op && isPure(op) && op->getNumRegions() == 0 && op->getNumResults() == 1 &&
+  return op && isMemoryEffectFree(op) && op->getNumRegions() == 0 && op->getNumResults() == 1 &&
          !isa<FloatType>(getElementTypeOrSelf(op->getResult(0))) && !isa<DotOp>(op);
 }
 

@@ -1,3 +1,7 @@
+// Finds a store that provably loses elements: its constant strides send two of them to one address,
+// both are certain to be stored, and nothing suggests that they are equal. The launcher turns the
+// warning into an exception.
+
 #include "lib/Analysis/Ranges.h"
 #include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Passes.h"
@@ -8,6 +12,42 @@ namespace mlir::block {
 
 namespace {
 using blockdsl::Shape;
+
+/// What a move by `delta` is for the source of an op that only rearranges it.
+Shape deltaInSource(Operation *op, Shape delta) {
+  if (isa<BroadcastOp>(op))
+    for (auto [steps, extent] : llvm::zip(delta, shapeOf(op->getOperand(0))))
+      steps = extent == 1 ? 0 : steps;
+  if (auto expand = dyn_cast<ExpandDimsOp>(op))
+    delta.erase(delta.begin() + expand.getAxis());
+  if (auto permute = dyn_cast<PermuteOp>(op))
+    return applyPermutation(delta, invertPermutationVector(permute.getOrder()));
+  return delta;
+}
+
+/// How much a block of indices changes over a move by `delta`, if that is one constant.
+std::optional<int32_t> changeOf(Value block, const Shape &delta, int depth = 0) {
+  Operation *op = block.getDefiningOp();
+  if (constantOf(block) || isa_and_nonnull<SplatOp>(op))
+    return 0;
+  if (!op || depth > 12)
+    return std::nullopt;
+  if (isa<ArangeOp>(op))
+    return delta[0];
+  auto of = [&](int i) { return changeOf(op->getOperand(i), deltaInSource(op, delta), depth + 1); };
+  if (isa<BroadcastOp, ExpandDimsOp, PermuteOp, arith::ExtSIOp>(op))
+    return of(0);
+  auto left = isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ? of(0) : std::nullopt;
+  if (!left)
+    return std::nullopt;
+  if (isa<arith::MulIOp>(op)) {
+    auto factor = constantOf(op->getOperand(1));
+    return factor ? std::optional<int32_t>(uint64_t(*left) * *factor) : std::nullopt;
+  }
+  auto right = of(1);
+  int64_t sign = isa<arith::AddIOp>(op) ? 1 : -1;
+  return right ? std::optional<int32_t>(*left + sign * *right) : std::nullopt;
+}
 
 /// Whether moving by `delta` along two axes may leave a block's element unchanged by construction.
 /// It errs towards yes, so that a correct kernel gets no warning. `merges` says that a later op,
@@ -28,13 +68,8 @@ bool mayRepeat(Value block, Shape delta, bool merges = false, int depth = 0) {
     }
     return distance == 0;
   }
-  if (isa<BroadcastOp>(op)) {
-    for (auto [steps, extent] : llvm::zip(delta, shapeOf(op->getOperand(0))))
-      steps = extent == 1 ? 0 : steps;
-  } else if (auto expand = dyn_cast<ExpandDimsOp>(op)) {
-    delta.erase(delta.begin() + expand.getAxis());
-  } else if (auto permute = dyn_cast<PermuteOp>(op)) {
-    delta = applyPermutation(delta, invertPermutationVector(permute.getOrder()));
+  if (isa<BroadcastOp, ExpandDimsOp, PermuteOp>(op)) {
+    delta = deltaInSource(op, delta);
   } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
     return mayRepeat(loop.getYieldedValues()[cast<OpResult>(block).getResultNumber()], delta,
                      merges, depth + 1);
@@ -48,7 +83,7 @@ bool mayRepeat(Value block, Shape delta, bool merges = false, int depth = 0) {
   auto repeats = [&](Value operand) { return mayRepeat(operand, delta, merges, depth + 1); };
   // Index arithmetic can cancel a move along two axes, as in `i + j`.
   if (diagonal && isa<arith::AddIOp, arith::SubIOp>(op))
-    return true;
+    return merges || changeOf(block, delta).value_or(0) == 0;
   return llvm::all_of(op->getOperands(), repeats);
 }
 

@@ -12,6 +12,8 @@
 #include "lib/Analysis/Offsets.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/ScalarBuilder.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKWIDENOFFSETS
@@ -40,8 +42,9 @@ public:
       if (!isSignedComparison(op) || llvm::none_of(op->getOperands(), mayOverflow))
         return;
       for (OpOperand &operand : op->getOpOperands()) {
-        wideUses.insert(&operand);
-        addWithSources(operand.get());
+        if (isI32(operand.get()))
+          wideUses.insert(&operand);
+        addWithSources(operand.get(), /*isCompared=*/true);
       }
     });
   }
@@ -58,10 +61,20 @@ public:
   }
 
 private:
-  void addWithSources(Value root) {
+  static bool isProduct(Value value) {
+    return isa_and_nonnull<arith::MulIOp, arith::ShLIOp>(value.getDefiningOp());
+  }
+
+  /// A product that is only compared, and is no offset, may be a hash, so it goes on wrapping.
+  void addWithSources(Value root, bool isCompared = false) {
     for (SmallVector<Value> pending{root}; !pending.empty();) {
       Value value = pending.pop_back_val();
       auto sources = signedSourcesOf(value);
+      if (isCompared && isProduct(value))
+        continue;
+      if (isCompared && !isI32(value) && overflowing.contains(value) && passed.insert(value).second)
+        for (OpOperand *source : sources)
+          pending.push_back(source->get());
       if (!isI32(value) || sources.empty() || value.getDefiningOp<arith::ExtSIOp>() ||
           !wide.insert(value))
         continue;
@@ -77,9 +90,6 @@ private:
   /// The sums and products among the offsets, and what follows from them without another product,
   /// such as `start + i` beside an offset `start`. A hash of an offset goes on wrapping.
   void findOverflowing() {
-    auto isProduct = [](Value value) {
-      return isa_and_nonnull<arith::MulIOp, arith::ShLIOp>(value.getDefiningOp());
-    };
     for (Value value : wide)
       if (isProduct(value) || isa_and_nonnull<arith::AddIOp, arith::SubIOp>(value.getDefiningOp()))
         overflowing.insert(value);
@@ -91,8 +101,7 @@ private:
         else if (results.empty() && use.getOwner()->getNumResults() == 1)
           results.push_back(use.getOwner()->getResult(0));
         for (Value result : results)
-          if (isI32(result) && !isProduct(result) &&
-              llvm::is_contained(signedSourcesOf(result), &use))
+          if (!isProduct(result) && llvm::is_contained(signedSourcesOf(result), &use))
             overflowing.insert(result);
       }
   }
@@ -116,13 +125,20 @@ private:
   SetVector<Value> wide;
   SetVector<OpOperand *> wideUses;
   SetVector<Value> overflowing;
+  /// The values of 64 bits through which a comparison has been followed.
+  DenseSet<Value> passed;
 };
 
 struct WidenOffsets : impl::BlockWidenOffsetsBase<WidenOffsets> {
   void runOnOperation() override {
     getOperation()->walk([](func::FuncOp kernel) {
-      if (hasLargeArray(kernel))
-        Widener(kernel).run();
+      if (!hasLargeArray(kernel))
+        return;
+      // A mask may repeat the product that an address has.
+      IRRewriter rewriter(kernel);
+      DominanceInfo dominance;
+      eliminateCommonSubExpressions(rewriter, dominance, kernel);
+      Widener(kernel).run();
     });
   }
 };

@@ -68,8 +68,7 @@ public:
 
   void run() {
     Block &body = kernel.front();
-    Block old;
-    old.getOperations().splice(old.end(), body.getOperations());
+    Block *old = body.splitBlock(body.begin());
     b.setInsertionPointToStart(&body);
     Value first = b.mul(b.make<ProgramIdOp>(0), count), size = grid.size(b);
     programs =
@@ -77,9 +76,9 @@ public:
     active = each({}, programs, [&](ValueRange in) {
       return b.compare(ScalarBuilder::Predicate::ult, in[0], size);
     });
-    copyBody(old);
+    copyBody(*old);
     b.make<func::ReturnOp>();
-    old.dropAllDefinedValueUses();
+    old->erase();
   }
 
 private:

@@ -2,6 +2,7 @@
 
 #include "lib/Analysis/Generics.h"
 #include "lib/Analysis/Programs.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Linalg/Maps.h"
 
 #include <map>
@@ -96,7 +97,7 @@ FailureOr<SmallVector<ScheduledRing>> takeRings(Operation *scope) {
     ScheduledRing &ring = rings[asked.getRing()];
     Access load = *Access::of(op);
     if (StringRef reason = whyIllegal(load, asked, ring, scope, dependences); !reason.empty())
-      return op->emitError("this load cannot be such a feed: ") << reason;
+      return emitKernelError(op->getLoc()) << "this load cannot be such a feed: " << reason;
     ring.members.push_back({feedOf(load, asked.getDepth()), asked.getKind()});
     ring.multicast = asked.getMulticast();
   }

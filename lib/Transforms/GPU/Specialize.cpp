@@ -15,6 +15,7 @@
 #include "lib/Analysis/Programs.h"
 #include "lib/Analysis/Resources.h"
 #include "lib/Transforms/Calls.h"
+#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/GPU/Grid.h"
 #include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
@@ -53,15 +54,21 @@ StringRef whyIllegal(func::FuncOp kernel, ScheduleAttr schedule, bool hasRings) 
 
 LogicalResult checkTmaStores(func::FuncOp kernel) {
   std::optional<Dependences> dependences;
+  IntegerAttr buffers;
   WalkResult walk = kernel.walk([&](StoreTileOp store) -> WalkResult {
     if (!annotation::tmaBuffers.on(store))
       return success();
+    if (buffers && buffers != annotation::tmaBuffers.on(store))
+      return emitKernelError(store.getLoc()) << "all stores by TMA share their buffers, so they "
+                                                "must ask for equally many";
+    buffers = annotation::tmaBuffers.on(store);
     if (!dependences)
       dependences.emplace(kernel);
     if (scheduleOf(kernel).getProducerWarps() > 0 && dependences->mayFinishLate(store))
       return success();
-    return store.emitError("this store cannot use TMA: that needs producer warps, and no later "
-                           "access that might have to see it");
+    return emitKernelError(store.getLoc())
+           << "this store cannot use TMA: that needs producer warps, and no later "
+              "access that might have to see it";
   });
   return failure(walk.wasInterrupted());
 }
@@ -109,7 +116,8 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
       return signalPassFailure();
     ScheduleAttr schedule = scheduleOf(kernel);
     if (StringRef reason = whyIllegal(kernel, schedule, !scheduled->empty()); !reason.empty()) {
-      emitError(getOperation().getLoc(), "this kernel cannot follow its schedule: ") << reason;
+      emitKernelError(getOperation().getLoc())
+          << "this kernel cannot follow its schedule: " << reason;
       return signalPassFailure();
     }
 

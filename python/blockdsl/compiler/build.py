@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..artifact import Accesses, Artifact
+from ..errors import PTXASError
 from . import cache, ptxas
 from .interface import read_accesses, read_assembly_plan, read_interface, read_signature
 from .options import Options
@@ -65,6 +66,8 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
     try:
         binary, ptx, log = _generate_code(lowering, options, interface.threads, dump)
     except RuntimeError as error:
+        if b"inline_ptx" in bytecode:
+            raise PTXASError(f"the kernel's inline PTX may have a mistake: {error}") from None
         raise lowering.internal_error(str(error)) from None
 
     artifact = Artifact(interface, bytecode, binary, ptx, log, lowering.warnings, lowering.remarks)
