@@ -39,6 +39,12 @@ SmallVector<Value> Distributor::inlineBody(Block &body, ValueRange arguments, Ar
       lowerExtract(extract);
     else
       scalars.map(op.getResults(), simplify(clone(op, scalars)));
+    // The next element's copy of a loop needs arguments of its own.
+    if (op.getNumRegions() > 0)
+      op.walk([&](Block *inner) {
+        for (Value argument : inner->getArguments())
+          scalars.erase(argument);
+      });
   }
   return llvm::map_to_vector(body.getTerminator()->getOperands(),
                              [&](Value value) { return scalars.lookup(value); });

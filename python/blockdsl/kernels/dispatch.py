@@ -129,6 +129,8 @@ class Dispatcher:
             return None, reading
         # Without an array, the place may differ at the next launch.
         place = None if reading.arrays else default_place()
+        if isinstance(schedule := keywords.get("schedule"), dict):
+            keywords = {**keywords, "schedule": (dict, *schedule.items())}
         return (place, *answers, *keywords.items()), reading
 
     def _find(
