@@ -4,6 +4,7 @@ A kernel reads the settings when it is compiled, so change them before its first
 """
 
 import contextlib
+import copy
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, Self, TypeVar
@@ -15,10 +16,10 @@ class _Setting(Generic[_Value]):
     """What was assigned, or else what the variable says now."""
 
     def __init__(self, variable: str, default: _Value, parse: Callable[[str], _Value]) -> None:
-        self._variable, self._default, self._parse = variable, default, parse
+        self.key, self._default, self._parse = variable, default, parse
 
     def __get__(self, group: object, owner: type | None = None) -> _Value:
-        text = os.environ.get(self._variable)
+        text = os.environ.get(self.key)
         return self._parse(text) if text else self._default
 
 
@@ -26,8 +27,21 @@ def _flag(variable: str, default: bool = False) -> _Setting[bool]:
     return _Setting(variable, default, lambda text: text.lower() in ("1", "true", "on", "yes", "y"))
 
 
-class _Group:
+class base_knobs:
     """Libraries also assign settings that only Triton has. Those are kept, and have no effect."""
+
+    @property
+    def knob_descriptors(self) -> dict[str, _Setting[Any]]:
+        """The settings that have an environment variable, which is their `key`."""
+        return {name: x for name, x in vars(type(self)).items() if isinstance(x, _Setting)}
+
+    def copy(self) -> Self:
+        return copy.copy(self)
+
+    def reset(self) -> Self:
+        """Takes back all that was assigned."""
+        vars(self).clear()
+        return self
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[Self]:
@@ -36,8 +50,7 @@ class _Group:
         try:
             yield self
         finally:
-            vars(self).clear()
-            vars(self).update(before)
+            vars(self.reset()).update(before)
 
 
 class HookChain:
@@ -72,7 +85,7 @@ class _Hooks:
         self._chain.calls[:] = getattr(hook, "calls", [hook] if hook else [])
 
 
-class _Runtime(_Group):
+class _Runtime(base_knobs):
     debug = _flag("TRITON_DEBUG")
     interpret = False
     launch_enter_hook = _Hooks()
@@ -81,22 +94,23 @@ class _Runtime(_Group):
     jit_cache_hook = jit_post_compile_hook = add_stages_inspection_hook = None
 
 
-class _OfTriton(_Group):
+class _OfTriton(base_knobs):
     """A group with no setting of blockdsl's. Libraries read these, and take None as unset."""
 
     dir = libdevice_path = listener = None
 
 
-class _Language(_Group):
+class _Language(base_knobs):
     default_fp_fusion = _flag("TRITON_DEFAULT_FP_FUSION", default=True)
     fp32_default = _Setting[str | None]("TRITON_F32_DEFAULT", None, str)
 
 
-class _Autotuning(_Group):
+class _Autotuning(base_knobs):
     cache = _flag("TRITON_CACHE_AUTOTUNING")
     print = _flag("TRITON_PRINT_AUTOTUNING")
 
 
+propagate_env = False  # Assigning a setting never changes the environment.
 runtime = _Runtime()
 language = _Language()
 autotuning = _Autotuning()

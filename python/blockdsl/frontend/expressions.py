@@ -15,6 +15,7 @@ from ..language._interface import (
     View,
     as_constant,
     builder,
+    constexpr_type,
     describe,
     known,
     logical_and,
@@ -130,6 +131,8 @@ class Evaluator:
         owner, name = self.visit(node.value), node.attr
         if name == "value" and not hasattr(owner, name):
             return static(owner, "a value whose `.value` is read")
+        if name == "type" and isinstance(owner, tuple) and not hasattr(owner, name):
+            return constexpr_type(owner)
         if isinstance(owner, int | float) and not hasattr(owner, name):
             owner = to_literal(owner)
         elif isinstance(owner, tensor) and not hasattr(owner, name):

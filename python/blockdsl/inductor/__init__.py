@@ -3,46 +3,56 @@
 Inductor still fuses, writes the kernels and tunes them. But each kernel's file gets one more line
 of imports, which puts blockdsl in Triton's place in that file alone. See `generated.py`.
 
-This package holds all the uses of torch's private names, and `private.py` lists them.
+`private.py` lists the private names of torch that this takes. Importing the package loads no torch.
 """
 
-import functools
-import importlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 __all__ = ["backend"]
 
 
-def _load(part: str) -> Any:
-    """One of the modules that use private names, once those are checked."""
-    importlib.import_module(".private", __name__).check(part)
-    return importlib.import_module(f".{part}", __name__)
-
-
 def backend(
-    graph: Any,
+    graph: object,
     inputs: Sequence[object],
     mode: str | None = None,
     options: Mapping[str, object] | None = None,
 ) -> Callable[..., object]:
     """What `torch.compile(backend="blockdsl")` calls. `mode` and `options` are Inductor's."""
-    compiled: Callable[..., object] = _load("hooks").compile_graph(graph, inputs, mode, options)
-    return compiled
+    from . import private
+
+    if misfit := private.misfit("inductor"):
+        raise RuntimeError(misfit)
+    from . import hooks
+
+    return hooks.compile_graph(graph, inputs, mode, options)
 
 
-def _stand_in(part: str) -> None:
-    try:
-        module = _load(part)
-    except RuntimeError as misfit:  # The program may never compile anything.
-        warnings.warn(str(misfit), RuntimeWarning, stacklevel=1)
-    else:
-        module.install()
+def _fits(part: str) -> bool:
+    """Only warns if not, since the program may never compile anything."""
+    from . import private
+
+    if misfit := private.misfit(part):
+        warnings.warn(misfit, RuntimeWarning, stacklevel=1)
+    return not misfit
+
+
+def _stand_in_for_dynamo() -> None:
+    if _fits("dynamo"):
+        from . import tracing
+
+        tracing.install()
+
+
+def _stand_in_for_inductor() -> None:
+    if _fits("inductor"):
+        from . import hooks
+
+        hooks.install()
 
 
 # What `blockdsl.compat` calls when each of these modules has been imported.
 STAND_IN_HOOKS = {
-    "torch._dynamo": functools.partial(_stand_in, "tracing"),
-    "torch._inductor.compile_fx": functools.partial(_stand_in, "hooks"),
+    "torch._dynamo": _stand_in_for_dynamo,
+    "torch._inductor.compile_fx": _stand_in_for_inductor,
 }

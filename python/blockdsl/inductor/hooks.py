@@ -5,7 +5,6 @@ import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any
 
 import torch
 import torch._inductor.config
@@ -16,7 +15,7 @@ from torch._inductor.codegen.triton import TritonKernel
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
 from ..compiler import cache
-from .tuner import IMPORTS, is_standing_in
+from .tuner import IMPORTS, Tuner, is_standing_in
 
 # Ends `cache_key_tag` while a graph is ours. That also keeps it apart in Inductor's caches.
 _TAG = "+blockdsl"
@@ -28,8 +27,8 @@ _SETTINGS = {
 
 
 def compile_graph(
-    graph: Any, inputs: Sequence[object], mode: str | None, options: Mapping[str, object] | None
-) -> Any:
+    graph: object, inputs: Sequence[object], mode: str | None, options: Mapping[str, object] | None
+) -> Callable[..., object]:
     install()
     chosen = torch._inductor.list_mode_options(mode) if mode else {}
     chosen |= {name.replace("-", "_"): value for name, value in (options or {}).items()}
@@ -105,7 +104,7 @@ def install() -> None:
         return _start_compiling(getattr(PyCodeCache.load(source_code), kernel_name))
 
 
-def _start_compiling(tuner: Any) -> object:
+def _start_compiling(tuner: Tuner) -> object:
     """In one of Inductor's threads, since the passes and ptxas need no GIL.
 
     A worker process would not do: a launch may need another version of the kernel, so this process

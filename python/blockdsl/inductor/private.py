@@ -12,12 +12,13 @@ TESTED = "2.11 to 2.14"
 _TUNER = "torch._inductor.runtime.triton_heuristics:CachingAutotuner"
 _RESULT = "torch._inductor.runtime.triton_heuristics:CompileResult"
 # Each name, with the parameters that a function's signature must start with.
-_OF_TRACING: dict[str, tuple[str, ...]] = {
+_OF_DYNAMO: dict[str, tuple[str, ...]] = {
     "torch._dynamo.variables.builder:VariableBuilder._wrap": ("self", "value"),
     "torch._dynamo.variables.builder:VariableBuilder.wrap_user_defined": ("self", "value"),
+    "torch._C._dynamo.eval_frame:set_code_exec_strategy": (),  # for blockdsl/_dynamo.py
     "torch._functorch.config:decompose_custom_triton_ops": (),
 }
-_OF_HOOKS: dict[str, tuple[str, ...]] = {
+_OF_INDUCTOR: dict[str, tuple[str, ...]] = {
     "torch._inductor:list_mode_options": ("mode",),
     "torch._inductor.async_compile:AsyncCompile.submit": ("task",),
     "torch._inductor.async_compile:AsyncCompile.triton": ("self", "kernel_name", "source_code"),
@@ -60,16 +61,17 @@ def _fits(name: str, parameters: tuple[str, ...]) -> bool:
 
 
 @functools.cache
-def check(part: str) -> None:
-    """Raises RuntimeError unless the module `part` of this package can work with this torch."""
+def misfit(part: str) -> str | None:
+    """Why blockdsl cannot work with this torch's "dynamo" or "inductor", if it cannot."""
     if importlib.util.find_spec("triton") is None:
-        raise RuntimeError(
+        return (
             "Inductor needs to import `triton`, even for kernels that blockdsl compiles: install "
             "Triton, or run the program with `python -m blockdsl.compat`"
         )
-    names = _OF_TRACING if part == "tracing" else _OF_HOOKS
-    if misfits := [name for name, parameters in names.items() if not _fits(name, parameters)]:
-        raise RuntimeError(
-            f"blockdsl does not fit the compiler of torch {torch.__version__}, which "
-            f"lacks or has changed {', '.join(misfits)}. It works with torch {TESTED}"
+    names = _OF_DYNAMO if part == "dynamo" else _OF_INDUCTOR
+    if changed := [name for name, parameters in names.items() if not _fits(name, parameters)]:
+        return (
+            f"blockdsl does not fit the compiler of torch {torch.__version__}, which lacks or has "
+            f"changed {', '.join(changed)}. It works with torch {TESTED}"
         )
+    return None

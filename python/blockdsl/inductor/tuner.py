@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch._inductor.codecache import PyCodeCache
 from torch._inductor.runtime import triton_compat
+from torch._inductor.runtime.triton_compat import Config
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner, CompileResult
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
@@ -17,6 +18,7 @@ from ..errors import OutOfResources, TritonError
 from ..kernels.arguments import array_dtype_name
 from ..kernels.jit import JITFunction
 from ..kernels.signatures import ASTSource
+from ..language import dtype
 from ..runtime.arrays import torch_stream_getter
 
 # The line that makes a generated file ours.
@@ -34,7 +36,7 @@ def is_standing_in() -> bool:
 class Tuner(CachingAutotuner):
     """`self.fn` is a `@blockdsl.jit` function."""
 
-    def _precompile_config(self, cfg: Any) -> Any:
+    def _precompile_config(self, cfg: Config) -> "_Compiled | _Fallback":
         try:
             return self._compile(cfg)
         except (TritonError, TypeError, ValueError) as error:
@@ -42,7 +44,7 @@ class Tuner(CachingAutotuner):
                 raise
             return self._fall_back(cfg, error)
 
-    def _compile(self, config: Any) -> "_Compiled":
+    def _compile(self, config: Config) -> "_Compiled":
         meta = self._create_compile_meta(config)
         if any("tensordesc" in str(each) for each in meta["signature"].values()):
             raise TypeError("it takes a descriptor that Triton makes on the host")
@@ -52,7 +54,7 @@ class Tuner(CachingAutotuner):
         kind, index = self.device_props.type, self.device_props.index
         # Empty tensors are of the same kind as the real ones, so a launch finds this compilation.
         with unset_fake_temporarily():
-            arguments = source.stand_ins(lambda dtype: _empty(dtype, torch.device(kind, index)))
+            arguments = source.stand_ins(lambda each: _empty(each, torch.device(kind, index)))
         named: dict[str, Any] = {
             name: arguments[name] for name in function.arg_names if name in arguments
         }
@@ -62,7 +64,7 @@ class Tuner(CachingAutotuner):
         compiled.gpu = index if kind == "cuda" else None
         return compiled
 
-    def _fall_back(self, config: Any, reason: Exception) -> "_Fallback":
+    def _fall_back(self, config: Config, reason: Exception) -> "_Fallback":
         """Compiles the file as Inductor would have written it."""
         name, path = self.fn.__name__, Path(self.fn.function.__code__.co_filename)
         try:
@@ -77,10 +79,10 @@ class Tuner(CachingAutotuner):
             raise reason from None
 
 
-def _empty(element: Any, device: Any) -> Any:
-    if (dtype := getattr(torch, array_dtype_name(element), None)) is None:
+def _empty(element: dtype, device: torch.device) -> torch.Tensor:
+    if (theirs := getattr(torch, array_dtype_name(element), None)) is None:
         raise TypeError(f"kernels have no element type {element}")
-    return torch.empty(0, dtype=dtype, device=device)
+    return torch.empty(0, dtype=theirs, device=device)
 
 
 class _Compiled(CompileResult):
@@ -126,7 +128,7 @@ class _Compiled(CompileResult):
 class _Fallback:
     """Triton's result for a configuration. It warns only if Triton can launch it."""
 
-    def __init__(self, result: Any, name: str, reason: Exception) -> None:
+    def __init__(self, result: CompileResult, name: str, reason: Exception) -> None:
         self.kernel, self.config = result.kernel, result.config
         self._result = result
         self._message = f"{name} goes to Triton, because blockdsl cannot compile it: {reason}"

@@ -309,7 +309,7 @@ def describe_constant(value: object) -> object:
 
 def array_dtype_name(element: _types.dtype) -> str:
     """What torch and numpy call a type of the language."""
-    name = repr(element).removeprefix("tl.")
+    name = element.codegen_name()
     return next((theirs for theirs, ours in _ELEMENTS.items() if ours == name), name)
 
 

@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .._dynamo import never_compiled
 from ..errors import CheckError, CompilationError, OutOfResources
 from ..frontend import KernelSource
 
@@ -62,4 +63,5 @@ def make_binder(source: KernelSource, dispatch: Callable[..., Any]) -> Callable[
     launch.__qualname__ = source.__name__
     launch.__defaults__ = source.function.__defaults__
     launch.__kwdefaults__ = source.function.__kwdefaults__
+    never_compiled(launch)
     return launch

@@ -30,6 +30,10 @@ def _mode_of_launches() -> Mode:
     return Mode(None, emulated_target())
 
 
+def _frozen(option: object) -> object:
+    return tuple(option.items()) if isinstance(option, dict) else option
+
+
 class Dispatcher:
     def __init__(self, kernel: Kernel, describe_launch: hooks.Describe | None) -> None:
         source, readers = kernel.source, kernel.readers
@@ -62,7 +66,10 @@ class Dispatcher:
         return [arrays[number].owner for number in accesses.written]
 
     def warm_up(self, arguments: Arguments, keywords: Keywords) -> CompiledKernel:
-        """Compiles what a launch would run."""
+        """Compiles what a launch would run. Triton's option `arch` asks for another target."""
+        if arch := keywords.get("arch"):
+            others = {name: value for name, value in keywords.items() if name != "arch"}
+            return self.compile(arguments, others, str(arch).replace("sm", "sm_"))
         specialization, reading = self._find(arguments, keywords, _mode_of_launches())
         kernel = specialization.compile(reading)
         if (footprints := footprint.collector()) is None:
@@ -129,9 +136,8 @@ class Dispatcher:
             return None, reading
         # Without an array, the place may differ at the next launch.
         place = None if reading.arrays else default_place()
-        if isinstance(schedule := keywords.get("schedule"), dict):
-            keywords = {**keywords, "schedule": (dict, *schedule.items())}
-        return (place, *answers, *keywords.items()), reading
+        options = [(name, _frozen(value)) for name, value in keywords.items()]
+        return (place, *answers, *options), reading
 
     def _find(
         self, arguments: Arguments, keywords: Keywords, mode: Mode

@@ -5,10 +5,11 @@ it changes. That is all that torch needs to know in order to move and to fuse th
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.fx
+from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ..errors import TritonError
@@ -25,12 +26,13 @@ _library.define(
 )
 torch.fx.node.has_side_effect(torch.ops.blockdsl.launch.default)
 
+_Value = TypeVar("_Value")
 # It is not 1, divisible or positive, so a kernel compiled for it is right for any integer.
 _ANY_INTEGER = -3
 
 
 @torch.compiler.disable
-def _launch(plan: str, written: list[Any], read: list[Any], integers: list[int]) -> None:
+def _launch(plan: str, written: list[Tensor], read: list[Tensor], integers: list[int]) -> None:
     plans.plan_called(plan).run([*written, *read, *integers])
 
 
@@ -63,7 +65,7 @@ def record(address: int, given: object, added: object, extents: object) -> None:
     grids = decoded(extents)
 
     leaves = _leaves((args, tuple(kwargs.values()), grids))
-    tensors = _distinct([leaf for leaf in leaves if isinstance(leaf, torch.Tensor)])
+    tensors = _distinct([leaf for leaf in leaves if isinstance(leaf, Tensor)])
     integers = _distinct([leaf for leaf in leaves if isinstance(leaf, torch.SymInt)])
     named = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
     # torch may give the kernel copies of what it writes. Views of one memory must stay together.
@@ -93,24 +95,24 @@ def _as_constant(leaf: object) -> object:
     return int(leaf) if isinstance(leaf, torch.SymInt) else _as_variable(leaf)
 
 
-def _leaves(value: object) -> list[Any]:
-    leaves: list[Any] = []
+def _leaves(value: object) -> list[object]:
+    leaves: list[object] = []
     map_leaves(leaves.append, value)
     return leaves
 
 
-def _distinct(values: list[Any]) -> list[Any]:
+def _distinct(values: list[_Value]) -> list[_Value]:
     return list({id(value): value for value in values}.values())
 
 
-def _memory_of(tensor: Any) -> object:
+def _memory_of(tensor: Tensor) -> object:
     return StorageWeakRef(tensor.untyped_storage())
 
 
 class _AnyTensor(MockTensor):
     """Stands for `tensor`, wherever that will lie."""
 
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: Tensor) -> None:
         super().__init__(tensor.dtype)
         self.tensor = tensor
 
@@ -120,16 +122,16 @@ class _AnyTensor(MockTensor):
 
 
 def _stand_in(leaf: object) -> object:
-    if isinstance(leaf, torch.Tensor):
+    if isinstance(leaf, Tensor):
         return _AnyTensor(leaf)
     return _ANY_INTEGER if isinstance(leaf, torch.SymInt) else leaf
 
 
 def _written(
-    kernel: Any, named: dict[str, object], choices: list[dict[str, object]], tensors: list[Any]
-) -> list[Any]:
+    kernel: Any, named: dict[str, object], choices: list[dict[str, object]], tensors: list[Tensor]
+) -> list[Tensor]:
     """Those of `tensors` that a launch may write. Where that cannot be told, it is all."""
-    written: list[Any] = []
+    written: list[object] = []
     function = plans.innermost(kernel)
     while kernel is not function:
         for name in getattr(kernel, "_may_also_write", list)():
@@ -144,10 +146,10 @@ def _written(
         if mocks is None:
             return tensors
         written += [mock.tensor for mock in mocks]
-    return [each for each in written if isinstance(each, torch.Tensor)]
+    return [each for each in written if isinstance(each, Tensor)]
 
 
-def _target_of(tensors: list[Any]) -> str:
+def _target_of(tensors: list[Tensor]) -> str:
     for tensor in tensors:
         if tensor.is_cuda:
             major, minor = torch.cuda.get_device_capability(tensor.device)

@@ -12,13 +12,14 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from .._dynamo import is_being_traced
 from ..frontend import KernelSource
 from ..language import _types
 from ..runtime.arrays import is_torch_tensor
 from ..runtime.descriptors import TensorDescriptor
 
 
-def on_grid(self: Any, grid: Any) -> Callable[..., None]:
+def on_grid(self: Any, grid: Any) -> Callable[..., object]:
     """What `kernel[grid]` is in a graph."""
     return functools.partial(launch, self, grid)
 
@@ -33,7 +34,9 @@ def run(kernel: Any, /, *args: object, **kwargs: object) -> Any:
     return launch(kernel, grid, *args, **kwargs)
 
 
-def launch(kernel: Any, grid: Any, /, *args: object, **kwargs: object) -> None:
+def launch(kernel: Any, grid: Any, /, *args: object, **kwargs: object) -> Any:
+    if not is_being_traced():  # The graph has ended here.
+        return kernel[grid](*args, **kwargs)
     from . import graph_operator
 
     unknown: list[object] = []
@@ -48,9 +51,9 @@ def launch(kernel: Any, grid: Any, /, *args: object, **kwargs: object) -> None:
         grids = [grid]
     extents = _encoded(grids, unknown)
     if unknown:
-        graph_operator.run_outside(kernel, args, {**kwargs, "grid": grid, "warmup": False})
-    else:
-        graph_operator.record(id(kernel), given, added, extents)
+        return graph_operator.run_outside(kernel, args, {**kwargs, "grid": grid, "warmup": False})
+    graph_operator.record(id(kernel), given, added, extents)
+    return None
 
 
 def _choices(kernel: Any, named: dict[str, object]) -> tuple[Any, list[dict[str, object]]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MethodType
 from typing import Any, Self, TypeVar, overload
 
-from .._dynamo import is_being_traced, traced_as
+from .._dynamo import is_being_traced, never_compiled, traced_as
 from .._once import once
 from ..errors import CompilationError, OutOfResources
 from ..frontend import KernelSource, Parameter
@@ -48,6 +48,7 @@ class KernelInterface:
     def __new__(cls, *args: object, **kwargs: object) -> Self:
         kernel = super().__new__(cls)
         plans.remember(kernel)
+        never_compiled(KernelInterface.warmup, graphs.launch, cls.run)
         return kernel
 
     def __class_getitem__(cls, _: object) -> type[Self]:

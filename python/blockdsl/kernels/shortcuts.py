@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from .._dynamo import never_compiled
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..frontend import Guard, KernelSource
 from ..language import _types
@@ -66,6 +67,7 @@ class Shortcuts:
         if not all(_passes_as_given(run_time[name], argument.dtype) for name, argument in leaves):
             return
         numbers = {name: number for number, name in enumerate(run_time)}
+        never_compiled(type(launcher).__call__)
         self._native.add(
             access,
             arguments,

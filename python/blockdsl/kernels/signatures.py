@@ -12,7 +12,6 @@ from .arguments import ALIGNMENT
 from .compiled import CompiledKernel
 from .jit import JITFunction
 from .options import target_for
-from .type_names import dtype_called
 
 _DESCRIPTOR = re.compile(r"tensordesc<(\w+)\[([\d, ]+)\]>")
 _MakeArray = Callable[[_types.dtype], object]
@@ -56,7 +55,7 @@ class ASTSource:
             elif isinstance(written, str) and not _DESCRIPTOR.fullmatch(written):
                 parameter = dataclasses.replace(
                     parameter,
-                    dtype=dtype_called(written),
+                    dtype=_types.str_to_ty(written),
                     do_not_specialize_on_alignment=not self._is_aligned(name),
                 )
             parameters.append(parameter)
@@ -73,9 +72,9 @@ def _stand_in(written: Any, array_of: _MakeArray) -> object:
         return getattr(written, "_make", tuple)([_stand_in(each, array_of) for each in written])
     if descriptor := _DESCRIPTOR.fullmatch(written):
         tile = [int(extent) for extent in descriptor[2].split(",")]
-        base, sizes = array_of(dtype_called(descriptor[1])), [ALIGNMENT] * len(tile)
+        base, sizes = array_of(_types.str_to_ty(descriptor[1])), [ALIGNMENT] * len(tile)
         return TensorDescriptor(base, sizes, [*sizes[1:], 1], tile)
-    dtype = dtype_called(written)
+    dtype = _types.str_to_ty(written)
     if isinstance(dtype, _types.pointer_type):
         return array_of(dtype.element_ty)
     return True if dtype.is_bool() else 1.0 if dtype.is_floating() else ALIGNMENT

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 from ..artifact import Accesses
-from ..frontend import KernelSource
+from ..frontend import KernelSource, Known
 from ..runtime.arrays import HOST, Array, Ordering
 from ..runtime.host import CpuLauncher, EmulatedLauncher
 from ..runtime.launcher import Executable, Launcher, Manner
@@ -160,8 +160,9 @@ class Specialization:
 def _summary(described: Mapping[str, object], constants: Mapping[str, object]) -> object:
     """What the `repr` of `@jit` is given."""
     signature = {name: type_name(value) for name, value in described.items()}
-    signature |= dict.fromkeys(constants, "constexpr")
-    fixed = {name: described[name] for name in signature if signature[name] == "constexpr"}
+    known = {name: each.value for name, each in described.items() if isinstance(each, Known)}
+    signature |= dict.fromkeys([*constants, *known], "constexpr")
+    fixed = {name: described[name] for name in signature if signature[name] == "constexpr"} | known
     return types.SimpleNamespace(signature=signature, constants=fixed)
 
 

@@ -1,7 +1,5 @@
 """Triton's names for the types of a kernel's parameters, such as "*fp16", "i32" and "constexpr"."""
 
-import re
-
 from ..frontend import Argument, Known
 from ..language import _tiles, _types
 
@@ -19,12 +17,3 @@ def type_name(described: object) -> object:
     if isinstance(described, _tiles.tensor_descriptor):
         return f"tensordesc<{_name_of(described.dtype)}{list(described.block_shape)}>"
     return _name_of(described.dtype) if isinstance(described, Argument | Known) else "constexpr"
-
-
-def dtype_called(name: str) -> _types.dtype:
-    """The type of a scalar or a pointer. A "k" after the star marks one that is only read."""
-    if name.startswith("*"):
-        return _types.pointer_type(dtype_called(name[1:].removeprefix("k")))
-    if integer := re.fullmatch(r"([iu])(\d+)", name):
-        return _types.get_int_dtype(int(integer[2]), signed=integer[1] == "i")
-    return _types.dtype(name)

@@ -49,7 +49,7 @@ from ._tensor import (
     tensor,
 )
 from ._types import constexpr, dtype, dtype_named, float32, int1, int32, unwrap
-from ._values import as_scalar, cast, condition, constant, to_literal, to_tensor
+from ._values import as_scalar, cast, condition, constant, constexpr_type, to_literal, to_tensor
 from ._views import View
 from .core import spelling_of
 
@@ -62,6 +62,7 @@ __all__ = [  # noqa: RUF022
     "condition",
     "constant",
     "constexpr",
+    "constexpr_type",
     "describe",
     "dtype",
     "dtype_named",

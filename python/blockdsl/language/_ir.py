@@ -118,6 +118,10 @@ def builder() -> Builder:
         raise RuntimeError("the kernel language can only be used inside a @jit function") from None
 
 
+def is_building() -> bool:
+    return _active.get(None) is not None
+
+
 def variable_names(location: ir.Location) -> list[str]:
     """The variables that the result of the op at `location` was assigned to."""
     names = []

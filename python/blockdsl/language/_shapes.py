@@ -142,19 +142,19 @@ def item(input: Operand) -> tensor:
 
 
 @method
-def squeeze(input: Operand, dim: Integer) -> tensor:
-    """`input` without the axis `dim`, whose extent is 1."""
-    shape = to_tensor(input).shape
+def squeeze(x: Operand, dim: Integer) -> tensor:
+    """`x` without the axis `dim`, whose extent is 1."""
+    shape = to_tensor(x).shape
     axis = static_axis(dim, len(shape), "`squeeze`")
     if shape[axis] != 1:
         raise LanguageError(f"cannot squeeze axis {axis} of shape {shape}: its extent is not 1")
-    return reshape(input, shape[:axis] + shape[axis + 1 :])
+    return reshape(x, shape[:axis] + shape[axis + 1 :])
 
 
 @method
-def unsqueeze(input: Operand, dim: Integer) -> tensor:
-    """`input` with a new axis of extent 1."""
-    return expand_dims(input, dim)
+def unsqueeze(x: Operand, dim: Integer) -> tensor:
+    """`x` with a new axis of extent 1."""
+    return expand_dims(x, dim)
 
 
 def permutation(axes: object, shape: Sequence[object]) -> tuple[int, ...]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar
 
@@ -37,6 +39,9 @@ class dtype:
     UINT_TYPES: ClassVar[list[str]] = list(_UNSIGNED)
     FP_TYPES: ClassVar[list[str]] = list(_FLOATS)
     STANDARD_FP_TYPES: ClassVar[list[str]] = ["fp16", "bf16", "fp32", "fp64"]
+    OTHER_TYPES: ClassVar[list[str]] = ["void"]
+    KIND = enum.Enum("KIND", ["BOOLEAN", "INTEGRAL", "FLOATING"], start=0)
+    SIGNEDNESS = enum.Enum("SIGNEDNESS", ["SIGNED", "UNSIGNED"], start=0)
 
     def __init__(self, name: str) -> None:
         self.name = name = unwrap(name)
@@ -78,6 +83,28 @@ class dtype:
     def is_ptr(self) -> bool:
         """Whether this is a pointer type."""
         return isinstance(self, pointer_type)
+
+    def is_const(self) -> bool:
+        """Whether this is the type of a pointer that is only read."""
+        return isinstance(self, pointer_type) and self.const
+
+    @staticmethod
+    def is_dtype(name: str) -> bool:
+        """Whether `dtype(name)` exists."""
+        return name in (*_FLOATS, *_SIGNED, *_UNSIGNED, "void")
+
+    def kind(self) -> enum.Enum:
+        """A member of `KIND`, whose values are in the order of promotion."""
+        return self.KIND(0 if self.is_bool() else 1 if self.is_int() else 2)
+
+    @property
+    def int_signedness(self) -> enum.Enum:
+        """A member of `SIGNEDNESS`."""
+        return self.SIGNEDNESS(0 if self.is_int_signed() else 1)
+
+    def codegen_name(self) -> str:
+        """Its name in `tl`."""
+        return repr(self).removeprefix("tl.")
 
     def is_block(self) -> bool:
         """Whether this is the type of a block."""
@@ -254,6 +281,15 @@ float64 = dtype("fp64")
 def get_int_dtype(bitwidth: int, signed: bool) -> dtype:
     """The integer type of `bitwidth` bits."""
     return int1 if bitwidth == 1 else dtype(f"{'' if signed else 'u'}int{bitwidth}")
+
+
+def str_to_ty(name: str, backend: object = None) -> dtype:
+    """The type that a signature spells as "i32" or "*fp16"."""
+    if name.startswith("*"):
+        return pointer_type(str_to_ty(name[1:].removeprefix("k")))
+    if integer := re.fullmatch(r"([iu])(\d+)", name):
+        return get_int_dtype(int(integer[2]), signed=integer[1] == "i")
+    return dtype(name)
 
 
 def dtype_named(name: str) -> dtype | None:

@@ -71,6 +71,16 @@ def constant(value: int | float, dtype: _types.dtype) -> tensor:
     return result
 
 
+def constexpr_type(value: object) -> object:
+    """What `value.type` is in a kernel. For a number that is the dtype that it has alone."""
+    value = _types.unwrap(value)
+    if isinstance(value, tuple):
+        return tuple(map(constexpr_type, value))
+    return (
+        _rules.dtype_of(value) if isinstance(value, int | float) else getattr(value, "type", None)
+    )
+
+
 def to_tensor(value: object) -> tensor:
     """`value` as a run-time value. A constant gets the type that it has when it stands alone."""
     return value if isinstance(value, tensor) else coerce(value, _rules.dtype_of(value))

@@ -87,6 +87,7 @@ from ._shapes import (
     zeros,
     zeros_like,
 )
+from ._shapes import item as item
 from ._sorting import bitonic_merge, histogram, sort, topk
 from ._tensor import MAX_BLOCK_ELEMENTS, tensor
 from ._tiles import (
@@ -117,6 +118,7 @@ from ._types import (
     int32,
     int64,
     pointer_type,
+    str_to_ty,
     uint8,
     uint16,
     uint32,
@@ -125,7 +127,7 @@ from ._types import (
     void,
 )
 from ._types import get_int_dtype as get_int_dtype
-from ._values import cast, to_tensor
+from ._values import cast, constexpr_type, to_tensor
 from ._views import local_tile, make_view
 from .math import (
     ceil,
@@ -195,6 +197,7 @@ __all__ = [
     "condition",
     "const",
     "constexpr",
+    "constexpr_type",
     "cos",
     "cumprod",
     "cumsum",
@@ -288,6 +291,7 @@ __all__ = [
     "static_range",
     "store",
     "store_tensor_descriptor",
+    "str_to_ty",
     "sub",
     "sum",
     "swizzle2d",

@@ -1,9 +1,14 @@
-"""The language under the name `tl.standard`, with the two helpers that kernels borrow from it."""
+"""The language under the name `tl.standard`, with the helpers that kernels borrow from it."""
 
 import builtins
 
+from . import _arithmetic
 from ._tensor import static_int as _static_int
 from .core import *  # noqa: F403
+
+# Combiners, for `reduce` and `associative_scan`.
+_elementwise_max, _elementwise_min = _arithmetic.maximum, _arithmetic.minimum
+_sum_combine, _prod_combine = _arithmetic.add, _arithmetic.mul
 
 
 def _log2(i: object) -> int:

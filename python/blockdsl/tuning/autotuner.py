@@ -79,6 +79,7 @@ class Autotuner(Decorator):
         self.perf_model = pruning.get("perf_model")
         self.configs_top_k = pruning.get("top_k", 1.0)
         self.cache_results = cache_results or knobs.autotuning.cache
+        self.use_cuda_graph = use_cuda_graph  # It has no effect, but torch reads it.
         self.best_config: Config | None = None
         self.configs_timings: dict[Config, float] = {}
         self._durations = _WARMUP_MS if warmup is None else warmup, _REP_MS if rep is None else rep

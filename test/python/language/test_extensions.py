@@ -285,3 +285,18 @@ def test_directed_roundings_enclose_the_exact_result(device):
     exact, (down, up, inward) = x.double() * y.double(), out
     assert ((down <= exact) & (exact <= up) & (up <= down.nextafter(up))).all()
     assert torch.equal(inward, torch.where(exact > 0, down, up))
+
+
+@blockdsl.jit
+def ask_about_types(x, PAIR: tl.constexpr):
+    tl.static_assert(PAIR.type == tl.constexpr_type((1, 2.0)) == (tl.int32, tl.float32))
+    tl.static_assert(tl.str_to_ty("*fp32") == x.dtype and tl.int8.kind() == tl.dtype.KIND.INTEGRAL)
+    tl.store(x, tl.reduce(tl.load(x + tl.arange(0, 4)), 0, tl.standard._elementwise_max))
+    tl.store(x + 1, tl.target_info.current_target().arch)
+
+
+def test_types_and_the_target_by_tritons_names(monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_EMULATE", "sm_80")
+    ask_about_types[(1,)](x := torch.tensor([1.0, 5.0, 3.0, 2.0]), (3, 4.0))
+    assert x[:2].tolist() == [5, 80]
+    assert tl.target_info.is_cuda() == torch.cuda.is_available()

@@ -1,10 +1,13 @@
 """`torch.compile(backend="blockdsl")`, against eager torch."""
 
 import contextlib
+import importlib
+import inspect
 import warnings
 
 import pytest
 import torch
+import torch.nn.attention.flex_attention as flex
 import torch.nn.functional as F
 from torch._dynamo.utils import counters
 
@@ -97,6 +100,34 @@ def test_a_matmul_template(place):
     assert any(name.startswith("triton_tem") for name in names)
 
 
+def test_flex_attention_in_both_directions(place, monkeypatch):
+    if place == "cpu":
+        use_the_templates_on_the_cpu(monkeypatch)
+    inputs = [torch.randn(1, 2, 150, 16, device=place, requires_grad=True) for _ in "qkv"]
+    mask = flex.create_block_mask(lambda b, h, q, k: q >= k, None, None, 150, 150, device=place)
+    with launches() as names:
+        got = compiled(lambda: flex.flex_attention(*inputs, block_mask=mask))()
+        slopes = torch.autograd.grad(got, inputs, slope := torch.randn_like(got))
+    want = F.scaled_dot_product_attention(*inputs, is_causal=True)
+    wanted = want, *torch.autograd.grad(want, inputs, slope)
+    torch.testing.assert_close((got, *slopes), wanted, rtol=1e-3, atol=1e-3)
+    assert sum(name.startswith("triton_tem") for name in names) == 2
+
+
+def use_the_templates_on_the_cpu(monkeypatch):
+    """torch has a C++ kernel of its own for the CPU, and no gradient there."""
+    lowering = importlib.import_module("torch._inductor.kernel.flex.flex_attention")
+    operator, lowerings = torch.ops.higher_order.flex_attention, torch._inductor.lowering.lowerings
+    monkeypatch.setitem(lowerings, operator, lowerings[operator])
+    text = inspect.getsource(lowering.flex_attention)
+    exec(text.replace('query.get_device().type == "cpu"', "False"), dict(vars(lowering)))
+    options = flex._apply_kernel_options
+    monkeypatch.setattr(flex, "_validate_device", lambda *_: None)
+    monkeypatch.setattr(
+        flex, "_apply_kernel_options", lambda *args: {**options(*args), "OUTPUT_LOGSUMEXP": True}
+    )
+
+
 def test_other_functions_are_left_to_inductor(place):
     x = torch.randn(40, device=place)
     for backend, is_ours in ("blockdsl", True), ("inductor", False):
@@ -128,6 +159,7 @@ def test_a_kernel_that_neither_compiles_gives_both_reasons(monkeypatch):
 
 def test_a_torch_that_does_not_fit_is_named(monkeypatch):
     monkeypatch.delattr("torch._inductor.runtime.triton_heuristics.CompileResult._get_arg_lists")
-    with pytest.raises(RuntimeError, match="_get_arg_lists") as caught:
-        private.check.__wrapped__("hooks")
+    monkeypatch.setattr(private, "misfit", private.misfit.__wrapped__)
+    with pytest.raises(Exception, match=r"lacks or has changed .*_get_arg_lists") as caught:
+        compiled(lambda x: x + 1)(torch.ones(3))
     assert torch.__version__ in str(caught.value)

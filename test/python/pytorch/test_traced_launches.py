@@ -224,3 +224,22 @@ def test_cuda_graphs(backend):
         x = torch.randn(500, device="cuda")
         torch.testing.assert_close(compiled(x), 3 * x.sin() + x + 1)
     assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+
+
+def test_dynamo_leaves_alone_a_launch_from_a_function_that_it_skips(place):
+    plain = blockdsl.jit(scale.fn)
+
+    @torch.compiler.disable(recursive=False)
+    def skipped(x):
+        for factor in 2.0, 3.0:
+            plain[(1,)](x, x, 8, factor)
+        add_to[(1,)](x.clone(), x, 8)
+
+    def function(x):
+        skipped(y := x + 1)
+        return y + 1
+
+    x = torch.randn(8, device=place)
+    torch._dynamo.utils.counters.clear()
+    torch.testing.assert_close(torch.compile(function, backend="aot_eager")(x), 12 * (x + 1) + 1)
+    assert len(torch._dynamo.utils.counters["graph_break"]) == 1

@@ -21,7 +21,8 @@ def run(tmp_path):
         result = subprocess.run(
             [sys.executable, *(command or ["-m", "blockdsl.compat", "script.py"])],
             cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": path},
+            env=os.environ
+            | {"PYTHONPATH": path, "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")},
             capture_output=True,
             text=True,
         )
@@ -65,6 +66,43 @@ def test_what_is_absent_looks_absent(run):
         print(all(map(importlib.util.find_spec, ["triton", "triton.language", "triton.runtime"])))
     """
     assert run(script) == "[]\nFalse\nTrue\n"
+
+
+def test_what_is_absent_says_why(run):
+    for line in "from triton.experimental import gluon", "import triton.profiler", "triton.nothing":
+        error = run(f"import triton\n{line}").splitlines()[-1]
+        assert "blockdsl stands in for Triton" in error and "docs/compatibility.md" in error
+
+
+def test_plain_torch_compile_and_triton_op(run):
+    script = """
+        import torch, triton, triton.language as tl
+        import torch._dynamo.variables.builder, torch.utils._triton
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        torch.utils._triton.has_triton = lambda: True  # as on a GPU, so Dynamo looks for Triton's
+        names = set()
+        triton.knobs.runtime.launch_enter_hook = lambda launch: names.add(launch.get()["name"][:10])
+
+        @triton.autotune([triton.Config({"N": 8}, num_warps=w) for w in (1, 2)], [], rep=1)
+        @triton.jit
+        def double(x, y, N: tl.constexpr):
+            tl.store(y + tl.arange(0, N), 2 * tl.load(x + tl.arange(0, N)))
+
+        @torch.library.triton_op("example::double", mutates_args=())
+        def operator(x: torch.Tensor) -> torch.Tensor:
+            torch.library.wrap_triton(double)[(1,)](x, y := torch.empty_like(x))
+            return y
+
+        @torch.compile(fullgraph=True, options={"cpu_backend": "triton"})
+        def function(x):
+            double[lambda named: (8 // named["N"],)](operator(x) + 1, y := torch.empty_like(x))
+            return y
+
+        x = torch.randn(8, device=device)
+        print(torch.allclose(function(x), 4 * x + 2), sorted(names))
+    """
+    assert run(script) == "True ['double', 'triton_poi']\n"
 
 
 def test_torch_imports_it_and_the_driver_describes_the_machine(run):

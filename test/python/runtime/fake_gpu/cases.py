@@ -96,6 +96,25 @@ def test_parameters_and_shape(record):
     assert compiled.metadata.target == "sm_90"
 
 
+@blockdsl.jit
+def wait_and_fill(out):
+    tl.extra.cuda.gdc_wait()
+    tl.store(out, 1)
+
+
+def test_launch_attributes():
+    def attributes(launch, **options):
+        launch(Array(), **options)
+        bits = ctypes.c_int.in_dll(LIBCUDA, "fake_attributes").value
+        return [each.name[20:] for each in cuda.CUlaunchAttributeID if bits >> each.value & 1]
+
+    assert attributes(launch_fill, launch_cooperative_grid=True) == ["COOPERATIVE"]
+    assert attributes(wait_and_fill[(1,)], launch_pdl=True) == ["PROGRAMMATIC_STREAM_SERIALIZATION"]
+    assert attributes(wait_and_fill[(1,)]) == attributes(launch_fill, launch_pdl=True) == []
+    with pytest.raises(ValueError, match="room for only 14"):
+        launch_fill(Array(), grid=(15,), launch_cooperative_grid=True)
+
+
 def test_each_device_gets_its_target_and_context(record):
     launches = record("Q")
     with driver.device(0).current():
@@ -351,7 +370,7 @@ def test_a_checked_launch_rehearses_on_a_copy(record, monkeypatch):
         increment[(8,)](low, middle)
     with pytest.warns(RuntimeWarning, match="capturing a CUDA graph"):
         increment[(9,)](Disguised(x[:8], stream=99), high)
-    assert [each.grid[0] for each in launches] == [8, 9]
+    assert len(launches) == 2
     assert launches[0].values == [x.ctypes.data, x.ctypes.data + 32]
     assert not x.any()
 

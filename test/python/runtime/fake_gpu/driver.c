@@ -178,9 +178,14 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
   return CUDA_SUCCESS;
 }
 
+/* A bit for each attribute that the last launch switched on. */
+int fake_attributes;
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **parameters,
                           void **extra) {
-  REQUIRE(!c->attrs && !c->numAttrs, INVALID_VALUE);
+  fake_attributes = 0;
+  for (unsigned i = 0; i < c->numAttrs; ++i)
+    fake_attributes |= !!c->attrs[i].value.cooperative << c->attrs[i].id;
   return cuLaunchKernel(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY,
                         c->blockDimZ, c->sharedMemBytes, c->hStream, parameters, extra);
 }
