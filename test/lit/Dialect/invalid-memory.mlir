@@ -127,3 +127,19 @@ func.func @cache_operator_of_a_load(%p: !block.ptr<i32>, %x: i32) {
   block.store %p, %x {cache = #block.cache<ca>} : !block.ptr<i32>, i32
   return
 }
+
+// -----
+
+func.func @root_too_large(%p: i64) {
+  // expected-error @below {{has a root that is no argument of its kernel}}
+  %0 = block.load %p {root = 1} : i64 -> f32
+  return
+}
+
+// -----
+
+func.func @negative_root(%p: i64) {
+  // expected-error @below {{has a root that is no argument of its kernel}}
+  %0 = block.load %p {root = -1} : i64 -> f32
+  return
+}

@@ -80,15 +80,15 @@ func.func @not_chosen(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) 
 !row = tensor<32xf32>
 
 module attributes {block.choices = #block.choices<merge = 4>} {
-  // expected-error @below {{this kernel cannot merge programs: it prints, asserts, counts a histogram or has a barrier}}
-  func.func @barrier(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
+  // expected-error @below {{this kernel cannot merge programs: it prints}}
+  func.func @prints(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
     %length = arith.constant 32 : i32
     %unit = arith.constant 1 : i64
     %pid = block.program_id 0
     %start = arith.muli %pid, %length : i32
     %from = block.addptr %in, %start : !f32, i32
     %x = block.load_tile %from strides[%unit] limits[%length] : !f32 -> !row
-    block.barrier
+    block.print "here"
     %to = block.addptr %out, %start : !f32, i32
     block.store_tile %to, %x strides[%unit] limits[%length] : !f32, !row
     return
@@ -139,6 +139,26 @@ module attributes {block.choices = #block.choices<merge = 4>} {
       scf.yield %d : !acc
     }
     block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+// A scalar that differs between programs becomes an input of the generic that uses it.
+// CHECK-LABEL: func @captured_scalar
+// CHECK: arith.addi
+// CHECK: block.store {{.+}} tensor<4x32xi32>
+module attributes {block.choices = #block.choices<merge = 4>} {
+  func.func @captured_scalar(%out: !block.ptr<i32>, %n: i32) {
+    %unit = arith.constant 1 : i64
+    %pid = block.program_id 0
+    %pids = block.splat %pid : tensor<32xi32>
+    %i = block.arange : tensor<32xi32>
+    %x = arith.addi %i, %pids : tensor<32xi32>
+    %start = arith.muli %pid, %n : i32
+    %to = block.addptr %out, %start : !block.ptr<i32>, i32
+    block.store_tile %to, %x strides[%unit] limits[%n] : !block.ptr<i32>, tensor<32xi32>
     return
   }
 }

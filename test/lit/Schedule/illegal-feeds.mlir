@@ -436,3 +436,35 @@ module attributes {block.schedule = #block.schedule<warps = 4>} {
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1>} {
+  func.func @stores_differ_in_buffers(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warp, warps = [2, 2]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] {block.tma_buffers = 2} : !f32, !acc
+    %further = block.addptr %out, %c64 : !f32, i32
+    // expected-error @below {{they must ask for equally many}}
+    block.store_tile %further, %sum strides[%row, %unit] limits[%c64, %c64] {block.tma_buffers = 1} : !f32, !acc
+    return
+  }
+}

@@ -44,15 +44,15 @@ func.func @large_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i
 !row = tensor<32xf32>
 
 // CHECK: merge = 1>
-// CHECK-LABEL: func @barrier
-func.func @barrier(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
+// CHECK-LABEL: func @prints
+func.func @prints(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
   %length = arith.constant 32 : i32
   %unit = arith.constant 1 : i64
   %pid = block.program_id 0
   %start = arith.muli %pid, %length : i32
   %from = block.addptr %in, %start : !f32, i32
   %x = block.load_tile %from strides[%unit] limits[%length] : !f32 -> !row
-  block.barrier
+  block.print "here"
   %to = block.addptr %out, %start : !f32, i32
   block.store_tile %to, %x strides[%unit] limits[%length] : !f32, !row
   return
