@@ -124,6 +124,9 @@ def read_far(x, out, row, stride, n, HOW: tl.constexpr):
         got = tl.load(x + start + i, mask=start + i < n, other=0)
     elif HOW == "written twice":
         got = tl.load(x + row * stride + i, mask=row * stride + i < n, other=0)
+    elif HOW == "length":
+        start = row * stride
+        got = tl.load(x + start + i, mask=i < tl.minimum(start + 64, n) - start, other=0)
     elif HOW == "unsigned":
         at = row.to(tl.uint32) * stride.to(tl.uint32) + i.to(tl.uint32)
         got = tl.load(x + at, mask=at < n, other=0)
@@ -138,13 +141,9 @@ def read_far(x, out, row, stride, n, HOW: tl.constexpr):
     tl.store(out + i, got)
 
 
-STILL_WRAP = [
-    pytest.param(how, marks=pytest.mark.xfail(reason="the mask is computed in 32 bits"))
-    for how in ("scalar start", "written twice", "divided")
-]
-
-
-@pytest.mark.parametrize("how", ["named", "unsigned", "carried", *STILL_WRAP])
+@pytest.mark.parametrize(
+    "how", ["named", "scalar start", "written twice", "length", "unsigned", "carried", "divided"]
+)
 def test_offsets_beyond_2_to_the_31(device, how):
     # The pages stay untouched. Those before `x` keep a wrapped address from ending the process.
     stride = 2**30 + 16
@@ -153,3 +152,15 @@ def test_offsets_beyond_2_to_the_31(device, how):
     out = poison(device, 64)
     read_far[(1,)](x, out, 2, stride, 2 * stride + 40, how)
     assert_equal(out, x[-64:].cpu() * (torch.arange(64) < 40))
+
+
+@blockdsl.jit
+def hash_beside_an_offset(unused, out, factor):
+    i, start = tl.arange(0, 64), tl.program_id(0) * 64
+    tl.store(out + start + i, i * factor + start < 5)
+
+
+def test_a_hash_wraps_although_an_array_is_large(device):
+    large, out = torch.empty(2**31, dtype=torch.int8, device=device), poison(device, 64)
+    hash_beside_an_offset[(1,)](large, out, 1103515245)
+    assert_equal(out, torch.arange(64, dtype=torch.int32) * 1103515245 < 5)
