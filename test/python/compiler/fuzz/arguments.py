@@ -11,6 +11,7 @@ class Role(enum.Enum):
     OUTPUT = range(9, 14)  # larger than the inputs, so that a missing store shows
     WORKSPACE = range(-2, 4)  # read and written, perhaps through several arguments
     COUNTS = range(5)  # a workspace of offsets and trip counts
+    NUMBERS = range(1024)  # each element is its own index, so a kernel can load any of them
 
 
 class Array(NamedTuple):

@@ -32,6 +32,7 @@ class Expressions:
         self.variables = {}  # name: (shape, dtype)
         self.counters = ["pid"]  # small run-time integers
         self.extents = random.choices(EXTENTS, k=4)
+        self.loads_numbers = self.chance(0.2)  # strides, limits and offsets, aligned or not
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -65,7 +66,11 @@ class Expressions:
         return name
 
     def number(self, value, *alternatives):
-        """A literal, or an argument with that value."""
+        """A literal, an argument or a loaded scalar with that value."""
+        if self.loads_numbers and value in Role.NUMBERS.value and self.chance(0.4):
+            table = Array("int32", len(Role.NUMBERS.value), 0, Role.NUMBERS)
+            self.arguments.setdefault("numbers", table)
+            return f"tl.load(numbers + {value})"
         return self.argument("n", value, *alternatives) if self.chance(0.5) else str(value)
 
     def input(self, dtype):
@@ -77,7 +82,22 @@ class Expressions:
         """A scalar that may be negative."""
         step = self.pick(1, 2, 3, 4, 8, 16, 16, 32, -1, -5, -16)
         moving = f"{self.pick(*self.counters)} * {self.number(step, 0, 1, 3, 16, -16)}"
+        if step % 4 == 0 and self.chance(0.15):
+            moving = f"tl.multiple_of({moving}, {abs(step)})"
         return self.pick(moving, moving, str(step))
+
+    def promised(self, shape, axis):
+        """A coordinate with a true promise about its runs."""
+        at, run = f"tl.arange(0, {shape[axis]})", math.gcd(shape[axis], self.pick(4, 8, 16))
+        start = f"{self.pick(*self.counters)} * {self.number(run * self.pick(1, 3))}"
+        gapped = f"{start} + {at} + {at} // {self.number(run)} * {self.number(2 * run)}"
+        promise = self.pick(
+            f"tl.max_contiguous(tl.multiple_of({start} + {at}, {run}), {run})",
+            f"tl.max_contiguous(tl.multiple_of({gapped}, {run}), {run})",
+            f"tl.max_contiguous({gapped} + 1, {run})",
+            f"tl.max_constancy({at} // {self.number(run)}, {run})",
+        )
+        return along(promise, axis, len(shape))
 
     def strides(self, shape):
         """Strides under which no two elements meet, and the size that they span."""
@@ -113,6 +133,8 @@ class Expressions:
                 return self.pick(
                     clamp, f"({at} ^ {by})", f"({at} // {by} * {2 * by} + {at} % {by})"
                 )
+            case 9 if shape[axis] % 2 == 0:
+                return self.promised(shape, axis)
         return at
 
     def pointers(self, shape, dtype):

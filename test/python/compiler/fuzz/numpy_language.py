@@ -69,11 +69,29 @@ def unchanged(x):
     return x
 
 
+def multiple_of(x, factor):
+    """Of a block, the kernels promise this only for runs of that length."""
+    require(not any_overflowed(x))
+    require(np.ravel(raw(x))[::factor] % factor == 0)
+    return x
+
+
+def promising_runs(step):
+    def promise(x, length):
+        require(np.diff(raw(x).reshape(-1, length)) == step)
+        return x
+
+    return promise
+
+
 _LANGUAGE = DTYPES | {
     "arange": lambda start, end: Block(np.arange(start, end, dtype=np.int32)),
     "full": lambda shape, value, dtype: Block(np.full(shape, value, dtype)),
     "cast": lambda x, dtype: alone(x).to(dtype),
     "constexpr": unchanged,
+    "multiple_of": multiple_of,
+    "max_contiguous": promising_runs(1),
+    "max_constancy": promising_runs(0),
     "cat": cat,
     "gather": gather,
     "range": block_range,
@@ -107,6 +125,7 @@ def interpret(source, grid, arguments):
     with np.errstate(all="ignore"):
         for number, program in enumerate(itertools.product(*map(range, grid))):
             tl.program_id = functools.partial(operator.getitem, Block(np.int32(program)))
+            tl.num_programs = functools.partial(operator.getitem, Block(np.int32(grid)))
             for memory in memories:
                 memory.program = number
             scope["kernel"](*arguments)

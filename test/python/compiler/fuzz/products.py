@@ -200,6 +200,12 @@ class Products(Hazards):
         end = self.number(depth, 0, 1, 16)
         if self.sometimes(0.15):
             end += f" - tl.program_id(0) * {step}"
+        if self.chance(0.15):
+            self.emit(f"{counter} = pid * 0")
+            return (
+                f"while {counter} < {end}:",
+                f"{start}, {counter} = {counter}, {counter} + {step}",
+            )
         return f"for {start} in {self.range(f'0, {end}, {step}')}:", None
 
     def product(self, acc=None):

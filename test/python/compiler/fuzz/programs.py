@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,17 @@ from compiler.fuzz.numpy_language import interpret
 from compiler.fuzz.numpy_memory import Memory, Pointer
 from compiler.fuzz.numpy_values import DTYPES, first_that_holds
 
+import blockdsl
+
 IMPORTS = "import blockdsl\nimport blockdsl.language as tl\n"
+REFUSAL = re.compile("cannot have that schedule|cannot merge programs")
 
 
 @functools.lru_cache(maxsize=64)
 def contents(seed, name, dtype, size, role):
     """The bytes that an array starts with."""
+    if role is Role.NUMBERS:
+        return np.array(role.value, DTYPES[dtype]).view(np.uint8)
     generator = np.random.default_rng([seed, *name.encode()])
     values = generator.integers(role.value.start, role.value.stop, size, np.int8)
     values = abs(values) if dtype.startswith("u") else values
@@ -91,7 +97,7 @@ class Program:
         def perform(launch, memories):
             # Inputs are never written, and programs share outputs only through atomics.
             memories = {
-                name: Memory(memories[name], watched=array.role not in (Role.INPUT, Role.OUTPUT))
+                name: Memory(memories[name], watched=array.role in (Role.WORKSPACE, Role.COUNTS))
                 for name, array in launch.owners().items()
             }
             arguments = launch.bind(
@@ -116,6 +122,17 @@ class Program:
         """The arguments that come before a launch's own. Nothing touches their pages."""
         return [vast_array(device)] if self.is_wide else []
 
+    def with_options(self, start, *arguments):
+        """Calls `start`, and leaves out the schedule's last choice for as long as it is refused."""
+        options = dict(self.options)
+        while True:
+            try:
+                return start(*arguments, **options)
+            except blockdsl.CompilationError as error:
+                if not (REFUSAL.search(str(error)) and options.get("schedule")):
+                    raise
+                options["schedule"] = dict(list(options["schedule"].items())[:-1])
+
     def run(self, device, path):
         """Launches on torch's tensors on `device`, or on numpy's arrays if that is None."""
         scope = None
@@ -127,7 +144,7 @@ class Program:
             elif self.rebinds:
                 scope["SETTING"] = launch.setting
             start = functools.partial(
-                scope["kernel"][self.grid], *self.vast(device), **self.options
+                self.with_options, scope["kernel"][self.grid], *self.vast(device)
             )
             if device is None:
                 start(*launch.bind(memories, numpy_view))
@@ -141,7 +158,8 @@ class Program:
         launch = self.launches[-1]
         arguments = launch.bind(self.memories(launch), numpy_view)
         kernel = self.define(launch, path)["kernel"]
-        return kernel.compile(*self.vast(), *arguments, target="sm_90", **self.options)
+        start = functools.partial(kernel.compile, target="sm_90")
+        return self.with_options(start, *self.vast(), *arguments)
 
 
 def vast_array(device):

@@ -4,6 +4,7 @@ Compiling takes most of a test's time, so most programs are short, with few elem
 and one feature of `hazards.py`. A few are large, or have all the features.
 """
 
+import math
 import random
 
 from compiler.fuzz.arguments import Array, Constant
@@ -44,6 +45,9 @@ THEMES = [
 ]
 LARGE_SHARE = 0.03
 WIDE_SHARE = 0.1
+MAX_CHOSEN_STAGES = 32
+MANY_PROGRAMS_SHARE = 0.25  # of the kernels without dots
+PLANNED_SHARE = 0.25  # of the kernels, whose whole schedule is left to the planner
 # The most characters in a small kernel without dots, for each loop of dots, and in a large kernel.
 MAX_PLAIN_SOURCE, MAX_LOOP_SOURCE, MAX_LARGE_SOURCE = 650, 1250, 3000
 # How often there is a second launch, by theme.
@@ -60,7 +64,7 @@ def write_products(generator, features, is_large, loops):
         rows = pick([16, 32, 48, 64]) if warps % 4 else 64
     # The emulator has two blocks, which a persistent kernel gives turns from three programs on.
     grid = pick([(1, 1), (1, 1), (2, 1), (3, 1), (3, 1), (2, 2)] if warps <= 12 else [(1, 1)])
-    if is_large:
+    if is_large or (warps <= 8 and generator.random() < 0.1):
         grid = pick([1, 2, 3, 4]), pick([1, 1, 2, 3])
     writer = Products(generator, features, rows, grid, is_large)
     writer.write(loops)
@@ -72,11 +76,17 @@ def write_statements(generator, features, is_large):
     warps = pick([1, 2, 4, 4, 8, *(generator.randint(1, 32) for _ in range(3))])
     grid = pick([1, 2, 3]), pick([1, 1, 2] if is_large else [1, 1, 1, 1, 2])
     max_elements = min(512 * warps, 4096) if is_large else min(128 * warps, 1024)
+    has_many_programs = generator.random() < MANY_PROGRAMS_SHARE
+    if has_many_programs:
+        grid = pick([(5, 1), (19, 1), (37, 1), (3, 7), (1, 9), (2, 3, 4), (5, 1, 2)])
+        max_elements = min(max_elements, 256)
     writer = Hazards(generator, features, max_elements, grid)
     if is_large or not features:
         writer.assign()
     if features:
         writer.feature()
+    if has_many_programs:  # which one block may run together, although they part ways
+        pick([writer.branch, writer.branch, writer.loop])()
     writer.statements(generator.randint(1, 3) if is_large else pick([0, 1, 1, 2]))
     return writer, warps
 
@@ -90,6 +100,25 @@ def vary(generator, writer):
     }
 
 
+def draw_options(generator, warps, stages, has_dots):
+    options = {"num_warps": warps, "num_stages": stages}
+    if generator.random() < PLANNED_SHARE:
+        return options
+    # Those that are most often refused come last.
+    choices = {"prefetch": [0, 16, 64], "persistent": [0, 1, 1, 2]}
+    if has_dots:
+        choices |= {"registers": [128, 168], "blocks": [1, 2], "producers": [0, 0, 1]}
+    else:
+        choices |= {"merge": [1, 2, 3, 4, 8]}
+    schedule = {"warps": warps, "stages": min(stages, MAX_CHOSEN_STAGES)}
+    for name, values in choices.items():
+        if generator.random() < (0.6 if name == "merge" else 0.3):
+            schedule[name] = generator.choice(values)
+            if name == "persistent" and schedule[name]:
+                schedule["order"] = generator.choice([1, 2, 3, 8])
+    return options | {"schedule": schedule}
+
+
 def draft(seed, generator, is_large):
     has_dots, theme = THEMES[seed % len(THEMES)]
     features = [feature for feature in FEATURES if theme in (feature, "mixed")]
@@ -100,7 +129,7 @@ def draft(seed, generator, is_large):
         max_source = MAX_LOOP_SOURCE * loops
     else:
         writer, warps = write_statements(generator, features, is_large)
-        max_source = MAX_PLAIN_SOURCE
+        max_source = MAX_PLAIN_SOURCE * (2 if math.prod(writer.grid) > 4 else 1)
     settings, way = generator.sample(range(-2, 9), 2), None
     if theme == "constant":
         way = generator.choice([None, None, *WAYS])
@@ -124,7 +153,7 @@ def draft(seed, generator, is_large):
         f"{theme} dots" if has_dots else theme,
         (way.definitions if way else "") + writer.source(),
         writer.grid,
-        {"num_warps": warps, "num_stages": stages},
+        draw_options(generator, warps, stages, has_dots),
         launches,
         rebinds=bool(way and way.is_rebound),
         is_wide=random.Random(f"wide {seed}").random() < WIDE_SHARE,

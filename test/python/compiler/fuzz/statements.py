@@ -16,7 +16,8 @@ class Statements(Integers):
         super().__init__(random, features, max_elements)
         self.grid = grid
         rows = f" + tl.program_id(1) * {grid[0]}" if grid[1] > 1 else ""
-        self.lines = [f"pid = tl.program_id(0){rows}"]
+        layers = " + tl.program_id(2) * tl.num_programs(0) * tl.num_programs(1)" * (len(grid) > 2)
+        self.lines = [f"pid = tl.program_id(0){rows}{layers}"]
         self.level = self.loops = 0
         self.walkers = {}  # blocks of pointers, by name: (shape, dtype)
         self.names = itertools.count()
