@@ -31,7 +31,8 @@ bool observesThreads(InlinePtxOp op) {
 static bool staysOnChip(Operation *op) {
   return isa<MmaOp, MmaWaitOp, RingOp, PushOp, PopOp, ReleaseOp, PrintOp,
              NVVM::CpAsyncCommitGroupOp, NVVM::CpAsyncWaitGroupOp, NVVM::WgmmaWaitGroupSyncOp,
-             NVVM::NanosleepOp, gpu::BarrierOp, gpu::BlockIdOp, gpu::GridDimOp>(op);
+             NVVM::NanosleepOp, gpu::BarrierOp, gpu::BlockIdOp, gpu::GridDimOp, gpu::ThreadIdOp,
+             gpu::ShuffleOp>(op);
 }
 
 Footprint Footprint::of(Operation *op) {

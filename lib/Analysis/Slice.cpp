@@ -62,13 +62,16 @@ void Slice::cloneControl(Operation *op, ImplicitLocOpBuilder &b, IRMapping &mapp
   }
 }
 
+void Slice::clone(Operation &op, ImplicitLocOpBuilder &b, IRMapping &mapping) const {
+  if (ops.contains(&op) && isControlFlow(&op))
+    cloneControl(&op, b, mapping);
+  else if (ops.contains(&op))
+    b.clone(op, mapping);
+}
+
 void Slice::clone(Block &block, ImplicitLocOpBuilder &b, IRMapping &mapping) const {
-  for (Operation &op : block.without_terminator()) {
-    if (ops.contains(&op) && isControlFlow(&op))
-      cloneControl(&op, b, mapping);
-    else if (ops.contains(&op))
-      b.clone(op, mapping);
-  }
+  for (Operation &op : block.without_terminator())
+    clone(op, b, mapping);
 }
 
 } // namespace mlir::block

@@ -23,7 +23,8 @@ public:
   bool contains(Value value) const { return values.contains(value); }
   const SetVector<Operation *> &operations() const { return ops; }
 
-  /// Copies the slice's part of a block, less the terminator.
+  /// Copies the slice's part of an op, or of a block less its terminator.
+  void clone(Operation &op, ImplicitLocOpBuilder &b, IRMapping &mapping) const;
   void clone(Block &block, ImplicitLocOpBuilder &b, IRMapping &mapping) const;
 
 private:

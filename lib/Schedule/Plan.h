@@ -65,10 +65,16 @@ struct Plan {
   llvm::MapVector<Operation *, LoopPlanAttr> loops;
 
   SmallVector<std::pair<Location, std::string>> remarks;
+  /// What `whyNotEarly` has said of a load in a scope. Plans of one kernel share it.
+  using Verdicts = DenseMap<std::pair<Operation *, Operation *>, StringRef>;
+  std::shared_ptr<Verdicts> verdicts = std::make_shared<Verdicts>();
 };
 
 /// The most registers that a loop's dots may be planned to take.
 int64_t registerBudget(int64_t warps);
+
+/// The plans that are worth considering under the given choices, from the most promising on.
+std::vector<Plan> rankPlans(func::FuncOp kernel, const Choices &given);
 
 void planMerging(func::FuncOp kernel, Choices &choices);
 void planDots(Plan &plan);

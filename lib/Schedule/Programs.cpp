@@ -20,7 +20,7 @@ static int64_t choosePersistence(const Plan &plan) {
   Work work = workOfPrograms(plan.kernel);
   bool hasOneAxis = axesUsedBy(plan.kernel).size() <= 1;
   if (work == Work::EqualOrNone && !hasOneAxis)
-    return plan.producerWarps > 0 ? 0 : threshold::kWavesOfUnevenBlocks;
+    return threshold::kWavesOfUnevenBlocks;
   return plan.producerWarps > 0 && work != Work::Unequal;
 }
 

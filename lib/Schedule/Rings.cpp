@@ -31,6 +31,14 @@ static int64_t askedDepth(const Plan &plan, Operation *load) {
   return std::clamp<int64_t>(stages, 1, kMaxRingDepth);
 }
 
+static StringRef whyNotEarly(const Plan &plan, const Access &load, Operation *scope,
+                             const Dependences &dependences) {
+  auto [verdict, isNew] = plan.verdicts->try_emplace({load.op, scope});
+  if (isNew)
+    verdict->second = whyNotEarly(load, scope, dependences);
+  return verdict->second;
+}
+
 /// The loads that feed dots and can run ahead of the rest of `scope`, a loop or the kernel.
 static SmallVector<Feed> findFeeds(Plan &plan, Operation *scope, const Dependences &dependences) {
   SmallVector<Feed> feeds;
@@ -40,7 +48,7 @@ static SmallVector<Feed> findFeeds(Plan &plan, Operation *scope, const Dependenc
     bool isInScope = isa<func::FuncOp>(scope) || op->getParentOp() == scope;
     if (!isTile || !isInScope || !feedsDot(load->data))
       return;
-    if (StringRef reason = whyNotEarly(*load, scope, dependences); !reason.empty())
+    if (StringRef reason = whyNotEarly(plan, *load, scope, dependences); !reason.empty())
       plan.remark(op, "this load is not made ahead of its dot: " + reason);
     else
       feeds.emplace_back(*load, stagedTypes(plan, *load), askedDepth(plan, op));
@@ -76,7 +84,7 @@ static void addVectors(const Plan &plan, SmallVectorImpl<Feed> &feeds, Operation
       auto load = Access::of(&op);
       if (!load || load->writes() || !isLongVector(*load) || addresses.operations().contains(&op))
         continue;
-      bool canBeCopied = whyNotEarly(*load, scope, dependences).empty() &&
+      bool canBeCopied = whyNotEarly(plan, *load, scope, dependences).empty() &&
                          (!onlyByTma || whyNotTma(*load, -1).empty());
       if (canBeCopied && !isGathered(*load, scope))
         feeds.emplace_back(*load, stagedTypes(plan, *load), depth);

@@ -23,6 +23,13 @@ constexpr int64_t kWavesOfUnevenBlocks = 4;
 /// The blocks that run together then cover about a square, which shares the most rows and columns.
 constexpr int64_t kRowsInBand = 8;
 
+// The cost of a plan
+
+/// `mma.sync` reaches about this fraction, inverted, of the tensor cores' peak.
+constexpr double kSlownessOfMmaSync = 1.6;
+/// For a loop whose bounds are not known.
+constexpr double kUsualTripCount = 32;
+
 // Instructions
 
 /// Padding a batch of tiny matrices to the tensor cores' tile can multiply the work, and the shared

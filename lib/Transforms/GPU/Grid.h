@@ -18,7 +18,8 @@ struct Grid {
   std::array<Value, 3> extents;
 };
 
-/// Wraps the kernel in a loop over its block's programs, in the schedule's order.
+/// Wraps the kernel in a loop over its block's programs, in the schedule's order. Blocks that come
+/// in waves skip the programs that would return at once.
 void loopOverPrograms(func::FuncOp kernel);
 
 } // namespace mlir::block

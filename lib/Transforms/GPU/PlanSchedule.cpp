@@ -68,12 +68,8 @@ struct PlanSchedule : impl::BlockPlanScheduleBase<PlanSchedule> {
     }
     if (failed(refuseStrayFeeds(kernel)))
       return signalPassFailure();
-    Choices choices = Choices::of(getOperation());
-    choices.warps = choices.warps.value_or(targetOf(kernel).getNumWarps());
-    choices.stages = choices.stages.value_or(
-        std::clamp<int64_t>(targetOf(kernel).getNumStages(), 1, kMaxRingDepth));
-    Plan plan(kernel, choices);
-    plan.complete();
+    std::vector<Plan> plans = rankPlans(kernel, Choices::of(getOperation()));
+    const Plan &plan = plans.front();
     if (StringRef reason = whyNotAsChosen(plan); !reason.empty()) {
       emitKernelError(kernel.getLoc()) << "this kernel cannot have that schedule: " << reason;
       return signalPassFailure();

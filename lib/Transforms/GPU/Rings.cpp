@@ -2,6 +2,7 @@
 
 #include "lib/Analysis/Generics.h"
 #include "lib/Analysis/Programs.h"
+#include "lib/Analysis/Target.h"
 #include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/Linalg/Maps.h"
 

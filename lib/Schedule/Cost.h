@@ -1,0 +1,38 @@
+// Estimates how long a plan takes, well enough to rank the plans of one kernel.
+
+#ifndef BLOCKDSL_SCHEDULE_COST_H
+#define BLOCKDSL_SCHEDULE_COST_H
+
+#include "lib/Schedule/Plan.h"
+
+namespace mlir::block {
+
+/// What one iteration of a loop of dots asks of a multiprocessor.
+struct Demand {
+  /// How often a program is expected to run it.
+  double trips = 1;
+  /// With all four tensor cores at work.
+  double tensorCycles = 0;
+  double sharedBytes = 0, globalBytes = 0;
+  /// Of each computing warp, and of each producing one.
+  double instructions = 0, producerInstructions = 0;
+  /// Steps that a warp must wait out: barriers, reductions over lanes, and dots whose result it
+  /// needs.
+  double barriers = 0, reductions = 0, awaitedDots = 0;
+  /// The registers of a computing thread: for dots, for addresses, and for loads that fill no ring.
+  double dotRegisters = 0, addressRegisters = 0, loadRegisters = 0;
+  /// How many iterations ahead the tiles are loaded; 0 if some are not.
+  double lead = 0;
+  /// Whether the computing warps load an index before they can load a tile.
+  bool gathers = false;
+};
+
+/// For each of the innermost loops of dots, leaving out versions that are not expected to run.
+SmallVector<Demand> demandsOf(const Plan &plan);
+
+/// In cycles of a multiprocessor for each program.
+double estimateCost(const Plan &plan);
+
+} // namespace mlir::block
+
+#endif // BLOCKDSL_SCHEDULE_COST_H

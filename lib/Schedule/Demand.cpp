@@ -1,0 +1,187 @@
+// Counts what a loop of dots would do under a plan, from its linalg form.
+
+#include "lib/Analysis/ControlFlow.h"
+#include "lib/Analysis/Origins.h"
+#include "lib/Analysis/Ranges.h"
+#include "lib/Schedule/Cost.h"
+#include "lib/Schedule/Thresholds.h"
+
+namespace mlir::block {
+namespace {
+
+int64_t sizeOf(Value block) { return llvm::product_of(shapeOf(block)); }
+int64_t bytesOf(Value block) { return sizeOf(block) * elementBytes(block.getType()); }
+
+class Counter {
+public:
+  Counter(const Plan &plan, Block *body) : plan(plan), body(body), dots(plan.dotsIn(body)) {
+    for (const RingPlan &ring : plan.rings)
+      for (const Feed &feed : ring.feeds)
+        feeds[feed.load.op] = {&ring, &feed};
+  }
+
+  Demand count() {
+    demand.dotRegisters = plan.registersIn(body);
+    demand.lead = kMaxRingDepth;
+    for (const PlannedDot *dot : dots)
+      addDot(*dot);
+    for (Operation &op : *body) {
+      if (auto access = Access::of(&op))
+        addAccess(*access);
+      else if (auto generic = dyn_cast<linalg::GenericOp>(op))
+        addMap(generic);
+      else if (auto reduction = Reduction::of(&op))
+        addReduction(*reduction);
+    }
+    demand.barriers = plan.warps > 1 ? demand.barriers + hasInlineRing : 0;
+    return demand;
+  }
+
+private:
+  /// A block that has the shape of a dot's result is repeated wherever that is.
+  double elementsInThread(Value block) const {
+    for (const PlannedDot *dot : dots)
+      if (shapeOf(block) == shapeOf(dot->product.acc))
+        return dot->tiling.accumulator().count(blockdsl::Register);
+    return llvm::divideCeilSigned(sizeOf(block), plan.warps * kWarpSize);
+  }
+
+  void addDot(const PlannedDot &dot) {
+    const Tiling &tiling = dot.tiling;
+    double sums = tiling.accumulator().count(blockdsl::Register), kBytes = tiling.k * tiling.bytes;
+    if (tiling.kind == MmaKind::FMA) {
+      demand.instructions += sums * tiling.k * 1.5;
+      demand.sharedBytes += plan.warps * kWarpSize * std::sqrt(sums) * kBytes;
+    } else {
+      // A tensor core multiplies 16 x 8 results by 32 bytes along K in four cycles.
+      double steps = sums / 4 * kBytes / kStepBytes;
+      bool inGroups = tiling.kind == MmaKind::Warpgroup;
+      demand.tensorCycles += steps * plan.warps * (inGroups ? 1 : threshold::kSlownessOfMmaSync);
+      double rows = dot.product.batch * tiling.accumulator().span(tiling.rowAxis()) /
+                    tiling.warps[tiling.rowAxis()];
+      double columns = sums * kWarpSize / rows;
+      // Four warps read the right operand together, but again for each 64 rows.
+      double lhsBytes = dot.lhs.staged ? rows * kBytes : 0;
+      double rhsBytes = !dot.rhs.staged ? 0 : columns * kBytes * (inGroups ? rows / 64 : 1);
+      demand.sharedBytes += (lhsBytes + rhsBytes) * plan.warps;
+      demand.instructions +=
+          inGroups ? 4 * rows / 16 * kBytes / kStepBytes : steps + (lhsBytes + rhsBytes) / 512;
+    }
+    bool runsOn = tiling.kind == MmaKind::Warpgroup && dot.lhs.staged && !dot.maxImprecise &&
+                  llvm::all_of(dot.op->getUsers(), llvm::IsaPred<scf::YieldOp>);
+    for (PlannedDot::Operand operand : {dot.lhs, dot.rhs}) {
+      Operation *source = operand.block.getDefiningOp();
+      if (!operand.staged || !source || source->getBlock() != body)
+        continue;
+      auto [ring, feed] = feeds.lookup(source);
+      runsOn &= ring && (ring->kind != RingKind::Inline || ring->depth > 2);
+      if (ring && feed->tile == operand.staged)
+        continue;
+      demand.sharedBytes += bytesOf(operand.block);
+      demand.instructions += elementsInThread(operand.block) / 2;
+      demand.barriers += 1;
+    }
+    demand.awaitedDots += !runsOn;
+  }
+
+  void addAccess(const Access &access) {
+    auto [ring, feed] = feeds.lookup(access.op);
+    int64_t warps = ring && ring->kind != RingKind::Inline ? plan.producerWarps : plan.warps;
+    double vectors = llvm::divideCeilSigned(sizeOf(access.data) / access.width, warps * kWarpSize);
+    double instructions = vectors * (access.isTile() ? 4 : 8);
+    demand.globalBytes += bytesOf(access.data);
+    if (!ring) {
+      demand.instructions += instructions;
+      demand.loadRegisters += vectors * std::max<int64_t>(access.width * access.bytes() / 4, 1);
+      demand.lead = isMatrix(access.data) && !access.writes() ? 0 : demand.lead;
+      return;
+    }
+    bool isReadByDot = llvm::any_of(dots, [&](const PlannedDot *dot) {
+      return dot->lhs.staged == feed->tile || dot->rhs.staged == feed->tile;
+    });
+    demand.sharedBytes += bytesOf(access.data) * (isReadByDot ? 1 : 2);
+    demand.lead = std::min<double>(demand.lead, ring->depth - 1);
+    if (ring->kind == RingKind::Inline) {
+      hasInlineRing = true;
+      demand.instructions += instructions;
+      demand.addressRegisters += vectors * (access.isTile() ? 1 : 2);
+      demand.gathers |= !access.isTile() && loadsIndices();
+    } else {
+      demand.instructions += 8;
+      demand.producerInstructions += feed->whyNotTma().empty() ? 16 : 16 + instructions;
+    }
+  }
+
+  bool loadsIndices() const {
+    return llvm::any_of(*body, [&](Operation &op) {
+      auto load = Access::of(&op);
+      return load && !load->writes() && !isMatrix(load->data) && load->bytes() >= 4 &&
+             getElementTypeOrSelf(load->data).isInteger() && !feedsDot(load->data);
+    });
+  }
+
+  /// Addresses and masks are counted with their accesses.
+  void addMap(linalg::GenericOp op) {
+    Type type = getElementTypeOrSelf(op.getResult(0));
+    if (type.isInteger(64) || type.isInteger(1))
+      return;
+    double each = 0;
+    for (Operation &inner : op.getBody()->without_terminator())
+      each += isa<math::MathDialect>(inner.getDialect()) || isa<arith::DivFOp>(inner)   ? 3
+              : isa<linalg::IndexOp, arith::IndexCastOp, tensor::ExtractOp>(inner)      ? 0
+              : inner.getNumResults() == 1 && isa<FloatType>(inner.getResultTypes()[0]) ? 1
+                                                                                        : 0.3;
+    demand.instructions += each * elementsInThread(op.getResult(0));
+  }
+
+  void addReduction(const Reduction &reduction) {
+    Value source = reduction.sources[0];
+    demand.instructions += elementsInThread(source) + 8;
+    demand.reductions += 1;
+    for (const PlannedDot *dot : dots)
+      if (shapeOf(source) == shapeOf(dot->product.acc)) {
+        int axis = dot->plan.getSwapped() ? 1 - reduction.axis : reduction.axis;
+        demand.barriers += dot->tiling.warps[axis] > 1;
+        return;
+      }
+  }
+
+  const Plan &plan;
+  Block *body;
+  SmallVector<const PlannedDot *> dots;
+  DenseMap<Operation *, std::pair<const RingPlan *, const Feed *>> feeds;
+  Demand demand;
+  bool hasInlineRing = false;
+};
+
+/// 0 in the second arm of a branch that has dots in its first, since that is the slower version.
+double expectedTrips(Block *block) {
+  double trips = 1;
+  for (Operation *op = block->getParentOp(); !isa<func::FuncOp>(op);
+       block = op->getBlock(), op = op->getParentOp()) {
+    auto branch = dyn_cast<scf::IfOp>(op);
+    auto hasDot = [](Operation &inner) { return containsOp<linalg::ContractOp>(&inner); };
+    if (branch && block == branch.elseBlock() && llvm::any_of(*branch.thenBlock(), hasDot))
+      return 0;
+    auto loop = dyn_cast<scf::ForOp>(op);
+    auto count = loop ? loop.getStaticTripCount() : std::nullopt;
+    if (!branch)
+      trips *= count ? count->getLimitedValue() : threshold::kUsualTripCount;
+  }
+  return trips;
+}
+
+} // namespace
+
+SmallVector<Demand> demandsOf(const Plan &plan) {
+  SetVector<Block *> bodies;
+  for (const PlannedDot &dot : plan.dots)
+    bodies.insert(dot.op->getBlock());
+  SmallVector<Demand> demands;
+  for (Block *body : bodies)
+    if (double trips = expectedTrips(body))
+      demands.emplace_back(Counter(plan, body).count()).trips = trips;
+  return demands;
+}
+
+} // namespace mlir::block
