@@ -56,6 +56,8 @@ class Interface:
     merged: int = 1  # programs that a block runs at once
     waves: int = 0  # of persistent blocks, if their programs take unequal times
     schedule: dict[str, int] = dataclasses.field(default_factory=dict)  # the choices that were made
+    # Other schedules that may be about as fast, best first.
+    alternatives: list[dict[str, int]] = dataclasses.field(default_factory=list)
 
     @property
     def takes_grid(self) -> bool:

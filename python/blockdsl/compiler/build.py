@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
@@ -17,7 +17,8 @@ from ..errors import PTXASError
 from . import cache, ptxas
 from .interface import read_accesses, read_assembly_plan, read_interface, read_signature
 from .options import Options
-from .pipeline import ACCESSES_STAGE, Lowering, interface_stage
+from .pipeline import ACCESSES_STAGE, Lowering, bytecode_of, interface_stage
+from .sharing import shared
 
 describe_host = functools.cache(native.describe_host)
 
@@ -57,25 +58,46 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / filename).write_bytes(content)
 
-    for stage in lowering:
-        if dump_root:
-            text = lowering.module.operation.get_asm(enable_debug_info=True)
-            dump(f"{stage}.mlir", text.encode())
-        if stage == interface_stage(options):
-            interface = read_interface(lowering.module, name, parameters)
-    try:
-        binary, ptx, log = _generate_code(lowering, options, interface.threads, dump)
-    except RuntimeError as error:
-        if b"inline_ptx" in bytecode:
-            raise PTXASError(f"the kernel's inline PTX may have a mistake: {error}") from None
-        raise lowering.internal_error(str(error)) from None
+    def stages() -> Iterator[str]:
+        for stage in lowering:
+            if dump_root:
+                text = lowering.module.operation.get_asm(enable_debug_info=True)
+                dump(f"{stage}.mlir", text.encode())
+            yield stage
 
+    remaining = stages()
+    next(stage for stage in remaining if stage == interface_stage(options))
+    interface = read_interface(lowering.module, name, parameters)
+
+    def finish() -> tuple[bytes, str, str]:
+        for _ in remaining:
+            pass
+        try:
+            return _generate_code(lowering, options, interface.threads, dump)
+        except RuntimeError as error:
+            if b"inline_ptx" in bytecode:
+                raise PTXASError(f"the kernel's inline PTX may have a mistake: {error}") from None
+            raise lowering.internal_error(str(error)) from None
+
+    binary, ptx, log = finish() if dump_root else shared(_key_of_code(lowering, options), finish)
     artifact = Artifact(interface, bytecode, binary, ptx, log, lowering.warnings, lowering.remarks)
     cache.store(key, artifact.to_json())
     return artifact
 
 
-def _generate_code(lowering: Lowering, options: Options, threads: int, dump: _Dump) -> tuple[bytes, str, str]:
+def _key_of_code(lowering: Lowering, options: Options) -> str:
+    """Names the code of a module whose schedule has been applied. Its hints no longer count."""
+    attributes = lowering.module.operation.attributes
+    target = attributes["block.target"]
+    del attributes["block.target"]
+    bytecode = bytecode_of(lowering.module)
+    attributes["block.target"] = target
+    return key_of(bytecode, dataclasses.replace(options, num_warps=0, num_stages=0, schedule=()))
+
+
+def _generate_code(
+    lowering: Lowering, options: Options, threads: int, dump: _Dump
+) -> tuple[bytes, str, str]:
     """The binary, and for a cubin its PTX and ptxas's log."""
     if not options.makes_cubin:
         return native.emit_host_object(lowering.module.operation), "", ""

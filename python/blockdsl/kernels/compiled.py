@@ -9,10 +9,11 @@ from typing import Any
 
 from .._once import once
 from ..artifact import Artifact
-from ..compiler import Options, compile_module, key_of, ptxas
+from ..compiler import Options, compile_module, key_of, ptxas, sass
 from ..compiler.pipeline import Lowering, stages
 from ..layout._threads import Variable
 from .exiting import delaying_exit
+from .report import write_report
 from .variables import find_variable
 
 
@@ -61,6 +62,8 @@ class _Stages(Mapping[str, Any]):
             self._stages |= {"ptx": artifact.ptx, "cubin": artifact.binary}
 
     def __getitem__(self, wanted: str) -> Any:
+        if wanted == "sass" and "cubin" in self._stages:  # Not a key, since it needs a tool.
+            return sass.disassemble(self._stages["cubin"])
         if wanted not in self._stages:
             raise KeyError(f"{wanted!r}; the stages of this kernel are {', '.join(self)}")
         if self._stages[wanted] is None:
@@ -86,6 +89,7 @@ class CompiledKernel:
 
     `asm` maps each stage to its text, or for "cubin" its bytes. `n_regs` and `n_spills` count the
     registers and the spilled 32-bit words of a thread. `remarks` explain speed at source lines.
+    `schedule` has the choices that were made, as the launch option of that name takes them.
     """
 
     def __init__(self, artifact: Artifact, options: Options, origin: Origin | None = None) -> None:
@@ -134,6 +138,11 @@ class CompiledKernel:
     def hash(self) -> str:
         """Names this kernel's code, in any process."""
         return key_of(self.artifact.bytecode, self._options)
+
+    @delaying_exit()
+    def report(self) -> str:
+        """Warps by role, blocks on a multiprocessor, stages, shared memory and spills."""
+        return write_report(self.artifact, self._options)
 
     def _init_handles(self) -> None:
         """Triton's programs call this before they read `n_regs`, which here is known already."""

@@ -7,7 +7,7 @@ from ..frontend import all_hold
 from ..runtime.arrays import HOST
 from ..runtime.launcher import Executable
 from ..runtime.place import default_place
-from . import checked, footprint, hooks
+from . import checked, footprint, hooks, schedules
 from .arguments import Reading, read_constexpr
 from .binder import make_binder
 from .compiled import CompiledKernel
@@ -75,20 +75,9 @@ class Dispatcher:
         if (footprints := footprint.collector()) is None:
             specialization.warn(kernel, reading, is_launch=False)
             return kernel
-        accesses, arrays = kernel.artifact.interface.accesses, reading.arrays
-        specialization.check_memory(arrays, accesses)
+        specialization.check_memory(reading.arrays, kernel.artifact.interface.accesses)
         specialization.warn(kernel, reading, is_launch=True)
-        written = [arrays[n] for n in accesses.written if n in arrays and arrays[n].is_bounded]
-        footprints.append(
-            footprint.Footprint(
-                specialization.translation.key,
-                specialization.place(reading),
-                list(arrays.values()),
-                written,
-                [arrays[number] for number in accesses.read if number in arrays],
-                accesses.writes_elsewhere or len(written) < len(accesses.written),
-            )
-        )
+        footprints.append(specialization.footprint(kernel, reading))
         return kernel
 
     def _dispatch(
@@ -99,12 +88,17 @@ class Dispatcher:
         mode = _mode_of_launches()
         specialization, reading = self._find(arguments, keywords, mode)
         kernel, launcher = specialization.prepare(reading)
+        is_final = kernel in specialization.tuned or not schedules.is_wanted(kernel)
+        if not is_final and (best := schedules.fastest(specialization, kernel, grid, reading)):
+            specialization.prefer(best, reading)
+            (kernel, launcher), is_final = specialization.prepare(reading), True
         if hooks.are_set():
             named = dict(zip(self._names, arguments, strict=True))
             place = specialization.place(reading)
             with hooks.around(kernel, place, grid, named, self._describe_launch):
                 return specialization.start(launcher, grid, reading)
-        if reading.arrays and not (kernel.artifact.warnings or specialization.reaches_the_host):
+        needs_python = kernel.artifact.warnings or specialization.reaches_the_host
+        if is_final and reading.arrays and not needs_python:
             guards = specialization.translation.guards + hooks.NONE_ARE_SET
             if specialization.device == HOST:
                 guards += ((lambda: emulated_target() == mode.emulate, True),)

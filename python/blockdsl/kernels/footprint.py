@@ -11,6 +11,7 @@ from ..runtime.place import Place
 
 class Footprint(NamedTuple):
     key: str  # names the kernel's module and its options
+    code: bytes  # which several schedules' hints may lead to
     place: Place
     arrays: list[Array]
     written: list[Array]

@@ -16,6 +16,7 @@ from ..runtime.spans import Overlap, meeting_pairs, overlaps_with_writes
 from .arguments import Leaf, Readers, Reading, describe_constant
 from .compiled import CompiledKernel, Origin
 from .diagnostics import report_warnings
+from .footprint import Footprint
 from .options import Options, host_options, parse_options, target_for
 from .translation import Translation
 from .type_names import type_name
@@ -87,6 +88,7 @@ class Specialization:
         )
         formats = [_SLOT_FORMATS.get(leaf.argument.dtype.name, "q") for leaf in self.leaves]
         self.pack = struct.Struct("<" + "".join(formats)).pack
+        self.tuned: set[CompiledKernel] = set()  # those whose schedule was chosen by timing
         self._ready: dict[tuple[Overlap, ...], tuple[CompiledKernel, Launcher]] = {}
 
     def _describe(self, kernel: Kernel, name: str, value: object) -> object:
@@ -111,6 +113,19 @@ class Specialization:
     def place(self, reading: Reading) -> Place:
         return Place(self.device, stream_of(reading.arrays.values()))
 
+    def footprint(self, kernel: CompiledKernel, reading: Reading) -> Footprint:
+        accesses, arrays = kernel.artifact.interface.accesses, reading.arrays
+        written = [arrays[n] for n in accesses.written if n in arrays and arrays[n].is_bounded]
+        return Footprint(
+            self.translation.key,
+            kernel.artifact.binary,
+            self.place(reading),
+            list(arrays.values()),
+            written,
+            [arrays[number] for number in accesses.read if number in arrays],
+            accesses.writes_elsewhere or len(written) < len(accesses.written),
+        )
+
     def check_memory(self, arrays: Mapping[int, Array], accesses: Accesses) -> None:
         """Refuses arrays that the kernel cannot access as it would."""
         for number, array in arrays.items():
@@ -132,10 +147,15 @@ class Specialization:
         if (ready := self._ready.get(overlaps)) is None:
             kernel = self.translation.compile(overlaps, self.large)
             self.check_memory(reading.arrays, kernel.artifact.interface.accesses)
-            ready = self._ready[overlaps] = kernel, self._launcher(kernel)
+            ready = self._ready[overlaps] = kernel, self.launcher_of(kernel)
         if ready[0].artifact.warnings:
             self.warn(ready[0], reading, is_launch=True)
         return ready
+
+    def prefer(self, kernel: CompiledKernel, reading: Reading) -> None:
+        """Makes `prepare` give this variant from now on."""
+        self._ready[self.overlaps(reading)] = kernel, self.launcher_of(kernel)
+        self.tuned.add(kernel)
 
     def start(self, launcher: Launcher, grid: Sequence[int], reading: Reading) -> Executable:
         slots = self.pack(*reading.values)
@@ -147,7 +167,7 @@ class Specialization:
         with streams.joined(reading.arrays.values(), place):
             return launcher(grid, slots, place.stream)
 
-    def _launcher(self, kernel: CompiledKernel) -> Launcher:
+    def launcher_of(self, kernel: CompiledKernel) -> Launcher:
         options = self.translation.options
         manner = Manner(options.launch_cooperative_grid, options.launch_pdl)
         if self.device == HOST:

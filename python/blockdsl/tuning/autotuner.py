@@ -1,45 +1,28 @@
 """`@autotune`: chooses a kernel's compile-time arguments by timing them."""
 
-import os
 import statistics
-import sys
-import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from .. import knobs
 from .._dynamo import is_being_traced
 from ..compiler import cache
-from ..compiler.build import describe_host
 from ..errors import CompileTimeAssertionFailure, OutOfResources
-from ..kernels import footprint, graphs
+from ..frontend import constant_key
+from ..kernels import footprint, graphs, trials
 from ..kernels.jit import JITFunction, check_names, listed_names
+from ..kernels.progress import with_progress
+from ..kernels.undo import Undo, arrays_in, set_to_zero
 from ..runtime import timing
-from ..runtime.arrays import HOST
 from ..runtime.descriptors import TensorDescriptor
-from ..runtime.place import Place
 from .config import Config
 from .decorator import Decorator, parameters_of
 from .descriptors import with_tiles_from
-from .undo import Undo, arrays_in, set_to_zero
 
 _Result = TypeVar("_Result")
 
 _DOES_NOT_FIT = (OutOfResources, CompileTimeAssertionFailure)
-_WARMUP_MS, _REP_MS = 5, 25
-# Threads that tuned at once would spoil each other's times.
-_tuning = threading.RLock()
-
-
-def _renew_lock() -> None:
-    """A forked child lacks the thread that may hold the lock."""
-    global _tuning
-    _tuning = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
 
 
 class Autotuner(Decorator):
@@ -82,7 +65,10 @@ class Autotuner(Decorator):
         self.use_cuda_graph = use_cuda_graph  # It has no effect, but torch reads it.
         self.best_config: Config | None = None
         self.configs_timings: dict[Config, float] = {}
-        self._durations = _WARMUP_MS if warmup is None else warmup, _REP_MS if rep is None else rep
+        self._durations = (
+            trials.WARMUP_MS if warmup is None else warmup,
+            trials.REP_MS if rep is None else rep,
+        )
         self._do_bench = do_bench
 
     def _parameters(self, option: str, names: Iterable[str] | None) -> list[str]:
@@ -100,7 +86,7 @@ class Autotuner(Decorator):
         if len(self.configs) > 1:
             key = self._key(self._by_name(args) | kwargs)
             if key not in self.cache:
-                with _tuning:
+                with trials.alone:
                     if key not in self.cache:
                         self.cache[key] = self._choose(key, args, kwargs)
             config = self.cache[key]
@@ -185,8 +171,9 @@ class Autotuner(Decorator):
             except _DOES_NOT_FIT as error:
                 return error
 
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            results = list(self._progress("compiling", pool.map(attempt, configs), len(configs)))
+        results = list(
+            self._progress("compiling", trials.on_all_cores(attempt, configs), len(configs))
+        )
         pairs = zip(configs, results, strict=True)
         if fitting := {c: result for c, result in pairs if not isinstance(result, Exception)}:
             return fitting
@@ -206,10 +193,13 @@ class Autotuner(Decorator):
         start = time.perf_counter()
         fitting = self._compile_all(self._footprints, configs, args, kwargs)
         footprints = [each for launches in fitting.values() for each in launches]
-        if len(fitting) == 1 or not self._can_undo(footprints):
+        groups = _equals(fitting)
+        if len(groups) == 1 or not self._can_undo(footprints):
             best = next(iter(fitting))
         else:
-            self.configs_timings = self._time_all(list(fitting), footprints, args, kwargs)
+            times = self._time_all([first for first, *_ in groups], footprints, args, kwargs)
+            timed = [group for group in groups if group[0] in times]
+            self.configs_timings = {config: times[group[0]] for group in timed for config in group}
             best = min(self.configs_timings, key=self.configs_timings.__getitem__)
         self.bench_time = time.perf_counter() - start
         if knobs.autotuning.print:
@@ -246,7 +236,7 @@ class Autotuner(Decorator):
             if footprints := self._footprints_if_it_fits(config, args, kwargs):
                 modules, hardware = (
                     [each.key for each in footprints],
-                    _hardware(footprints[0].place),
+                    trials.hardware_of(footprints[0].place),
                 )
                 return cache.make_key(modules, self._kernel().src, key, configs, hardware)
         return None
@@ -312,29 +302,21 @@ class Autotuner(Decorator):
         set_to_zero(arrays_in(named, self.reset_to_zero))
 
     def _progress(self, action: str, items: Iterable[_Result], count: int) -> Iterator[_Result]:
-        if not sys.stderr.isatty():
-            yield from items
-            return
-        try:
-            for number, item in enumerate(items, 1):
-                line = f"autotune {self._kernel().__name__}: {action} {number}/{count}"
-                print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
-                yield item
-        finally:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        return with_progress(f"autotune {self._kernel().__name__}: {action}", items, count)
+
+
+def _equals(fitting: Mapping[Config, list[footprint.Footprint]]) -> list[list[Config]]:
+    """Groups of configurations that differ only in hints, and have led to the same code."""
+    groups: dict[Hashable, list[Config]] = {}
+    for config, footprints in fitting.items():
+        code = tuple(each.code for each in footprints)
+        groups.setdefault((code, constant_key(config.kwargs), config.pre_hook), []).append(config)
+    return list(groups.values())
 
 
 def _none_fits(failures: Sequence[Exception]) -> Exception:
     failures[0].add_note(f"None of autotune's {len(failures)} configurations fits.")
     return failures[0]
-
-
-def _hardware(place: Place) -> object:
-    if place.device == HOST:
-        return describe_host(), len(os.sched_getaffinity(0))
-    from ..runtime import driver
-
-    return driver.device(place.device).multiprocessors
 
 
 def autotune(

@@ -5,11 +5,11 @@ import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
-from ..kernels.footprint import Footprint
 from ..runtime.arrays import HOST, Array, reader_for
 from ..runtime.backup import Backup, backup_of, fill_with_zeros, region_of
 from ..runtime.descriptors import TensorDescriptor
 from ..runtime.place import Place, stream_of
+from .footprint import Footprint
 
 
 def arrays_in(named: Mapping[str, object], names: Iterable[str]) -> list[Array]:
