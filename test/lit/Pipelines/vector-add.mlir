@@ -9,6 +9,8 @@
 // Each stage reads back what the one before printed.
 // RUN: blockdsl-opt %s --block-set-target --block-to-linalg | blockdsl-opt --block-linalg-to-gpu -o %t
 // RUN: FileCheck %s --check-prefix=GPU --input-file %t
+// RUN: blockdsl-opt %s --block-to-linalg --block-linalg-to-layouts | blockdsl-opt --block-layouts-to-gpu \
+// RUN:   | FileCheck %s --check-prefix=GPU
 // RUN: blockdsl-opt %t --block-gpu-to-nvvm | FileCheck %s --check-prefix=NVVM
 // RUN: blockdsl-opt %t --block-gpu-to-emulator | FileCheck %s --check-prefix=EMULATOR
 // RUN: blockdsl-opt %s --block-set-target=target=cpu --block-to-linalg | blockdsl-opt --block-linalg-to-cpu \

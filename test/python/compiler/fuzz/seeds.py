@@ -44,7 +44,7 @@ THEMES = [
     (False, "special"),
 ]
 LARGE_SHARE = 0.03
-WIDE_SHARE = 0.1
+WIDE_SHARE = 0.15
 MAX_CHOSEN_STAGES = 32
 MANY_PROGRAMS_SHARE = 0.25  # of the kernels without dots
 PLANNED_SHARE = 0.25  # of the kernels, whose whole schedule is left to the planner
@@ -156,7 +156,8 @@ def draft(seed, generator, is_large):
         draw_options(generator, warps, stages, has_dots),
         launches,
         rebinds=bool(way and way.is_rebound),
-        is_wide=random.Random(f"wide {seed}").random() < WIDE_SHARE,
+        # With 64-bit offsets, a sum that has an offset as a term may be compared without wrapping.
+        is_wide="wrapping" not in features and generator.random() < WIDE_SHARE,
     )
 
 
