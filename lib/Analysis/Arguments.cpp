@@ -7,8 +7,28 @@ namespace mlir::block {
 
 static bool isPointer(Value value) { return isa<PointerType>(getElementTypeOrSelf(value)); }
 
+/// Whether an integer is computed from a pointer's address. `plain` has those known not to be.
+static bool derivesFromPointer(Value integer, DenseSet<Value> &plain) {
+  SetVector<Value> sources;
+  sources.insert(integer);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *owner = ownerOf(sources[i]);
+    if (plain.contains(sources[i]) || Access::of(owner))
+      continue;
+    if (isa<PtrCastOp>(owner))
+      return true;
+    for (OpOperand *operand : flowsInto(sources[i]))
+      sources.insert(operand->get());
+    if (!isControlFlow(owner))
+      sources.insert_range(owner->getOperands());
+  }
+  plain.insert_range(sources);
+  return false;
+}
+
 Roots Roots::of(ValueRange pointers) {
   Roots roots;
+  DenseSet<Value> plain;
   SetVector<Value> sources(pointers.begin(), pointers.end());
   roots.elsewhere = !llvm::all_of(pointers, isPointer);
   for (size_t i = 0; i < sources.size(); ++i) {
@@ -23,8 +43,11 @@ Roots Roots::of(ValueRange pointers) {
     // An integer may be computed from any operand. A pointer only moves away from another.
     bool isFromInteger = isPointer(value) && llvm::none_of(owner->getOperands(), isPointer);
     roots.elsewhere |= isFromInteger;
+    // But an offset may be the distance to another array.
+    bool mayLeave = isa<AddPtrOp>(owner) && derivesFromPointer(owner->getOperand(1), plain);
+    roots.elsewhere |= mayLeave;
     for (Value operand : owner->getOperands())
-      if (isPointer(operand) || isFromInteger || !isPointer(value))
+      if (isPointer(operand) || isFromInteger || mayLeave || !isPointer(value))
         sources.insert(operand);
   }
   return roots;

@@ -8,6 +8,13 @@ ValueRange controlsOf(Operation *op) {
   return op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : 1);
 }
 
+bool isSeldomRun(Operation *op) {
+  for (Region *region = op->getParentRegion(); region; region = region->getParentRegion())
+    if (isVersioned(region->getParentOp()) && region->getRegionNumber() == 1)
+      return true;
+  return false;
+}
+
 Operation *ownerOf(Value value) {
   Operation *op = value.getDefiningOp();
   return op ? op : value.getParentBlock()->getParentOp();

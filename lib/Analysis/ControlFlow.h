@@ -19,6 +19,14 @@ inline bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::WhileOp, 
 /// What decides how often a loop's or a branch's regions run: its bounds, or its condition.
 ValueRange controlsOf(Operation *op);
 
+/// Whether a branch chooses between a fast version and one for when a test seldom fails. Its
+/// condition then comes from `llvm.intr.expect`.
+inline bool isVersioned(Operation *op) {
+  return isa<scf::IfOp>(op) && op->getOperand(0).getDefiningOp<LLVM::ExpectOp>();
+}
+/// Whether an op is in such a branch's second version.
+bool isSeldomRun(Operation *op);
+
 /// The op that has a value as a result, or as an argument of a region.
 Operation *ownerOf(Value value);
 

@@ -74,7 +74,8 @@ private:
       if (!operand.staged || !source || source->getBlock() != body)
         continue;
       auto [ring, feed] = feeds.lookup(source);
-      runsOn &= ring && (ring->kind != RingKind::Inline || ring->depth > 2);
+      runsOn &= ring && (ring->kind != RingKind::Inline ||
+                         ring->depth >= threshold::kFewestSlotsToSpareOne);
       if (ring && feed->tile == operand.staged)
         continue;
       demand.sharedBytes += bytesOf(operand.block);
@@ -82,6 +83,7 @@ private:
       demand.barriers += 1;
     }
     demand.awaitedDots += !runsOn;
+    demand.dotRegisters += plan.carriedRegisters(dot);
   }
 
   void addAccess(const Access &access) {
@@ -154,18 +156,12 @@ private:
   bool hasInlineRing = false;
 };
 
-/// 0 in the second arm of a branch that has dots in its first, since that is the slower version.
 double expectedTrips(Block *block) {
-  double trips = 1;
-  for (Operation *op = block->getParentOp(); !isa<func::FuncOp>(op);
-       block = op->getBlock(), op = op->getParentOp()) {
-    auto branch = dyn_cast<scf::IfOp>(op);
-    auto hasDot = [](Operation &inner) { return containsOp<linalg::ContractOp>(&inner); };
-    if (branch && block == branch.elseBlock() && llvm::any_of(*branch.thenBlock(), hasDot))
-      return 0;
+  double trips = isSeldomRun(&block->front()) ? 0 : 1;
+  for (Operation *op = block->getParentOp(); !isa<func::FuncOp>(op); op = op->getParentOp()) {
     auto loop = dyn_cast<scf::ForOp>(op);
     auto count = loop ? loop.getStaticTripCount() : std::nullopt;
-    if (!branch)
+    if (!isa<scf::IfOp>(op))
       trips *= count ? count->getLimitedValue() : threshold::kUsualTripCount;
   }
   return trips;

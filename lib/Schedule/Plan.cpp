@@ -15,6 +15,13 @@ SmallVector<const PlannedDot *> Plan::dotsIn(Block *body) const {
                                 [&](const PlannedDot *dot) { return dot->op->getBlock() == body; });
 }
 
+int64_t Plan::carriedRegisters(const PlannedDot &dot) const {
+  auto loop = dyn_cast<scf::ForOp>(dot.op->getParentOp());
+  bool isCarried = loop && loop.getNumResults() > 0 && isZeros(dot.product.acc) &&
+                   dotsIn(loop.getBody()).size() == 1;
+  return isCarried ? dot.tiling.accumulator().count(blockdsl::Register) : 0;
+}
+
 int64_t Plan::ringBytes() const {
   return llvm::sum_of(llvm::map_range(rings, [](const RingPlan &ring) { return ring.bytes(); }));
 }
@@ -53,12 +60,12 @@ static void planLoop(Plan &plan, scf::ForOp loop) {
     forOperands = forOthers = *plan.choices.prefetch;
   } else if (plan.choices.stages > 1) {
     int64_t available = registersAtEntry(plan.warps, plan.blocks());
-    int64_t uncrowded = std::min(available, threshold::kCrowdedRegisters);
+    int64_t uncrowded = std::min(available, threshold::kRegistersWithOperandsAhead);
     forOperands = std::max<int64_t>(uncrowded - registers, 0);
     forOthers = threshold::kPrefetchRegisters;
   }
   auto isDeepAndOwn = [&](const RingPlan &ring) {
-    return ring.kind == RingKind::Inline && ring.depth > 2 &&
+    return ring.kind == RingKind::Inline && ring.depth >= threshold::kFewestSlotsToSpareOne &&
            ring.feeds[0].load.op->getParentOp() == loop;
   };
   auto onlyAccumulates = [&](const PlannedDot *dot) {

@@ -37,6 +37,8 @@ struct Plan {
   void record() const;
 
   int64_t registersIn(Block *body) const { return predictRegisters(dots, body); }
+  /// A lone dot that starts afresh in each iteration is added to a block that the loop carries.
+  int64_t carriedRegisters(const PlannedDot &dot) const;
   SmallVector<const PlannedDot *> dotsIn(Block *body) const;
   int64_t ringBytes() const;
   /// The blocks that must fit a multiprocessor together, and what that leaves each of them.

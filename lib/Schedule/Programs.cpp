@@ -48,6 +48,8 @@ void planPrograms(Plan &plan) {
   int64_t waves = plan.choices.persistent ? *plan.choices.persistent : choosePersistence(plan);
   plan.persistent = waves > 0;
   plan.waves = waves > 1 ? waves : 0;
+  // Light programs need many blocks at once, and so few registers.
+  plan.consumersRecompute = plan.waves > 0;
   if (plan.persistent)
     plan.order = plan.choices.order.value_or(runsRowByRow(plan) ? threshold::kRowsInBand : 1);
 }

@@ -51,12 +51,7 @@ static int64_t neededRegisters(const Plan &plan, bool byTma) {
     Block *body = dot.op->getBlock();
     bool isAlone = plan.dotsIn(body).size() == 1;
     int64_t margin = isAlone && !byTma ? threshold::kTightMargin : threshold::kMargin;
-    // A dot that starts afresh in each iteration is added to a block as large that the loop
-    // carries.
-    auto loop = dyn_cast<scf::ForOp>(body->getParentOp());
-    bool startsAfresh = !dot.plan.getSwapped() && isZeros(dot.product.acc);
-    if (isAlone && loop && loop.getNumResults() > 0 && startsAfresh)
-      margin += dot.tiling.accumulator().count(blockdsl::Register) * 3 / 2;
+    margin += plan.carriedRegisters(dot);
     needed = std::max(needed, plan.registersIn(body) + margin);
   }
   return needed;
@@ -126,7 +121,7 @@ void planRoles(Plan &plan) {
     return;
   // Offsets that all programs have in common would be kept in registers from one to the next.
   plan.producersRecompute = !byTma;
-  plan.consumersRecompute = llvm::any_of(plan.dots, [&](const PlannedDot &dot) {
+  plan.consumersRecompute |= llvm::any_of(plan.dots, [&](const PlannedDot &dot) {
     return plan.registersIn(dot.op->getBlock()) > threshold::kCrowdedRegisters;
   });
 }

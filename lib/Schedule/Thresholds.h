@@ -47,6 +47,8 @@ constexpr int64_t kUnplannedBytes = 2048;
 constexpr int64_t kReplanStepBytes = 16 * 1024;
 /// A shorter vector takes so few registers that it is better loaded ahead into those.
 constexpr int64_t kShortestVectorInRing = 16;
+/// With fewer, loading one iteration less ahead costs more than running dots gain.
+constexpr int64_t kFewestSlotsToSpareOne = 4;
 /// With two buffers a warp fills one while TMA reads the other. More gain nothing.
 constexpr int64_t kMostStoreBuffers = 2;
 
@@ -80,6 +82,8 @@ constexpr int64_t kRegistersOfLightBlock = 100;
 constexpr int64_t kBytesBesideTwoBlocks = 16 * 1024;
 /// Above this prediction, whatever else a thread keeps is likely to spill.
 constexpr int64_t kCrowdedRegisters = 200;
+/// Operands that are loaded ahead into registers may bring the prediction up to this.
+constexpr int64_t kRegistersWithOperandsAhead = 220;
 /// What a loop may spend on the next iteration's small loads, such as scales and indices.
 constexpr int64_t kPrefetchRegisters = 8;
 /// ptxas spends registers freely. Without tensor cores, a kernel gains more from having 16 warps at

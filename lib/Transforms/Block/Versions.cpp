@@ -53,6 +53,8 @@ void Versions::addDependents() {
 
 void Versions::build() {
   addDependents();
+  if (!constantOf(test))
+    test = b.make<LLVM::ExpectOp>(test, b.boolean(true));
   auto branch = b.make<scf::IfOp>(op->getResultTypes(), test, true, true);
   for (Block *version : {branch.thenBlock(), branch.elseBlock()}) {
     b.setInsertionPointToStart(version);

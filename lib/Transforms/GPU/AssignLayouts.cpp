@@ -1,3 +1,7 @@
+// Writes into each block's type the layout that LayoutPlan.h chooses for it. An operand that
+// arrives in another layout is converted, or computed again if it is only index arithmetic.
+
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Transforms/GPU/LayoutPlan.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/ScalarBuilder.h"
@@ -8,8 +12,6 @@ namespace mlir::block {
 
 namespace {
 
-/// Writes the plan into the types, op by op, converting each operand that arrives in another
-/// layout.
 class Assigner {
 public:
   explicit Assigner(func::FuncOp kernel) : plan(kernel) {}
@@ -82,15 +84,30 @@ private:
     if (!inRegisters(block) || (layoutAttrOf(block) && layoutOf(block) == layout))
       return;
     Type type = typeIn(block, layout);
-    Value &version = versions[{block, type}];
-    if (!version)
-      version = convert(block, type);
-    operand.set(version);
+    Block *place = placeOfConversion(operand);
+    Value &converted = conversions[{block, type, place}];
+    if (!converted)
+      converted = convert(block, type, place);
+    operand.set(converted);
   }
 
-  static Value convert(Value block, Type type) {
-    ScalarBuilder b(block.getLoc(), OpBuilder(block.getContext()));
-    b.setInsertionPointAfterValue(block);
+  /// Where the block is defined, so that no loop repeats the conversion. But one version of some
+  /// code does not pay for the conversions of the other.
+  static Block *placeOfConversion(OpOperand &operand) {
+    Block *home = operand.get().getParentBlock(), *place = home;
+    for (Block *around = operand.getOwner()->getBlock(); around != home;
+         around = around->getParentOp()->getBlock())
+      if (isVersioned(around->getParentOp()))
+        place = around;
+      else if (isa<LoopLikeOpInterface>(around->getParentOp()))
+        place = home;
+    return place;
+  }
+
+  static Value convert(Value block, Type type, Block *place) {
+    ScalarBuilder b(block.getLoc(), OpBuilder::atBlockBegin(place));
+    if (place == block.getParentBlock())
+      b.setInsertionPointAfterValue(block);
     if (block.getDefiningOp<tensor::EmptyOp>())
       return b.make<tensor::EmptyOp>(type, ValueRange());
     if (auto producer = indexOnlyProducer(block)) {
@@ -105,7 +122,7 @@ private:
   }
 
   LayoutPlan plan;
-  DenseMap<std::pair<Value, Type>, Value> versions;
+  DenseMap<std::tuple<Value, Type, Block *>, Value> conversions;
   DenseSet<OpOperand *> required;
 };
 

@@ -1,3 +1,11 @@
+// A layout is claimed by an op that cares, and spreads from there through the ops that do not. In
+//
+//     scores = dot(q, k); top = max(scores, 1); store(out + rows, top)
+//
+// the dot claims its fragments for `scores`. That spreads forwards, without the reduced axis, to
+// `top`. The store finds that it can work in that layout, and passes it backwards to its addresses.
+// Only where two claims meet does a block have to be converted.
+
 #include "lib/Transforms/GPU/LayoutPlan.h"
 
 #include "lib/Analysis/ControlFlow.h"
@@ -106,6 +114,10 @@ static ThreadLayout forWholeSectors(const Access &store, const ThreadLayout &lay
 void LayoutPlan::settle(const Access &access, const ThreadLayout &offered) {
   if (performed.contains(access.op))
     return;
+  if (auto waiting = seldomRun.find(access.op); waiting != seldomRun.end()) {
+    waiting->second = waiting->second.value_or(offered);
+    return;
+  }
   ThreadLayout layout = performed[access.op] =
       suits(access, offered) ? forWholeSectors(access, offered) : coalesced(access);
   for (Value operand : access.op->getOperands())
@@ -208,6 +220,8 @@ LayoutPlan::LayoutPlan(func::FuncOp kernel) {
       dots.push_back(dot);
     if (auto access = Access::of(op); access && isTensor(access->data)) {
       accesses.push_back(*access);
+      if (isSeldomRun(op))
+        seldomRun[op] = std::nullopt;
       int64_t &widest = widestElement[sizeOf(access->data)];
       widest = std::max(widest, access->bytes());
     }
@@ -226,7 +240,9 @@ LayoutPlan::LayoutPlan(func::FuncOp kernel) {
       claim(dot.getRhs(), Tiling::of(dot).rhs());
   }
   spread();
-  auto rank = [](const Access &a) { return std::tuple(sizeOf(a.data), !a.writes(), a.width); };
+  auto rank = [](const Access &a) {
+    return std::tuple(!isSeldomRun(a.op), sizeOf(a.data), !a.writes(), a.width);
+  };
   llvm::stable_sort(accesses, [&](const Access &a, const Access &b) { return rank(a) > rank(b); });
   llvm::stable_sort(blocks, [](Value a, Value b) { return sizeOf(a) > sizeOf(b); });
   auto claimPlain = [&](Value block) {
@@ -243,7 +259,9 @@ LayoutPlan::LayoutPlan(func::FuncOp kernel) {
   for (const Access &access : accesses) {
     for (; tile != tiles.end() && sizeOf(*tile) > sizeOf(access.data); ++tile)
       claimPlain(*tile);
-    settle(access, coalesced(access));
+    std::optional<ThreadLayout> offered = seldomRun.lookup(access.op);
+    seldomRun.erase(access.op);
+    settle(access, offered.value_or(coalesced(access)));
     spread();
   }
   llvm::for_each(blocks, claimPlain);

@@ -30,6 +30,8 @@ private:
 
   DenseMap<Value, ThreadLayout> wanted;
   DenseMap<Operation *, ThreadLayout> performed;
+  /// Accesses that seldom run claim last. Until then they only note the first layout on offer.
+  DenseMap<Operation *, std::optional<ThreadLayout>> seldomRun;
   /// Values that control flow passes to each other.
   DenseMap<Value, SmallVector<Value, 2>> tied;
   /// For each size of block, the largest element that the kernel loads or stores in one.

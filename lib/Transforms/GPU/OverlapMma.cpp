@@ -255,7 +255,7 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
                                   b.less(loop.getLowerBound(), loop.getUpperBound()), true, true);
   loop->replaceAllUsesWith(branch.getResults().drop_back(slow.size()));
   // ptxas serialises every dot if one path sets the accumulators before another's wait.
-  auto finishArm = [&](SmallVector<Value> values) {
+  auto finishArm = [&](SmallVector<Value> values, int64_t pending) {
     IRMapping mapping;
     for (Operation *op : beside)
       b.clone(*op, mapping);
@@ -264,17 +264,18 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
     finishDivisions(b, ArrayRef(values).take_back(slow.size()));
     for (MmaOp op : dots) {
       Value &sum = values[op->use_begin()->getOperandNumber()];
-      sum = b.make<MmaWaitOp>(sum, invariants, 0);
+      sum = b.make<MmaWaitOp>(sum, invariants, pending);
     }
     return b.make<scf::YieldOp>(values);
   };
   b.setInsertionPointToStart(branch.elseBlock());
-  finishArm(loop.getInitArgs());
+  // Nothing runs in this arm. If its wait were the same as the other's, LLVM would merge the two.
+  finishArm(loop.getInitArgs(), /*pending=*/1);
   b.setInsertionPointToStart(branch.thenBlock());
   for (Operation *release : releases)
     release->remove();
   peel(b, loop);
-  b.setInsertionPoint(finishArm(loop.getResults()));
+  b.setInsertionPoint(finishArm(loop.getResults(), /*pending=*/0));
   for (Operation *release : releases)
     b.clone(*release);
   for (auto [value, earlier] : llvm::zip(slow, branch.getResults().take_back(slow.size()))) {

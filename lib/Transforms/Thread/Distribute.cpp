@@ -315,6 +315,9 @@ static LogicalResult checkIsReady(Operation *op) {
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
     if (isShared(value) && !isa<ConvertOp, MmaOp, MmaWaitOp, PopOp>(op))
       return op->emitOpError("cannot work on a block in shared memory");
+    if (isShared(value) && isMatrix(value) &&
+        sharedLayoutOf(value.getType()).getPanel() * elementBytes(value.getType()) < kStepBytes)
+      return op->emitOpError("has a tile whose panels are narrower than 32 bytes");
     if (inRegisters(value) && !(layoutAttrOf(value) && layoutOf(value).fits(shapeOf(value)) &&
                                 layoutOf(value).count(Warp) == warpsAt(op)))
       return op->emitOpError() << "needs a layout that suits " << value.getType() << " and "
