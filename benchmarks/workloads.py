@@ -1,5 +1,6 @@
 """The workloads by name, with their sizes."""
 
+import other_workloads as other
 from attention_workloads import attention, attention_backward, ragged_attention
 from matmul_workloads import (
     ODD_TILES,
@@ -28,6 +29,26 @@ from memory_workloads import (
 from quantized_workloads import block_scaled_matmul, int4_matmul, int8_weight_matmul
 
 RAGGED_LENGTHS = [4096, 1731, 3070, 577, 2300, 3839, 960, 2689]
+NEW_TOKENS = [1024, 317, 2048, 96, 770, 1500, 41, 1203]
+CACHED_TOKENS = [2048, 3500, 0, 4000, 1111, 512, 2900, 1800]
+SEGMENT_LENGTHS = [
+    2210,
+    0,
+    431,
+    1024,
+    77,
+    3050,
+    640,
+    1893,
+    12,
+    905,
+    1500,
+    256,
+    2700,
+    333,
+    1161,
+    192,
+]
 
 # For each name: the workload, its sizes for a GPU, and small sizes with the same divisibilities,
 # so that both compile to the same code.
@@ -69,6 +90,20 @@ WORKLOADS = {
     "embedding-backward": (embedding_backward, (8192, 32768, 1024), (64, 128, 1024)),
     "layernorm-backward": (layer_norm_backward, (16384, 4096, 264), (16, 4096, 3)),
     "recurrence": (recurrence, (8, 2048, 2048), (2, 192, 128)),
+    "other-extend": (
+        other.extend_attention,
+        (32, 8, NEW_TOKENS, CACHED_TOKENS, 128),
+        (4, 1, [150, 9], [0, 100], 128),
+    ),
+    "other-chunk-scan": (other.chunk_scan, (64, 256, 80, 64, 128), (2, 128, 16, 64, 128)),
+    "other-add-norm": (other.add_norm_quantize, (16384, 7168), (32, 7168)),
+    "other-gemv": (other.codebook_gemv, (28672, 8192, 64), (64, 1024, 64)),
+    "other-segments": (
+        other.segment_matmul,
+        (SEGMENT_LENGTHS, 2816, 2048),
+        ([150, 0, 33], 256, 256),
+    ),
+    "other-kv-cache": (other.rotate_and_cache, (32768, 32, 8, 128, 16), (64, 32, 8, 128, 16)),
 }
 
 
