@@ -1,4 +1,13 @@
 // Estimates how long a plan takes, well enough to rank the plans of one kernel.
+//
+// An iteration of a loop of dots cannot be faster than any of the units that it uses: the tensor
+// cores, shared memory, the L2 cache and the schedulers. Nor can it be faster than its own latency,
+// divided among the blocks that take turns on the multiprocessor. That latency is the longest of a
+// warp's own work, its producers', and a load's way from memory spread over the ring's slots.
+//
+// A tile of 128 x 128 x 32 keeps the tensor cores busy for 256 cycles. With three slots, two loads
+// are under way, so each iteration waits about 520 cycles for one. Six slots, or a second block,
+// hide that.
 
 #ifndef BLOCKDSL_SCHEDULE_COST_H
 #define BLOCKDSL_SCHEDULE_COST_H
@@ -30,8 +39,17 @@ struct Demand {
 /// For each of the innermost loops of dots, leaving out versions that are not expected to run.
 SmallVector<Demand> demandsOf(const Plan &plan);
 
-/// In cycles of a multiprocessor for each program.
-double estimateCost(const Plan &plan);
+struct Estimate {
+  /// Cycles of a multiprocessor for each program, if nothing spills.
+  double cycles = 0;
+  /// What a computing thread cannot do without, and what it has.
+  int64_t neededRegisters = 0, availableRegisters = 0;
+  /// How many blocks a multiprocessor holds.
+  int64_t blocks = 1;
+};
+
+/// For a kernel that has dots.
+Estimate estimate(const Plan &plan);
 
 } // namespace mlir::block
 

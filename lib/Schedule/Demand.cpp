@@ -56,7 +56,7 @@ private:
       // A tensor core multiplies 16 x 8 results by 32 bytes along K in four cycles.
       double steps = sums / 4 * kBytes / kStepBytes;
       bool inGroups = tiling.kind == MmaKind::Warpgroup;
-      demand.tensorCycles += steps * plan.warps * (inGroups ? 1 : threshold::kSlownessOfMmaSync);
+      demand.tensorCycles += steps * plan.warps * (inGroups ? 1 : cost::kSlownessOfMmaSync);
       double rows = dot.product.batch * tiling.accumulator().span(tiling.rowAxis()) /
                     tiling.warps[tiling.rowAxis()];
       double columns = sums * kWarpSize / rows;
@@ -162,7 +162,7 @@ double expectedTrips(Block *block) {
     auto loop = dyn_cast<scf::ForOp>(op);
     auto count = loop ? loop.getStaticTripCount() : std::nullopt;
     if (!isa<scf::IfOp>(op))
-      trips *= count ? count->getLimitedValue() : threshold::kUsualTripCount;
+      trips *= count ? count->getLimitedValue() : cost::kUsualTripCount;
   }
   return trips;
 }

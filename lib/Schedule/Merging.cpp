@@ -31,8 +31,8 @@ static int64_t chooseMerge(func::FuncOp kernel) {
       !whyNotMerged(kernel).empty())
     return 1;
   int64_t threads = threshold::kWarpsOfMergedPrograms * kWarpSize;
-  return std::clamp<int64_t>(llvm::bit_floor(uint64_t(threads * kVectorBytes / largestBytes)), 1,
-                             threads);
+  uint64_t enough = threads * threshold::kVectorsOfMergedThread * kVectorBytes / largestBytes;
+  return std::clamp<int64_t>(llvm::bit_floor(enough), 1, threads);
 }
 
 void planMerging(func::FuncOp kernel, Choices &choices) {

@@ -1,5 +1,7 @@
 #include "lib/Schedule/Plan.h"
 
+#include "lib/Analysis/ControlFlow.h"
+#include "lib/Schedule/Cost.h"
 #include "lib/Schedule/Thresholds.h"
 
 namespace mlir::block {
@@ -24,6 +26,21 @@ int64_t Plan::carriedRegisters(const PlannedDot &dot) const {
 
 int64_t Plan::ringBytes() const {
   return llvm::sum_of(llvm::map_range(rings, [](const RingPlan &ring) { return ring.bytes(); }));
+}
+
+int64_t Plan::deepestRing() const {
+  int64_t deepest = 0;
+  for (const RingPlan &ring : rings)
+    deepest = std::max(deepest, ring.depth);
+  return deepest;
+}
+
+int64_t Plan::predictedBytes() const {
+  SmallVector<Feed> feeds;
+  for (const RingPlan &ring : rings)
+    llvm::append_range(feeds, ring.feeds);
+  int64_t forStores = tmaStores.empty() ? 0 : warps * storeBuffers * kStoreChunkBytes;
+  return ringBytes() + predictStagedBytes(dots, feeds, kernel) + forStores;
 }
 
 int64_t Plan::sharedBytesOfBlock() const {
@@ -78,6 +95,14 @@ static void planLoop(Plan &plan, scf::ForOp loop) {
       LoopPlanAttr::get(loop.getContext(), delaysLastDot, forOperands, forOthers, needsSpare);
 }
 
+/// Light programs hide each other's latency, so their slow versions must not take the registers.
+static int64_t blocksOfLightPrograms(const Plan &plan) {
+  bool hasVersions = false;
+  plan.kernel->walk([&](scf::IfOp branch) { hasVersions |= isVersioned(branch); });
+  int64_t blocks = estimate(plan).blocks;
+  return hasVersions && plan.warps >= kWarpsInGroup && blocks > 1 ? blocks : 0;
+}
+
 static void planOccupancy(Plan &plan) {
   bool usesTensorCores = llvm::any_of(
       plan.dots, [](const PlannedDot &dot) { return dot.plan.getKind() != MmaKind::FMA; });
@@ -85,6 +110,8 @@ static void planOccupancy(Plan &plan) {
                    (threshold::kRegistersWithoutTensorCores * plan.warps * kWarpSize);
   if (plan.choices.blocks > 0)
     plan.residentBlocks = plan.blocks();
+  else if (usesTensorCores && plan.waves > 0 && plan.consumerRegisters == 0)
+    plan.residentBlocks = blocksOfLightPrograms(plan);
   else if (!usesTensorCores && blocks > 1 && plan.residentBlocks == 0)
     plan.wantedBlocks = blocks;
 }
@@ -109,14 +136,12 @@ void Plan::recordDots() const {
 void Plan::record() const {
   recordDots();
   Builder b(kernel);
-  SmallVector<Feed> allFeeds;
   for (auto [number, ring] : llvm::enumerate(rings))
     for (const Feed &feed : ring.feeds) {
       bool byTma = ring.kind != RingKind::Inline && feed.whyNotTma().empty();
       annotation::feed.set(feed.load.op,
                            b.getAttr<FeedAttr>(number, byTma ? RingKind::TMA : ring.kind,
                                                ring.depth, ring.multicast));
-      allFeeds.push_back(feed);
     }
   for (Operation *store : tmaStores)
     annotation::tmaBuffers.set(store, b.getI64IntegerAttr(storeBuffers));
@@ -126,9 +151,7 @@ void Plan::record() const {
   int64_t registers = 0;
   for (const PlannedDot &dot : dots)
     registers = std::max(registers, registersIn(dot.op->getBlock()));
-  int64_t bytes = ringBytes() + predictStagedBytes(dots, allFeeds, kernel);
-  if (!tmaStores.empty())
-    bytes += warps * storeBuffers * kStoreChunkBytes;
+  int64_t bytes = predictedBytes();
   int64_t mostRegisters = choices.registers > 0 ? std::min<int64_t>(registersAtEntry(), 255) : 0;
   annotation::schedule.set(kernel->getParentOp(),
                            b.getAttr<ScheduleAttr>(warps, producerWarps, persistent, couldMulticast,
@@ -136,7 +159,10 @@ void Plan::record() const {
                                                    consumersRecompute, producersRecompute,
                                                    residentBlocks, wantedBlocks, registers, bytes,
                                                    waves, order, mostRegisters));
+  made().record(kernel->getParentOfType<ModuleOp>());
+}
 
+Choices Plan::made() const {
   Choices made = choices;
   made.producers = producerWarps > 0;
   made.blocks = choices.blocks.value_or(0);
@@ -145,7 +171,7 @@ void Plan::record() const {
   made.order = order;
   made.merge = mergedPrograms(kernel);
   made.prefetch = choices.prefetch.value_or(0);
-  made.record(kernel->getParentOfType<ModuleOp>());
+  return made;
 }
 
 } // namespace mlir::block

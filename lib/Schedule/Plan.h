@@ -12,6 +12,7 @@
 #ifndef BLOCKDSL_SCHEDULE_PLAN_H
 #define BLOCKDSL_SCHEDULE_PLAN_H
 
+#include "lib/Analysis/Programs.h"
 #include "lib/Analysis/Resources.h"
 #include "lib/Schedule/Choices.h"
 
@@ -41,6 +42,11 @@ struct Plan {
   int64_t carriedRegisters(const PlannedDot &dot) const;
   SmallVector<const PlannedDot *> dotsIn(Block *body) const;
   int64_t ringBytes() const;
+  int64_t deepestRing() const;
+  /// For rings, staged operands and staged stores.
+  int64_t predictedBytes() const;
+  /// All the choices, as they were made.
+  Choices made() const;
   /// The blocks that must fit a multiprocessor together, and what that leaves each of them.
   int64_t blocks() const { return std::max<int64_t>(choices.blocks.value_or(0), 1); }
   int64_t sharedBytesOfBlock() const;
@@ -67,8 +73,13 @@ struct Plan {
   llvm::MapVector<Operation *, LoopPlanAttr> loops;
 
   SmallVector<std::pair<Location, std::string>> remarks;
-  /// What `whyNotEarly` has said of a load in a scope. Plans of one kernel share it.
-  using Verdicts = DenseMap<std::pair<Operation *, Operation *>, StringRef>;
+  /// What the analyses have said so far. Plans of one kernel share it.
+  struct Verdicts {
+    /// Of a load in a scope.
+    DenseMap<std::pair<Operation *, Operation *>, StringRef> whyNotEarly;
+    std::optional<Work> work;
+    std::optional<bool> runsRowByRow;
+  };
   std::shared_ptr<Verdicts> verdicts = std::make_shared<Verdicts>();
 };
 
@@ -83,6 +94,10 @@ void planDots(Plan &plan);
 /// Narrows each `wgmma` to what fits the registers of a block with all the plan's warps.
 void planWgmmaColumns(Plan &plan);
 void planRings(Plan &plan);
+/// Whether a plan's producer warps have enough to do.
+bool paysForProducers(const Plan &plan);
+/// Whether the grid has several axes, along which programs with work and without may alternate.
+bool hasScatteredWork(const Plan &plan);
 void planPrograms(Plan &plan);
 void planRoles(Plan &plan);
 

@@ -8,20 +8,38 @@
 
 #include "lib/Analysis/Programs.h"
 #include "lib/Analysis/Origins.h"
-#include "lib/Schedule/Plan.h"
+#include "lib/Schedule/Cost.h"
 #include "lib/Schedule/Thresholds.h"
 
 namespace mlir::block {
 
+static Work workOf(const Plan &plan) {
+  if (!plan.verdicts->work) {
+    bool cannotLoop =
+        plan.dots.empty() || mayWaitForOthers(plan.kernel) || observesWarps(plan.kernel);
+    plan.verdicts->work = cannotLoop ? Work::Unequal : workOfPrograms(plan.kernel);
+  }
+  return *plan.verdicts->work;
+}
+
+bool hasScatteredWork(const Plan &plan) {
+  return workOf(plan) == Work::EqualOrNone && axesUsedBy(plan.kernel).size() > 1;
+}
+
+static bool keepsTensorCoresBusy(const Plan &plan) {
+  double cycles = 0, bytes = 0;
+  for (const Demand &demand : demandsOf(plan)) {
+    cycles += demand.trips * demand.tensorCycles;
+    bytes += demand.trips * demand.globalBytes;
+  }
+  return cycles >= bytes * threshold::kLeastCyclesPerByteToPersist;
+}
+
 /// As the choice `persistent`.
 static int64_t choosePersistence(const Plan &plan) {
-  if (plan.dots.empty() || mayWaitForOthers(plan.kernel) || observesWarps(plan.kernel))
-    return 0;
-  Work work = workOfPrograms(plan.kernel);
-  bool hasOneAxis = axesUsedBy(plan.kernel).size() <= 1;
-  if (work == Work::EqualOrNone && !hasOneAxis)
+  if (hasScatteredWork(plan))
     return threshold::kWavesOfUnevenBlocks;
-  return plan.producerWarps > 0 && work != Work::Unequal;
+  return plan.producerWarps > 0 && workOf(plan) != Work::Unequal && keepsTensorCoresBusy(plan);
 }
 
 /// Whether programs stand in rows and columns, each of which shares an operand, and run row by row.
@@ -50,8 +68,12 @@ void planPrograms(Plan &plan) {
   plan.waves = waves > 1 ? waves : 0;
   // Light programs need many blocks at once, and so few registers.
   plan.consumersRecompute = plan.waves > 0;
-  if (plan.persistent)
-    plan.order = plan.choices.order.value_or(runsRowByRow(plan) ? threshold::kRowsInBand : 1);
+  if (!plan.persistent)
+    return;
+  std::optional<bool> &needsBands = plan.verdicts->runsRowByRow;
+  if (!needsBands)
+    needsBands = runsRowByRow(plan);
+  plan.order = plan.choices.order.value_or(*needsBands ? threshold::kRowsInBand : 1);
 }
 
 } // namespace mlir::block

@@ -33,7 +33,7 @@ static int64_t askedDepth(const Plan &plan, Operation *load) {
 
 static StringRef whyNotEarly(const Plan &plan, const Access &load, Operation *scope,
                              const Dependences &dependences) {
-  auto [verdict, isNew] = plan.verdicts->try_emplace({load.op, scope});
+  auto [verdict, isNew] = plan.verdicts->whyNotEarly.try_emplace({load.op, scope});
   if (isNew)
     verdict->second = whyNotEarly(load, scope, dependences);
   return verdict->second;
@@ -150,6 +150,21 @@ static void planTmaStores(Plan &plan, const Dependences &dependences, int64_t ro
     reaches(dot.op->getResult(0), note, Through::AnyView);
 }
 
+bool paysForProducers(const Plan &plan) {
+  DenseMap<Block *, int64_t> bytesIn;
+  int64_t bytes = 0;
+  for (const RingPlan &ring : plan.rings)
+    for (const Feed &feed : ring.feeds)
+      if (feed.depth > 1)
+        bytes = std::max(bytes, bytesIn[feed.load.op->getBlock()] += sharedBytes(feed.tile));
+  bool isReadAsLoaded = llvm::any_of(
+      plan.rings, [&](const RingPlan &ring) { return gainsFromProducer(plan, ring.feeds[0]); });
+  // Programs with scattered work are short, unless their tiles are large.
+  int64_t fewest = hasScatteredWork(plan) ? threshold::kFewestBytesForShortPrograms
+                                          : threshold::kFewestBytesForProducers;
+  return bytes >= fewest && isReadAsLoaded;
+}
+
 /// Whether the kernel gets producer warps.
 static bool planForProducer(Plan &plan) {
   if (plan.choices.producers == 0 || plan.dots.empty() ||
@@ -170,6 +185,10 @@ static bool planForProducer(Plan &plan) {
   if (!left)
     return false;
   plan.rings = rings;
+  if (!plan.choices.producers && !paysForProducers(plan)) {
+    plan.rings.clear();
+    return false;
+  }
   planTmaStores(plan, dependences, *left);
   bool needsOneWarp = allByTma && plan.warps < threshold::kFewestWarpsToTakeRegisters;
   plan.producerWarps = needsOneWarp ? 1 : std::min(plan.warps, kWarpsInGroup);

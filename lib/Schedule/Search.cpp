@@ -1,33 +1,153 @@
+// Chooses the warps, the depth of the rings, the producers and the blocks on a multiprocessor.
+//
+// `num_warps` and `num_stages` were often tuned for another compiler, or never, so they are hints.
+// For a kernel with dots, this plans every sensible combination and ranks them by Cost.h. The hints
+// still count for something: their author knew the size of the grid, and the planner does not.
+
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Programs.h"
+#include "lib/Analysis/Widths.h"
 #include "lib/Schedule/Cost.h"
 #include "lib/Schedule/Thresholds.h"
 
 namespace mlir::block {
+namespace {
 
-static void dumpPlan(const Plan &p) {
-  SmallVector<Feed> all;
-  int64_t depth = 0;
-  for (auto &r : p.rings) {
-    llvm::append_range(all, r.feeds);
-    depth = std::max(depth, r.depth);
-  }
-  llvm::errs() << llvm::formatv(
-      "PLAN w={0} s={1} p={2} b={3} pw={4} cr={5} rb={6} bytes={7} stores={8} pers={9} depth={10} "
-      "work={11}",
-      p.warps, *p.choices.stages, p.choices.producers.value_or(-1), p.choices.blocks.value_or(0),
-      p.producerWarps, p.consumerRegisters, p.residentBlocks,
-      p.ringBytes() + predictStagedBytes(p.dots, all, p.kernel),
-      p.tmaStores.empty() ? 0 : p.warps * p.storeBuffers * kStoreChunkBytes, int(p.persistent),
-      depth, int(workOfPrograms(p.kernel)));
-  for (Demand d : demandsOf(p))
-    llvm::errs() << llvm::formatv(" | trips={0} T={1} S={2} G={3} I={4} PI={5} bar={6} red={7} "
-                                  "aw={8} dr={9} ar={10} lr={11} lead={12} gath={13}",
-                                  d.trips, d.tensorCycles, d.sharedBytes, d.globalBytes,
-                                  d.instructions, d.producerInstructions, d.barriers, d.reductions,
-                                  d.awaitedDots, d.dotRegisters, d.addressRegisters,
-                                  d.loadRegisters, d.lead, int(d.gathers));
-  llvm::errs() << "\n";
+/// Without dots, the hint stands unless threads would hold very many elements, or very few.
+int64_t warpsWithoutDots(func::FuncOp kernel, int64_t warps) {
+  int64_t elements = 1;
+  kernel.walk([&](Operation *op) {
+    if (auto access = Access::of(op))
+      elements = std::max(elements, llvm::product_of(access->shape()));
+  });
+  auto inThread = [&] { return elements / (warps * kWarpSize); };
+  while (inThread() > threshold::kMostElementsInThread && 2 * warps <= threshold::kMostUsefulWarps)
+    warps *= 2;
+  // A loop may be all that a small grid has to keep its multiprocessors busy.
+  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
+  while (!loops && inThread() < threshold::kFewestElementsInThread && warps % 2 == 0 &&
+         warps > threshold::kWarpsOfFullBlock)
+    warps /= 2;
+  return warps;
 }
+
+class Search {
+public:
+  Search(func::FuncOp kernel, const Choices &given, const Choices &hinted)
+      : kernel(kernel), given(given), hinted(hinted) {}
+
+  std::vector<Plan> run() {
+    Plan base(kernel, hinted);
+    consider(base, hinted);
+    SmallVector<Demand> demands = demandsOf(plans[0]);
+    bool spills = scores[0] > estimate(plans[0]).cycles;
+    // Where tiles pass through registers, the model cannot tell more than whether they fit.
+    bool isModelled = llvm::all_of(demands, [](const Demand &d) { return d.lead > 0; });
+    if (!demands.empty() && (isModelled || spills || hinted.stages == 1))
+      for (int64_t warps : warpCounts()) {
+        Choices choices = hinted;
+        choices.warps = warps;
+        Plan other = warps == base.warps ? base : Plan(kernel, choices);
+        other.verdicts = base.verdicts;
+        if (mayFitRegisters(other))
+          searchRings(other);
+      }
+
+    auto order = llvm::to_vector(llvm::seq(plans.size()));
+    llvm::stable_sort(order, [&](size_t a, size_t b) { return scores[a] < scores[b]; });
+    std::vector<Plan> ranked;
+    for (size_t number : ArrayRef(order).take_front(threshold::kPlansWorthTiming))
+      ranked.push_back(std::move(plans[number]));
+    return ranked;
+  }
+
+private:
+  SetVector<int64_t> warpCounts() const {
+    SetVector<int64_t> counts;
+    counts.insert(*hinted.warps);
+    for (int64_t warps = 1; warps <= threshold::kMostUsefulWarps; warps *= 2)
+      if (!given.warps && !observesWarps(kernel))
+        counts.insert(warps);
+    return counts;
+  }
+
+  /// Spares the search the counts of warps that would spill whatever else is chosen.
+  bool mayFitRegisters(const Plan &plan) const {
+    return plan.warps >= threshold::kWarpsOfFullBlock ||
+           llvm::all_of(plan.dots, [&](const PlannedDot &dot) {
+             return plan.registersIn(dot.op->getBlock()) <= blockdsl::kMostRegisters;
+           });
+  }
+
+  void searchRings(const Plan &base) {
+    auto options = [](std::optional<int64_t> fixed, ArrayRef<int64_t> open) {
+      return fixed ? SmallVector<int64_t>{*fixed} : SmallVector<int64_t>(open);
+    };
+    for (int64_t producers : options(given.producers, {0, 1}))
+      for (int64_t blocks : options(given.blocks, {0, 2}))
+        for (int64_t stages : options(given.stages, threshold::kDepthsToTry)) {
+          Choices choices = base.choices;
+          choices.producers = producers;
+          choices.blocks = blocks;
+          choices.stages = stages;
+          if (!consider(base, choices))
+            break;
+        }
+  }
+
+  /// Whether deeper rings may still lead to another plan.
+  bool consider(const Plan &base, const Choices &choices) {
+    Plan plan = base;
+    plan.choices = choices;
+    plan.complete();
+    bool isHinted = plans.empty();
+    if (!isHinted && !isWorthRanking(plan))
+      return false;
+    int64_t depth = plan.deepestRing();
+    auto isSame = [&](const Plan &other) {
+      return other.warps == plan.warps && other.producerWarps == plan.producerWarps &&
+             other.residentBlocks == plan.residentBlocks && other.ringBytes() == plan.ringBytes();
+    };
+    if (llvm::none_of(plans, isSame)) {
+      scores.push_back(scoreOf(plan, isHinted));
+      plans.push_back(std::move(plan));
+    }
+    return depth == choices.stages;
+  }
+
+  bool isWorthRanking(const Plan &plan) const {
+    if (plan.choices.producers == 1 && plan.producerWarps == 0)
+      return false;
+    if (!given.producers && plan.producerWarps > 0 && !paysForProducers(plan))
+      return false;
+    // Asking for blocks matters only where it hands registers over, or makes rings shallower.
+    return given.blocks || plan.choices.blocks == 0 || plan.consumerRegisters > 0;
+  }
+
+  double scoreOf(const Plan &plan, bool isHinted) const {
+    Estimate expected = estimate(plan);
+    bool keepsWarps = plan.warps == hinted.warps;
+    // The prediction of registers errs both ways, and a spill costs more than most plans gain.
+    bool isSafe = keepsWarps && plan.choices.blocks == given.blocks.value_or(0);
+    int64_t doubt =
+        isHinted || isSafe ? -threshold::kDoubtfulRegisters : threshold::kDoubtfulRegisters;
+    int64_t spilled =
+        std::max<int64_t>(expected.neededRegisters + doubt - expected.availableRegisters, 0);
+    double score = expected.cycles * (1 + spilled / threshold::kSpillsThatDoubleTime);
+    if (isHinted)
+      return score;
+    score *= 1 + threshold::kCostOfSlot * (plan.deepestRing() - *hinted.stages);
+    return score * (keepsWarps ? threshold::kGainToLeaveHints : threshold::kGainToChangeWarps);
+  }
+
+  func::FuncOp kernel;
+  const Choices &given, &hinted;
+  /// The first is what the hints lead to.
+  std::vector<Plan> plans;
+  SmallVector<double> scores;
+};
+
+} // namespace
 
 std::vector<Plan> rankPlans(func::FuncOp kernel, const Choices &given) {
   TargetAttr target = targetOf(kernel);
@@ -35,25 +155,17 @@ std::vector<Plan> rankPlans(func::FuncOp kernel, const Choices &given) {
   hinted.warps = given.warps.value_or(target.getNumWarps());
   hinted.stages =
       given.stages.value_or(std::clamp<int64_t>(target.getNumStages(), 1, kMaxRingDepth));
+  bool hasDots = false, hasPlannedDots = false;
+  kernel.walk([&](linalg::ContractOp dot) {
+    hasDots = true;
+    hasPlannedDots |= bool(annotation::dotPlan.on(dot));
+  });
+  if (hasDots && !hasPlannedDots)
+    return Search(kernel, given, hinted).run();
+  if (!hasDots && !given.warps && !observesWarps(kernel))
+    hinted.warps = warpsWithoutDots(kernel, *hinted.warps);
   std::vector<Plan> plans;
   plans.emplace_back(kernel, hinted).complete();
-  if (getenv("DUMP_PLANS") && !plans[0].dots.empty()) {
-    dumpPlan(plans[0]);
-    for (int64_t warps : {1, 2, 4, 8, 16}) {
-      Choices c = given;
-      c.warps = warps;
-      Plan base(kernel, c);
-      base.verdicts = plans[0].verdicts;
-      for (int64_t producers : {0, 1})
-        for (int64_t blocks : {0, 2, 3})
-          for (int64_t stages : {2, 3, 4, 5, 6, 8}) {
-            Plan p = base;
-            p.choices.producers = producers, p.choices.blocks = blocks, p.choices.stages = stages;
-            p.complete();
-            dumpPlan(p);
-          }
-    }
-  }
   return plans;
 }
 

@@ -13,8 +13,8 @@ namespace mlir::block::threshold {
 
 /// Up to this many bytes, and operations on elements, a program takes less time than its start.
 constexpr int64_t kBytesOfTinyProgram = 3 * 1024, kArithmeticOfTinyProgram = 32 * 1024;
-/// Sixteen such blocks fill a multiprocessor.
-constexpr int64_t kWarpsOfMergedPrograms = 4;
+/// Sixteen such blocks fill a multiprocessor, and with two vectors a thread they keep memory busy.
+constexpr int64_t kWarpsOfMergedPrograms = 4, kVectorsOfMergedThread = 2;
 
 // The loop over programs
 
@@ -23,12 +23,31 @@ constexpr int64_t kWavesOfUnevenBlocks = 4;
 /// The blocks that run together then cover about a square, which shares the most rows and columns.
 constexpr int64_t kRowsInBand = 8;
 
-// The cost of a plan
+/// Below this many cycles of the tensor cores for each byte, a kernel waits for memory. The
+/// hardware then evens out its blocks better than a fixed share of programs does.
+constexpr double kLeastCyclesPerByteToPersist = 1.0 / 128;
 
-/// `mma.sync` reaches about this fraction, inverted, of the tensor cores' peak.
-constexpr double kSlownessOfMmaSync = 1.6;
-/// For a loop whose bounds are not known.
-constexpr double kUsualTripCount = 32;
+// The search
+
+/// What a plan must be predicted to gain over the author's hints. Warps say more about the grid.
+constexpr double kGainToLeaveHints = 1.03, kGainToChangeWarps = 1.12;
+/// Between equals the shallower ring wins, since it leaves more to the L1 cache.
+constexpr double kCostOfSlot = 0.004;
+inline constexpr int64_t kDepthsToTry[] = {2, 3, 4, 5, 6, 8};
+/// With more, a thread has fewer than 128 registers, and barriers take long.
+constexpr int64_t kMostUsefulWarps = 16;
+/// Two for each scheduler.
+constexpr int64_t kWarpsOfFullBlock = 8;
+/// Without dots, a thread with more elements is short of registers. One with fewer spends its time
+/// on addresses and reductions.
+constexpr int64_t kMostElementsInThread = 48, kFewestElementsInThread = 16;
+/// How far the prediction of registers is usually off.
+constexpr int64_t kDoubtfulRegisters = 8;
+constexpr double kSpillsThatDoubleTime = 16;
+/// For `BLOCKDSL_TUNE`.
+constexpr int64_t kPlansWorthTiming = 6;
+/// An iteration that loads less is over before producer warps have earned their registers.
+constexpr int64_t kFewestBytesForProducers = 8 * 1024, kFewestBytesForShortPrograms = 16 * 1024;
 
 // Instructions
 
@@ -91,5 +110,33 @@ constexpr int64_t kPrefetchRegisters = 8;
 constexpr int64_t kRegistersWithoutTensorCores = 128;
 
 } // namespace mlir::block::threshold
+
+// The constants of Cost.h. They are a least-squares fit to the times of about 570 plans of 40
+// configurations, on an H100 and an H200. The model's error was 9% on those, and on six more that
+// were kept out of the fit.
+namespace mlir::block::cost {
+
+/// Of a multiprocessor. Shared memory's is above the hardware's, since `wgmma` reuses what it
+/// reads.
+constexpr double kSharedBytesPerCycle = 330, kGlobalBytesPerCycle = 48,
+                 kInstructionsPerCycle = 2.75;
+/// `mma.sync` takes this much longer than the tensor cores' peak would.
+constexpr double kSlownessOfMmaSync = 1.6;
+
+/// What a warp waits for in an iteration.
+constexpr double kLoopCycles = 137, kBarrierCycles = 174, kReductionCycles = 12;
+constexpr double kAwaitedDotCycles = 119, kExposedShareOfDots = 0.62, kIndexLoadCycles = 88;
+constexpr double kLoadCycles = 1043, kProducerInstructionCycles = 1.9;
+/// A program's start and its last stores, unless producers hide them.
+constexpr double kProgramCyclesPerIteration = 38;
+constexpr double kSharpnessOfUnits = 2.8, kSharpnessOfLatencies = 4.7;
+
+/// What ptxas takes when it may.
+constexpr int64_t kRegistersBeyondNeed = 16;
+/// What cannot be known when compiling: a loop's count, and how well the grid fills the device.
+constexpr double kUsualTripCount = 32;
+constexpr double kShareOfSmallGrids = 0.3, kFillOfSmallGrid = 1.0 / 3;
+
+} // namespace mlir::block::cost
 
 #endif // BLOCKDSL_SCHEDULE_THRESHOLDS_H
