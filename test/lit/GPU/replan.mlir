@@ -17,20 +17,22 @@
 // CHECK-LABEL: func @fits
 // CHECK: block.ring tma depth
 // CHECK: block.mma
-func.func @fits(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @fits(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -44,21 +46,23 @@ func.func @fits(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibil
 // CHECK: reserved_bytes
 // CHECK-LABEL: func @ring_gives_way
 // CHECK: block.ring tma depth {{2[0-6]}} :
-func.func @ring_gives_way(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  } {block.num_stages = 32}
-  %reversed = block.slice %sum starts [63, 63] steps [-1, -1] : !acc -> !acc
-  block.store_tile %out, %reversed strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @ring_gives_way(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    } {block.num_stages = 32}
+    %reversed = block.slice %sum starts [63, 63] steps [-1, -1] : !acc -> !acc
+    block.store_tile %out, %reversed strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
 }
 
 // -----

@@ -1,6 +1,9 @@
 // Cache operators and eviction policies reach the instructions, whichever way the data moves.
 
-// RUN: blockdsl-opt %s --block-to-nvvm --split-input-file | FileCheck %s --check-prefixes=CHECK,TMA
+// Only `by_copies` can have producers, which TMA needs.
+// RUN: blockdsl-opt %s --block-to-nvvm --split-input-file | FileCheck %s
+// RUN: not blockdsl-opt %s --block-to-nvvm=schedule=producers=1 --split-input-file \
+// RUN:   | FileCheck %s --check-prefix=TMA
 // RUN: blockdsl-opt %s --block-to-nvvm=target=sm_80 --split-input-file | FileCheck %s --check-prefixes=CHECK,COPY
 
 !p = !block.ptr<f32>
@@ -36,6 +39,7 @@ func.func @by_threads(%p: !p, %q: !p) {
 !acc = tensor<64x64xf32>
 
 // CHECK-LABEL: llvm.func @by_copies
+// TMA-LABEL: llvm.func @by_copies
 // TMA-DAG: createpolicy.fractional.L2::evict_last.b64
 // TMA-DAG: createpolicy.fractional.L2::evict_first.b64
 // TMA-DAG: nvvm.cp.async.bulk.tensor.shared.cluster.global {{.+}} l2_cache_hint

@@ -114,20 +114,22 @@ func.func @in_place_with_replicas(%x: !p, %n: i32) {
 // CHECK: nvvm.cp.async.bulk.wait_group 0{{$}}
 // CHECK: nvvm.barrier
 // CHECK: nvvm.cp.async.bulk.tensor.global.shared.cta
-func.func @two_tma_stores(%in: !f16 {block.divisibility = 16}, %out: !f16 {block.divisibility = 16}, %n: i32) {
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c64 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<producers = 1>} {
+  func.func @two_tma_stores(%in: !f16 {block.divisibility = 16}, %out: !f16 {block.divisibility = 16}, %n: i32) {
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c64 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %y = arith.truncf %sum : !acc to !tile
+    block.store_tile %out, %y strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
+    %further = block.addptr %out, %c64 : !f16, i32
+    block.store_tile %further, %y strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
+    return
   }
-  %y = arith.truncf %sum : !acc to !tile
-  block.store_tile %out, %y strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
-  %further = block.addptr %out, %c64 : !f16, i32
-  block.store_tile %further, %y strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
-  return
 }

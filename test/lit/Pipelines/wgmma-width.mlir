@@ -1,7 +1,7 @@
 // One `wgmma` needs all its accumulators in registers, and more threads have fewer each.
 
-// RUN: blockdsl-opt %s --block-to-nvvm=num-warps=8 | FileCheck %s --check-prefix=WIDE
-// RUN: blockdsl-opt %s --block-to-nvvm=num-warps=16 | FileCheck %s --check-prefix=NARROW
+// RUN: blockdsl-opt %s --block-to-nvvm=schedule=warps=8 | FileCheck %s --check-prefix=WIDE
+// RUN: blockdsl-opt %s --block-to-nvvm=schedule=warps=16 | FileCheck %s --check-prefix=NARROW
 
 // WIDE-COUNT-2: wgmma.mma_async.sync.aligned.m64n256k16
 // WIDE-NOT: wgmma.mma_async

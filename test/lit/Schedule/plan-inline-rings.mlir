@@ -1,7 +1,9 @@
 // A loop fills its own rings where producer warps are impossible, or do not pay.
 
-// RUN: blockdsl-opt %s --block-to-linalg --block-plan-schedule --split-input-file \
-// RUN:   --verify-diagnostics=only-expected | FileCheck %s
+// RUN: blockdsl-opt %s --block-to-linalg --block-plan-schedule --split-input-file | FileCheck %s
+// RUN: not blockdsl-opt %s --block-set-target=schedule=producers=1 --block-to-linalg \
+// RUN:   --block-plan-schedule --split-input-file 2>&1 >/dev/null \
+// RUN:   | FileCheck %s --check-prefix=ASKED
 
 !f16 = !block.ptr<f16>
 !f32 = !block.ptr<f32>
@@ -11,7 +13,8 @@
 // CHECK-NOT: producer_warps
 // CHECK-LABEL: func @ampere
 // CHECK: kind = inline, depth = 3>
-module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
+module attributes {block.choices = #block.choices<warps = 4, stages = 3>,
+                   block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
   func.func @ampere(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -39,7 +42,8 @@ module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, n
 // CHECK-NOT: producer_warps
 // CHECK-LABEL: func @loop_asks_for_stages
 // CHECK: kind = inline, depth = 2>
-module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
+module attributes {block.choices = #block.choices<warps = 4, stages = 3>,
+                   block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
   func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -101,7 +105,8 @@ module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, n
 // CHECK-NOT: producer_warps
 // CHECK-LABEL: func @many_warps
 // CHECK: kind = inline
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 20, num_stages = 3>} {
+module attributes {block.choices = #block.choices<warps = 20, stages = 3>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 20, num_stages = 3>} {
   func.func @many_warps(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -130,6 +135,8 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 20, 
 // CHECK-NOT: producer_warps
 // CHECK-LABEL: func @store_to_the_same_root
 // CHECK: kind = inline
+// ASKED: this kernel cannot have that schedule
+// ASKED-NEXT: @store_to_the_same_root
 func.func @store_to_the_same_root(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
@@ -140,7 +147,6 @@ func.func @store_to_the_same_root(%in: !f16 {block.divisibility = 16}, %out: !f3
   block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
     %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
     %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
     scf.yield %d : !acc
@@ -159,6 +165,8 @@ func.func @store_to_the_same_root(%in: !f16 {block.divisibility = 16}, %out: !f3
 // CHECK-NOT: producer_warps
 // CHECK-LABEL: func @store_to_an_unknown_root
 // CHECK: kind = inline
+// ASKED: this kernel cannot have that schedule
+// ASKED-NEXT: @store_to_an_unknown_root
 func.func @store_to_an_unknown_root(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
                                     %address: i64) {
   %c0 = arith.constant 0 : i32
@@ -170,7 +178,6 @@ func.func @store_to_an_unknown_root(%in: !f16 {block.divisibility = 16}, %out: !
   block.store %anywhere, %n : !block.ptr<i32>, i32
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
     %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
     %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
     scf.yield %d : !acc
@@ -189,6 +196,8 @@ func.func @store_to_an_unknown_root(%in: !f16 {block.divisibility = 16}, %out: !
 // CHECK-NOT: producer_warps
 // CHECK-LABEL: func @acquire
 // CHECK: kind = inline
+// ASKED: this kernel cannot have that schedule
+// ASKED-NEXT: @acquire
 func.func @acquire(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
                    %flag: !block.ptr<i32>) {
   %c0 = arith.constant 0 : i32
@@ -199,7 +208,6 @@ func.func @acquire(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisi
   %old = block.atomic add %flag, %n acquire gpu : !block.ptr<i32>, i32
   %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
     %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load is not made ahead of its dot: a store, an atomic or a barrier may have to come first}}
     %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
     %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
     scf.yield %d : !acc

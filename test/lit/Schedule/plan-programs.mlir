@@ -10,23 +10,25 @@
 
 // CHECK: persistent = true
 // CHECK-LABEL: func @equal_work
-func.func @equal_work(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %pid = block.program_id 0
-  %offset = arith.muli %pid, %c64 : i32
-  %mine = block.addptr %in, %offset : !f16, i32
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %mine, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1, blocks = 0>} {
+  func.func @equal_work(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %offset = arith.muli %pid, %c64 : i32
+    %mine = block.addptr %in, %offset : !f16, i32
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %mine, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -39,22 +41,24 @@ func.func @equal_work(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.div
 // CHECK: producer_warps
 // CHECK-NOT: persistent
 // CHECK-LABEL: func @trip_count_depends_on_the_program
-func.func @trip_count_depends_on_the_program(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %pid = block.program_id 0
-  %end = arith.muli %pid, %n : i32
-  %sum = scf.for %k = %c0 to %end step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1, blocks = 0>} {
+  func.func @trip_count_depends_on_the_program(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %end = arith.muli %pid, %n : i32
+    %sum = scf.for %k = %c0 to %end step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -67,28 +71,30 @@ func.func @trip_count_depends_on_the_program(%in: !f16 {block.divisibility = 16}
 // CHECK: producer_warps
 // CHECK-NOT: persistent
 // CHECK-LABEL: func @may_wait_for_another_program
-func.func @may_wait_for_another_program(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                                        %lock: !block.ptr<i32>) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1, blocks = 0>} {
+  func.func @may_wait_for_another_program(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                          %lock: !block.ptr<i32>) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    scf.while : () -> () {
+      %old = block.atomic_cas %lock, %c0, %n acq_rel gpu : !block.ptr<i32>, i32
+      %busy = arith.cmpi ne, %old, %c0 : i32
+      scf.condition(%busy)
+    } do {
+      scf.yield
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  scf.while : () -> () {
-    %old = block.atomic_cas %lock, %c0, %n acq_rel gpu : !block.ptr<i32>, i32
-    %busy = arith.cmpi ne, %old, %c0 : i32
-    scf.condition(%busy)
-  } do {
-    scf.yield
-  }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -100,7 +106,8 @@ func.func @may_wait_for_another_program(%in: !f16 {block.divisibility = 16}, %ou
 
 // CHECK-LABEL: func @multicasts
 // CHECK: kind = tma, depth = {{[0-9]+}}, multicast = true>
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
+module attributes {block.choices = #block.choices<warps = 8, stages = 3, producers = 1, blocks = 0>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
   func.func @multicasts(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -132,7 +139,8 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, n
 // CHECK: could_multicast = true
 // CHECK-LABEL: func @could_multicast
 // CHECK: kind = tma, depth = {{[0-9]+}}>
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3>} {
+module attributes {block.choices = #block.choices<warps = 8, stages = 3, producers = 1, blocks = 0>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3>} {
   func.func @could_multicast(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -160,7 +168,8 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, n
 // CHECK-NOT: could_multicast
 // CHECK-LABEL: func @not_persistent
 // CHECK: kind = tma, depth = {{[0-9]+}}>
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
+module attributes {block.choices = #block.choices<warps = 8, stages = 3, producers = 1, blocks = 0>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
   func.func @not_persistent(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -190,7 +199,8 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, n
 // CHECK-NOT: could_multicast
 // CHECK-LABEL: func @few_warps
 // CHECK: kind = tma, depth = {{[0-9]+}}>
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3, multicast = true>} {
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1, blocks = 0>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3, multicast = true>} {
   func.func @few_warps(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -218,7 +228,8 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, n
 // CHECK-NOT: could_multicast
 // CHECK-LABEL: func @two_dots
 // CHECK: kind = tma, depth = {{[0-9]+}}>
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
+module attributes {block.choices = #block.choices<warps = 8, stages = 3, producers = 1, blocks = 0>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
   func.func @two_dots(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -247,7 +258,8 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, n
 // CHECK-NOT: could_multicast
 // CHECK-LABEL: func @not_tma
 // CHECK: kind = async, depth = {{[0-9]+}}>
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, tma = false, multicast = true>} {
+module attributes {block.choices = #block.choices<warps = 8, stages = 3, producers = 1, blocks = 0>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, tma = false, multicast = true>} {
   func.func @not_tma(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -277,7 +289,8 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, n
 // CHECK-LABEL: func @only_even_halves
 // CHECK: multicast = true>{{.+}} -> tensor<64x64xf16>
 // CHECK: kind = tma, depth = {{[0-9]+}}>{{.+}} -> tensor<24x64xf16>
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
+module attributes {block.choices = #block.choices<warps = 8, stages = 3, producers = 1, blocks = 0>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3, multicast = true>} {
   func.func @only_even_halves(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32

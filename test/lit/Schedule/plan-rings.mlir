@@ -18,20 +18,22 @@
 // CHECK:   linalg.contract {{.+}}block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>
 // CHECK: } {block.loop_plan = #block.loop_plan<
 // CHECK: block.store_tile {{.+}} block.tma_buffers = 2
-func.func @by_tma(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1, persistent = 1>} {
+  func.func @by_tma(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -43,20 +45,22 @@ func.func @by_tma(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisib
 
 // CHECK-LABEL: func @loop_asks_for_stages
 // CHECK: kind = tma, depth = 5>
-func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  } {block.num_stages = 5}
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    } {block.num_stages = 5}
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
 }
 
 // -----
@@ -69,20 +73,22 @@ func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 
 // Thirty-two tiles of 8 KiB do not fit.
 // CHECK-LABEL: func @too_many_stages
 // CHECK: kind = tma, depth = {{2[0-9]}}>
-func.func @too_many_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  } {block.num_stages = 32}
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @too_many_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    } {block.num_stages = 32}
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
 }
 
 // -----
@@ -95,22 +101,24 @@ func.func @too_many_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {bloc
 // CHECK: producer_warps = 4
 // CHECK-LABEL: func @unaligned_stride
 // CHECK: kind = async
-func.func @unaligned_stride(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                            %stride: i64 {block.divisibility = 2}) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load uses cp.async and not TMA: its rows are not known to start and end at multiples of 16 bytes}}
-    %x = block.load_tile %at strides[%stride, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @unaligned_stride(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                              %stride: i64 {block.divisibility = 2}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      // expected-remark @below {{this load uses cp.async and not TMA: its rows are not known to start and end at multiples of 16 bytes}}
+      %x = block.load_tile %at strides[%stride, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -123,24 +131,26 @@ func.func @unaligned_stride(%in: !f16 {block.divisibility = 16}, %out: !f32 {blo
 // CHECK: producer_warps = 4
 // CHECK-LABEL: func @stride_from_memory
 // CHECK: kind = async
-func.func @stride_from_memory(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                              %strides: !block.ptr<i64>) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %loaded = block.load %strides : !block.ptr<i64> -> i64
-  %stride = block.multiple_of %loaded, 16 : i64
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load uses cp.async and not TMA: its row stride is not a positive function of the kernel's arguments alone}}
-    %x = block.load_tile %at strides[%stride, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @stride_from_memory(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                %strides: !block.ptr<i64>) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %loaded = block.load %strides : !block.ptr<i64> -> i64
+    %stride = block.multiple_of %loaded, 16 : i64
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      // expected-remark @below {{this load uses cp.async and not TMA: its row stride is not a positive function of the kernel's arguments alone}}
+      %x = block.load_tile %at strides[%stride, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -153,23 +163,25 @@ func.func @stride_from_memory(%in: !f16 {block.divisibility = 16}, %out: !f32 {b
 // CHECK: producer_warps = 4
 // CHECK-LABEL: func @residual_mask
 // CHECK: kind = async
-func.func @residual_mask(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                         %rows: tensor<64x1xi1>) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %mask = block.broadcast %rows : tensor<64x1xi1> -> tensor<64x64xi1>
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    // expected-remark @below {{this load uses cp.async and not TMA: its mask is more than an upper bound on each axis}}
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] mask %mask : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @residual_mask(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                           %rows: tensor<64x1xi1>) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %mask = block.broadcast %rows : tensor<64x1xi1> -> tensor<64x64xi1>
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      // expected-remark @below {{this load uses cp.async and not TMA: its mask is more than an upper bound on each axis}}
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] mask %mask : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -182,23 +194,25 @@ func.func @residual_mask(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.
 // CHECK: producer_warps = 4
 // CHECK-LABEL: func @either_of_two_arguments
 // CHECK: kind = async
-func.func @either_of_two_arguments(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                                 %second: !f16 {block.divisibility = 16}, %which: i1) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %chosen = arith.select %which, %in, %second : !f16
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %chosen, %k : !f16, i32
-    // expected-remark @below {{this load uses cp.async and not TMA: its addresses do not derive from one argument}}
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @either_of_two_arguments(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                   %second: !f16 {block.divisibility = 16}, %which: i1) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %chosen = arith.select %which, %in, %second : !f16
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %chosen, %k : !f16, i32
+      // expected-remark @below {{this load uses cp.async and not TMA: its addresses do not derive from one argument}}
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -211,7 +225,8 @@ func.func @either_of_two_arguments(%in: !f16 {block.divisibility = 16}, %out: !f
 // CHECK: producer_warps = 4
 // CHECK-LABEL: func @tma_turned_off
 // CHECK: kind = async
-module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3, tma = false>} {
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>,
+                   block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3, tma = false>} {
   func.func @tma_turned_off(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -241,23 +256,25 @@ module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, n
 // CHECK-LABEL: func @result_is_read_back
 // CHECK: kind = tma
 // CHECK-NOT: block.tma_buffers
-func.func @result_is_read_back(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @result_is_read_back(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    %first = block.load %out : !f32 -> f32
+    %wide = arith.extf %first : f32 to f64
+    block.print "%f" (%wide) : f64
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  %first = block.load %out : !f32 -> f32
-  %wide = arith.extf %first : f32 to f64
-  block.print "%f" (%wide) : f64
-  return
 }
 
 // -----
@@ -269,26 +286,28 @@ func.func @result_is_read_back(%in: !f16 {block.divisibility = 16}, %out: !f32 {
 
 // CHECK-LABEL: func @loops_share_a_ring
 // CHECK-COUNT-2: #block.feed<ring = 0,
-func.func @loops_share_a_ring(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %half = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @loops_share_a_ring(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %half = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %half) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %half) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
-  }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -302,26 +321,28 @@ func.func @loops_share_a_ring(%in: !f16 {block.divisibility = 16}, %out: !f32 {b
 // CHECK-LABEL: func @vector_joins_the_tiles
 // CHECK: #block.feed<ring = 0, kind = tma{{.+}} -> tensor<64x64xf16>
 // CHECK: #block.feed<ring = 1, kind = tma{{.+}} -> tensor<64xf32>
-func.func @vector_joins_the_tiles(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                                  %scales: !f32 {block.divisibility = 16}) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %from = block.addptr %scales, %k : !f32, i32
-    %vector = block.load_tile %from strides[%unit] limits[%c64] : !f32 -> tensor<64xf32>
-    %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
-    %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    %next = arith.mulf %d, %scale : !acc
-    scf.yield %next : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @vector_joins_the_tiles(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                    %scales: !f32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %from = block.addptr %scales, %k : !f32, i32
+      %vector = block.load_tile %from strides[%unit] limits[%c64] : !f32 -> tensor<64xf32>
+      %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
+      %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      %next = arith.mulf %d, %scale : !acc
+      scf.yield %next : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -336,26 +357,28 @@ func.func @vector_joins_the_tiles(%in: !f16 {block.divisibility = 16}, %out: !f3
 // CHECK-LABEL: func @strided_vector_stays_a_load
 // CHECK: block.feed{{.+}} -> tensor<64x64xf16>
 // CHECK-NOT: block.feed
-func.func @strided_vector_stays_a_load(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                                       %scales: !f32 {block.divisibility = 16}) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %from = block.addptr %scales, %k : !f32, i32
-    %vector = block.load_tile %from strides[%row] limits[%c64] : !f32 -> tensor<64xf32>
-    %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
-    %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    %next = arith.mulf %d, %scale : !acc
-    scf.yield %next : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @strided_vector_stays_a_load(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                         %scales: !f32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %from = block.addptr %scales, %k : !f32, i32
+      %vector = block.load_tile %from strides[%row] limits[%c64] : !f32 -> tensor<64xf32>
+      %line = block.expand_dims %vector axis 0 : tensor<64xf32> -> tensor<1x64xf32>
+      %scale = block.broadcast %line : tensor<1x64xf32> -> !acc
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      %next = arith.mulf %d, %scale : !acc
+      scf.yield %next : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }
 
 // -----
@@ -368,22 +391,24 @@ func.func @strided_vector_stays_a_load(%in: !f16 {block.divisibility = 16}, %out
 // One store is to another argument, and one comes after the last load.
 // CHECK-LABEL: func @stores_that_do_not_matter
 // CHECK: kind = tma
-func.func @stores_that_do_not_matter(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
-                                     %count: !block.ptr<i32>) {
-  %c0 = arith.constant 0 : i32
-  %c64 = arith.constant 64 : i32
-  %unit = arith.constant 1 : i64
-  %row = arith.constant 4096 : i64
-  %zero = arith.constant dense<0.0> : !acc
-  block.store %count, %n : !block.ptr<i32>, i32
-  %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
-    %at = block.addptr %in, %k : !f16, i32
-    %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
-    %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
-    scf.yield %d : !acc
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @stores_that_do_not_matter(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+                                       %count: !block.ptr<i32>) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    block.store %count, %n : !block.ptr<i32>, i32
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %ones = arith.constant dense<1.0> : !tile
+    block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
   }
-  %ones = arith.constant dense<1.0> : !tile
-  block.store_tile %in, %ones strides[%row, %unit] limits[%c64, %c64] : !f16, !tile
-  block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
-  return
 }

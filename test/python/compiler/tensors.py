@@ -1,3 +1,5 @@
+import os
+
 import torch
 
 
@@ -32,3 +34,9 @@ def small(device, *shape, dtype=torch.float16):
 
 def assert_equal(actual, expected):
     assert_close(actual.cpu(), torch.as_tensor(expected).cpu().expand(actual.shape), tolerance=0)
+
+
+def is_hopper(device):
+    if device == "cuda":
+        return torch.cuda.get_device_capability() == (9, 0)
+    return os.environ.get("BLOCKDSL_EMULATE") == "sm_90"

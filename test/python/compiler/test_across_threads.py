@@ -46,7 +46,7 @@ def check_rearranged(device, how, shape, num_warps, dtype=torch.float32):
     x = randn(device, *shape, dtype=dtype)
     expected = REARRANGEMENTS[how](x)
     y = poison(device, *expected.shape, dtype=dtype)
-    rearranged[(1,)](x, y, *shape, how, num_warps=num_warps)
+    rearranged[(1,)](x, y, *shape, how, schedule={"warps": num_warps})
     assert torch.equal(y, expected)
 
 
@@ -77,7 +77,9 @@ def check_scan(device, shape, axis, reverse, num_warps):
     a, b = torch.randint(2**20, (2, *shape), dtype=torch.int32)
     a |= 1
     y, expected, total = torch.full_like(b, -1, device=device), torch.empty_like(b), 0
-    recurrence[(1,)](a.to(device), b.to(device), y, shape, axis, reverse, num_warps=num_warps)
+    recurrence[(1,)](
+        a.to(device), b.to(device), y, shape, axis, reverse, schedule={"warps": num_warps}
+    )
     for i in range(shape[axis])[:: -1 if reverse else 1]:
         total = expected.select(axis, i).copy_(total * a.select(axis, i) + b.select(axis, i))
     assert torch.equal(y.cpu(), expected)
@@ -108,7 +110,7 @@ def totals(x, sums, places, SHAPE: tl.constexpr, AXIS: tl.constexpr):
 def check_reduction(device, shape, axis, num_warps):
     x = torch.randint(-50, 50, shape).float().to(device)
     sums, places = poison(device, 2, shape[1 - axis], dtype=torch.float32)
-    totals[(1,)](x, sums, places, shape, axis, num_warps=num_warps)
+    totals[(1,)](x, sums, places, shape, axis, schedule={"warps": num_warps})
     assert_close(sums, x.sum(axis), 0)
     assert_close(places, x.argmax(axis), 0)
 
@@ -156,7 +158,9 @@ def check_histogram(device, dtype, shape, bins, num_warps, rounds=3):
     # These would land in a bin if they were cut to 32 bits.
     x = (x + 2**32 * (torch.rand(x.shape) < 0.2)).to(dtype)
     keep, counts = torch.rand(x.shape) < 0.8, torch.full((rounds, bins), -1, device=device).int()
-    count[(1,)](x.to(device), keep.to(device), counts, rounds, shape, bins, num_warps=num_warps)
+    count[(1,)](
+        x.to(device), keep.to(device), counts, rounds, shape, bins, schedule={"warps": num_warps}
+    )
     hits = (x.long()[..., None] == torch.arange(bins)) & keep[..., None]
     assert torch.equal(counts.cpu(), hits.view(rounds, -1, bins).sum(1).int())
 
@@ -200,7 +204,7 @@ def check_merged(device, shape, axis, scans, num_warps, types=(torch.float16, to
     expected = [t if scans else t.select(axis, -1).contiguous() for t in expected]
     outputs = tuple((t == 0).to(device, t.dtype) for t in expected)
     inputs = tuple(t.to(device) for t in (odd, peak, total))
-    merged[(1,)](inputs, outputs, shape, axis, scans, num_warps=num_warps)
+    merged[(1,)](inputs, outputs, shape, axis, scans, schedule={"warps": num_warps})
     for actual, wanted in zip(outputs, expected, strict=True):
         assert torch.equal(actual.cpu(), wanted)
 

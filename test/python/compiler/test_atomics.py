@@ -36,7 +36,7 @@ def check_sums(device, dtype, size, n, keeps_old, offset=0, **options):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 @pytest.mark.parametrize(("n", "keeps_old"), [(208, False), (208, True), (77, False)])
 def test_sums_of_blocks(device, dtype, n, keeps_old):
-    check_sums(device, dtype, 256, n, keeps_old, num_warps=1)
+    check_sums(device, dtype, 256, n, keeps_old, schedule={"warps": 1})
 
 
 def test_old_values_of_a_block_that_several_threads_hold(device):

@@ -4,7 +4,14 @@ import math
 
 import pytest
 import torch
-from compiler.tensors import assert_close, assert_nothing_else_is_written, poison, randn, window
+from compiler.tensors import (
+    assert_close,
+    assert_nothing_else_is_written,
+    is_hopper,
+    poison,
+    randn,
+    window,
+)
 
 import blockdsl
 import blockdsl.language as tl
@@ -100,10 +107,12 @@ def check(
     assert_nothing_else_is_written(out)
 
 
-@pytest.mark.parametrize("num_stages", [1, 2, 3])
-def test_every_trip_count_around_the_number_of_stages(device, num_stages):
+@pytest.mark.parametrize(("stages", "producers"), [(1, 0), (2, 0), (2, 1), (3, 0), (3, 1)])
+def test_every_trip_count_around_the_number_of_stages(device, stages, producers):
+    if producers and not is_hopper(device):
+        pytest.skip("producers need sm_90")
     for keys in (0, 16, 64, 128, 192, 256, 400):
-        check(device, keys=keys, num_stages=num_stages)
+        check(device, keys=keys, schedule={"stages": stages, "producers": producers})
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(1, 1), (65, 65), (300, 300)])
@@ -135,7 +144,7 @@ def test_head_sizes(device, d, width):
     ids=str,
 )
 def test_tile_shapes(device, tile, num_warps):
-    check(device, 250, 300, tile=tile, num_warps=num_warps)
+    check(device, 250, 300, tile=tile, schedule={"warps": num_warps})
 
 
 @blockdsl.jit
@@ -177,4 +186,4 @@ def check_backward(device, tile, **options):
 
 
 def test_all_three_gradients_from_one_loop(device):
-    check_backward(device, (64, 128, 64), num_warps=8)
+    check_backward(device, (64, 128, 64), schedule={"warps": 8})

@@ -38,7 +38,7 @@ def fold_rows(
 @pytest.mark.parametrize(("m", "p", "q"), [(4, 2, 16), (64, 4, 32), (5, 3, 7), (12, 12, 80)])
 def test_reshape_2d_to_3d(device, m, p, q, num_warps):
     x, y = randn(device, m, p * q), poison(device, m, p, q)
-    fold_rows[(1,)](x, y, x.stride(), y.stride(), m, p, q, num_warps=num_warps)
+    fold_rows[(1,)](x, y, x.stride(), y.stride(), m, p, q, schedule={"warps": num_warps})
     assert torch.equal(y, x.reshape(m, p, q))
 
 

@@ -32,7 +32,7 @@ CHAINS = {"squares": "h * h + 2", "sums": "h + h + h", "choices": "tl.where(h > 
 def test_a_chain_that_feeds_an_address_a_mask_and_a_loop(device, chain, first, tmp_path):
     source = TEMPLATE.format(first=FIRSTS[first], link=CHAINS[chain], links=LINKS)
     x, out = torch.randint(1, 100, (2, 32), dtype=torch.int32).to(device)
-    import_file(tmp_path / "chain.py", source)["kernel"][(1,)](x, out, 3, num_warps=1)
+    import_file(tmp_path / "chain.py", source)["kernel"][(1,)](x, out, 3, schedule={"warps": 1})
 
     i = np.arange(32, dtype=np.int32)
     h = 3 + i * (first == "indices")

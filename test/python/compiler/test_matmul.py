@@ -2,7 +2,14 @@
 
 import pytest
 import torch
-from compiler.tensors import assert_close, assert_nothing_else_is_written, poison, randn, window
+from compiler.tensors import (
+    assert_close,
+    assert_nothing_else_is_written,
+    is_hopper,
+    poison,
+    randn,
+    window,
+)
 
 import blockdsl
 import blockdsl.language as tl
@@ -73,10 +80,12 @@ def check(
     return kernel
 
 
-@pytest.mark.parametrize("num_stages", [1, 2, 4])
-def test_every_trip_count_around_the_number_of_stages(device, num_stages):
+@pytest.mark.parametrize(("stages", "producers"), [(1, 0), (2, 0), (2, 1), (4, 0), (4, 1)])
+def test_every_trip_count_around_the_number_of_stages(device, stages, producers):
+    if producers and not is_hopper(device):
+        pytest.skip("producers need sm_90")
     for k in (0, 16, 64, 128, 192, 256, 320, 592):
-        check(device, k=k, num_stages=num_stages)
+        check(device, k=k, schedule={"stages": stages, "producers": producers})
 
 
 def test_zero_trips_with_strides_that_tma_accepts(device):
@@ -124,12 +133,12 @@ def test_operand_orders(device, transposed, dtype):
     ids=str,
 )
 def test_tile_shapes(device, tile, num_warps):
-    check(device, 400, 304, 144, tile=tile, num_warps=num_warps)
+    check(device, 400, 304, 144, tile=tile, schedule={"warps": num_warps})
 
 
 @pytest.mark.parametrize(("n", "k", "multicasts"), [(384, 192, False), (304, 144, True)])
 def test_only_rows_that_straddle_cache_lines_are_multicast(device, n, k, multicasts):
-    kernel = check(device, 600, n, k, tile=(128, 128, 64), num_warps=8)
+    kernel = check(device, 600, n, k, tile=(128, 128, 64), schedule={"warps": 8})
     is_hopper = kernel.metadata.target == "sm_90"
     assert ("cluster = 2" in kernel.asm.get("gpu", "")) == (multicasts and is_hopper)
 
@@ -138,7 +147,10 @@ def test_only_rows_that_straddle_cache_lines_are_multicast(device, n, k, multica
 def test_ptxas_honours_every_shift_of_registers(columns):
     x = randn("cpu", 256, 256)
     sizes = 256, 256, 256, 256, 1, 256, 1, 256, 128, columns, 64, 0.0
-    assert "C75" not in matmul.compile(x, x, x, *sizes, num_warps=8, target="sm_90").ptxas_log
+    assert (
+        "C75"
+        not in matmul.compile(x, x, x, *sizes, schedule={"warps": 8}, target="sm_90").ptxas_log
+    )
 
 
 @blockdsl.jit
@@ -181,7 +193,7 @@ def test_tiles_that_wrap_around_beside_tiles_that_do_not(device, first, by_where
     M, N, K = 304, 80, 160
     a, b, c = randn(device, 2 * M, K), randn(device, K, 2 * N), window(device, 512, 256)
     kernel = wrapped_product[(4, 4)](
-        a[M:], b[:, N:], c, first, M, N, K, by_where, num_warps=num_warps
+        a[M:], b[:, N:], c, first, M, N, K, by_where, schedule={"warps": num_warps}
     )
     m, n = first + torch.arange(512), first + torch.arange(256)
     rows = m.where(m < M, 0) if by_where else m.fmod(M)
@@ -213,7 +225,7 @@ def check_exact(device, dtype, shape, flips, num_warps):
     stored = a.mT if flips[0] else a, b.mT if flips[1] else b
     stored = [x.contiguous().to(device, dtype) for x in stored]
     c = torch.full((batch, m, n), 2**30, dtype=dtype, device=device)
-    exact_product[(1,)](*stored, c, shape, flips, num_warps=num_warps)
+    exact_product[(1,)](*stored, c, shape, flips, schedule={"warps": num_warps})
     assert torch.equal(c.cpu().long(), a @ b)
 
 

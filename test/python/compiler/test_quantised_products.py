@@ -125,13 +125,15 @@ def test_orders_that_wgmma_cannot_read(device, dtype, orders):
     ("tile", "dtype", "num_warps"), [((8, 64, 32), F16, 4), ((40, 128, 16), F32, 8)], ids=str
 )
 def test_thin_products(device, tile, dtype, num_warps):
-    check_mixed(device, (dtype, dtype), "nn", tile, num_warps=num_warps)
+    check_mixed(device, (dtype, dtype), "nn", tile, schedule={"warps": num_warps})
 
 
 @pytest.mark.parametrize("device", ["sm_90", "cuda"], indirect=True)
 def test_threads_convert_tiles_that_another_block_refills(device):
     sizes = 500, 304, 336
-    kernel = check_mixed(device, (F16, torch.int8), "nn", (128, 128, 64), sizes, num_warps=8)
+    kernel = check_mixed(
+        device, (F16, torch.int8), "nn", (128, 128, 64), sizes, schedule={"warps": 8}
+    )
     assert "cluster = 2" in kernel.asm["gpu"]
 
 

@@ -124,5 +124,5 @@ def test_chain_matches_numpy(device, seed, tmp_path):
     print(f"{chain.source()}num_warps={num_warps}")
     inputs = [torch.tensor(value, dtype=torch.float32, device=device) for value in chain.inputs]
     out = torch.full(chain.value.shape, float("nan"), device=device)
-    runpy.run_path(str(path))["chain"][(1,)](*inputs, out, num_warps=num_warps)
+    runpy.run_path(str(path))["chain"][(1,)](*inputs, out, schedule={"warps": num_warps})
     np.testing.assert_array_equal(out.cpu().numpy(), chain.value)
