@@ -1,43 +1,52 @@
-"""`torch.ops.blockdsl.launch`, which is a launch in a graph. Importing this module loads Dynamo.
+"""The operator that a launch is in a graph. Importing this module loads Dynamo.
 
-The tensors that the kernel may write are in a list of their own, which the operator declares that
-it changes. That is all that torch needs to know in order to move and to fuse the work around it.
+It declares that it changes just the tensors that the kernel may write. That is all that torch needs
+to know in order to move and to fuse the work around it.
 """
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
 import torch.fx
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_scalar as guard_scalar
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from .._dynamo import never_compiled
 from ..errors import TritonError
 from ..runtime.wrappers import MockTensor
 from . import plans
 from .dispatch import emulated_target
 from .options import target_for
-from .plans import Operand, Plan, decoded, map_leaves
-
-_library = torch.library.Library("blockdsl", "DEF")
-_library.define(
-    "launch(str plan, Tensor(a!)[] written, Tensor[] read, SymInt[] integers) -> ()",
-    tags=torch.Tag.needs_exact_strides,  # The kernel is given the strides that were traced.
-)
-torch.fx.node.has_side_effect(torch.ops.blockdsl.launch.default)
+from .plans import Operand, Plan, decoded, leaves_of, map_leaves
 
 _Value = TypeVar("_Value")
 # It is not 1, divisible or positive, so a kernel compiled for it is right for any integer.
 _ANY_INTEGER = -3
 
+_library = torch.library.Library("blockdsl", "DEF")
 
-@torch.compiler.disable
-def _launch(plan: str, written: list[Tensor], read: list[Tensor], integers: list[int]) -> None:
+
+def _launch(plan: str, read: list[Tensor], integers: list[int], *written: Tensor) -> None:
     plans.plan_called(plan).run([*written, *read, *integers])
 
 
-_library.impl("launch", _launch, "CompositeExplicitAutograd")
-torch.library.register_fake("blockdsl::launch", lambda *operands: None, lib=_library)
+never_compiled(_launch)
+
+
+@functools.cache
+def _operator(writes: int) -> Callable[..., None]:
+    """There is one for each number of written tensors, since `torch.cond` refuses a list."""
+    name, written = f"launch_{writes}", "".join(f", Tensor(a{n}!) out{n}" for n in range(writes))
+    _library.define(
+        f"{name}(str plan, Tensor[] read, SymInt[] integers{written}) -> ()",
+        tags=torch.Tag.needs_exact_strides,  # The kernel is given the strides that were traced.
+    )
+    _library.impl(name, _launch, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"blockdsl::{name}", lambda *operands: None, lib=_library)
+    return torch.fx.node.has_side_effect(getattr(torch.ops.blockdsl, name).default)
 
 
 @torch.compiler.disable
@@ -53,6 +62,7 @@ def record(address: int, given: object, added: object, extents: object) -> None:
     kernel = plans.kernel_at(address)
     function = plans.innermost(kernel)
     variables = {p.name for p in function.parameters if not p.is_constexpr}
+    fixed = {p.name for p in function.parameters if p.is_constexpr}
 
     def settled(name: str | None, value: object) -> object:
         return map_leaves(_as_variable if name in variables else _as_constant, value)
@@ -64,7 +74,7 @@ def record(address: int, given: object, added: object, extents: object) -> None:
     choices = [{name: settled(name, value) for name, value in each} for each in decoded(added)]
     grids = decoded(extents)
 
-    leaves = _leaves((args, tuple(kwargs.values()), grids))
+    leaves = leaves_of((args, tuple(kwargs.values()), grids))
     tensors = _distinct([leaf for leaf in leaves if isinstance(leaf, Tensor)])
     integers = _distinct([leaf for leaf in leaves if isinstance(leaf, torch.SymInt)])
     named = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
@@ -77,28 +87,20 @@ def record(address: int, given: object, added: object, extents: object) -> None:
     def marked(value: object) -> Any:
         return map_leaves(lambda leaf: operands.get(id(leaf), leaf), value)
 
-    constants = [{k: x for k, x in each.items() if k not in variables} for each in choices]
+    constants = [{k: x for k, x in each.items() if k in fixed} for each in choices]
     kwargs = {name: marked(value) for name, value in kwargs.items()}
     key = plans.key_of(Plan(kernel, marked(args), kwargs, constants, marked(grids)))
     with torch.no_grad():
-        torch.ops.blockdsl.launch(key, written, read, integers)
+        _operator(len(written))(key, read, integers, *written)
 
 
 def _as_variable(leaf: object) -> object:
-    """The operator takes no symbolic floats or booleans, so the graph holds for their values."""
-    if isinstance(leaf, torch.SymBool):
-        return bool(leaf)
-    return float(leaf) if isinstance(leaf, torch.SymFloat) else leaf
+    """The operator takes no symbolic booleans, so the graph holds for their values."""
+    return bool(leaf) if isinstance(leaf, torch.SymBool) else leaf
 
 
 def _as_constant(leaf: object) -> object:
     return int(leaf) if isinstance(leaf, torch.SymInt) else _as_variable(leaf)
-
-
-def _leaves(value: object) -> list[object]:
-    leaves: list[object] = []
-    map_leaves(leaves.append, value)
-    return leaves
 
 
 def _distinct(values: list[_Value]) -> list[_Value]:
@@ -135,7 +137,7 @@ def _written(
     function = plans.innermost(kernel)
     while kernel is not function:
         for name in getattr(kernel, "_may_also_write", list)():
-            written += _leaves(named.get(name))
+            written += leaves_of(named.get(name))
         kernel = kernel.fn
     for choice in choices:
         arguments = {name: map_leaves(_stand_in, value) for name, value in (named | choice).items()}

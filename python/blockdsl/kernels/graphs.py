@@ -17,6 +17,7 @@ from ..frontend import KernelSource
 from ..language import _types
 from ..runtime.arrays import is_torch_tensor
 from ..runtime.descriptors import TensorDescriptor
+from ..runtime.wrappers import TensorWrapper
 
 
 def on_grid(self: Any, grid: Any) -> Callable[..., object]:
@@ -46,7 +47,9 @@ def launch(kernel: Any, grid: Any, /, *args: object, **kwargs: object) -> Any:
     added = _encoded([tuple(each.items()) for each in choices], unknown)
     if callable(grid):
         defaults = {p.name: p.default for p in function.parameters if p.has_default}
-        grids = [grid({**defaults, **named, **each}) for each in choices]
+        # It gets no options, which tuning may change without changing the grid.
+        chosen = [{k: x for k, x in each.items() if k in kernel.arg_names} for each in choices]
+        grids = [grid({**defaults, **named, **each}) for each in chosen]
     else:
         grids = [grid]
     extents = _encoded(grids, unknown)
@@ -74,8 +77,16 @@ def _encoded(value: Any, unknown: list[object]) -> object:
     """`value` as `plans.decoded` reads it. Adds to `unknown` what has no such spelling."""
     if value is None or is_torch_tensor(type(value)):
         return value
-    if isinstance(value, (int, float, str, enum.Enum)):
+    if isinstance(value, (int, str, enum.Enum)):
         return value
+    if isinstance(value, float):
+        from . import graph_operator
+
+        return graph_operator.guard_scalar(value)  # The operator takes no symbolic floats.
+    if isinstance(value, dict):
+        return "dict", _encoded(tuple(value.items()), unknown)
+    if isinstance(value, TensorWrapper):
+        return "wrapper", _encoded((value.base, value.dtype), unknown)
     if isinstance(value, (tuple, list)):
         names = value._fields if hasattr(value, "_fields") else None
         return "tuple", tuple([_encoded(item, unknown) for item in value]), names

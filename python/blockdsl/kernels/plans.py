@@ -8,13 +8,16 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import operator
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .._once import once
 from ..frontend import KernelSource
 from ..language import _types
 from ..runtime.descriptors import TensorDescriptor
+from ..runtime.wrappers import TensorWrapper
 
 # A graph cannot hold a kernel, but it can hold its address.
 _kernels: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -43,6 +46,10 @@ def decoded(value: Any) -> Any:
             return _named_tuple(tuple(fields))(*map(decoded, items))
         case ("constexpr", inner):
             return _types.constexpr(decoded(inner))
+        case ("dict", items):
+            return dict(decoded(items))
+        case ("wrapper", fields):
+            return TensorWrapper(*decoded(fields))
         case ("function", address):
             return kernel_at(address)
         case ("dtype", name):
@@ -61,7 +68,15 @@ def map_leaves(function: Callable[[Any], object], value: Any) -> Any:
         base, shape, strides = map_leaves(function, (value.base, value.shape, value.strides))
         tile = list(value.block_shape)
         return dataclasses.replace(value, base=base, shape=shape, strides=strides, block_shape=tile)
+    if isinstance(value, TensorWrapper):
+        return TensorWrapper(function(value.base), value.dtype)
     return function(value)
+
+
+def leaves_of(value: object) -> list[object]:
+    leaves: list[object] = []
+    map_leaves(leaves.append, value)
+    return leaves
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,21 +97,36 @@ class Plan:
     grids: Sequence[object]
 
     def run(self, operands: Sequence[object]) -> None:
-        def filled(leaf: object) -> object:
-            return operands[leaf.number] if type(leaf) is Operand else leaf
+        fill_args, fill_kwargs, fill_grids = self._fillers
+        grids = fill_grids(operands)
+        grid = grids[0] if len(grids) == 1 else functools.partial(self._chosen_grid, grids)
+        kwargs = dict(zip(self.kwargs, fill_kwargs(operands), strict=True))
+        self.kernel[grid](*fill_args(operands), **kwargs)
 
-        def chosen_grid(named: Mapping[str, object]) -> Any:
-            for choice, grid in zip(self.choices, self.grids, strict=True):
-                if all(named.get(name, value) == value for name, value in choice.items()):
-                    return map_leaves(filled, grid)
-            raise RuntimeError(
-                f"{innermost(self.kernel).__name__} is launched with a configuration that it did "
-                "not have when torch.compile traced its grid function"
-            )
+    @once
+    def _fillers(self) -> list[Callable[[Sequence[object]], Any]]:
+        return [_filler(tuple(each)) for each in (self.args, self.kwargs.values(), self.grids)]
 
-        grid = map_leaves(filled, self.grids[0]) if len(self.grids) == 1 else chosen_grid
-        kwargs = {name: map_leaves(filled, value) for name, value in self.kwargs.items()}
-        self.kernel[grid](*map_leaves(filled, self.args), **kwargs)
+    def _chosen_grid(self, grids: Sequence[object], named: Mapping[str, object]) -> object:
+        for choice, grid in zip(self.choices, grids, strict=True):
+            if all(named[name] == value for name, value in choice.items()):
+                return grid
+        raise RuntimeError(
+            f"{innermost(self.kernel).__name__} is launched with a configuration that it did not "
+            "have when torch.compile traced its grid function"
+        )
+
+
+def _filler(template: Any) -> Callable[[Sequence[object]], Any]:
+    """From the operands to `template` with them in place. It is made once, and run each launch."""
+    if isinstance(template, Operand):
+        return operator.itemgetter(template.number)
+    if not any(isinstance(leaf, Operand) for leaf in leaves_of(template)):
+        return lambda operands: template
+    if type(template) is tuple:
+        items = list(map(_filler, template))
+        return lambda operands: tuple([fill(operands) for fill in items])
+    return lambda operands: map_leaves(lambda leaf: _filler(leaf)(operands), template)
 
 
 def innermost(kernel: Any) -> Any:

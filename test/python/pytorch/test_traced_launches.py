@@ -169,6 +169,53 @@ def test_every_kind_of_argument(place):
     torch.testing.assert_close(compiled(x, c), -((x + c * 8) / 2).half().float(), atol=0.01, rtol=0)
 
 
+def test_reinterpreted_tensors_schedules_and_floats_inside_cond(place):
+    def double(bits, factor=2.0):
+        y = torch.full(bits.shape, torch.nan, device=bits.device)
+        x = blockdsl.reinterpret(bits, tl.float32)
+        scale[(1,)](x, y, bits.numel(), factor, schedule={"warps": 1})
+        return y
+
+    def function(bits):
+        return torch.cond(bits[0] != 7, lambda b: double(b), lambda b: b.float(), (bits,))
+
+    x = torch.randn(50, device=place)
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
+    torch.testing.assert_close(compiled(x.view(torch.int32).clone()), 2 * x)
+
+
+@blockdsl.jit
+def show(x):
+    tl.device_print("seen", tl.load(x))
+
+
+def test_a_launch_that_writes_nothing_is_kept(backend, capfd):
+    def function(x):
+        show[(1,)](x + 1)
+        return x * 2
+
+    torch.compile(function, backend=backend, fullgraph=True)(torch.tensor([41]))
+    assert "42" in capfd.readouterr().out
+
+
+def fewer_stages(configs, named, **keywords):
+    return [blockdsl.Config(configs[1].kwargs, num_stages=1)]
+
+
+def test_pruning_may_change_the_options(place):
+    configs = [blockdsl.Config({"BLOCK": block}) for block in (128, 32)]
+    tuned = blockdsl.autotune(configs, [], {"early_config_prune": fewer_stages})(scale)
+
+    def function(x):
+        tuned[lambda named: (128 // named["BLOCK"],)](x, y := torch.full_like(x, torch.nan), 128, 2)
+        return y
+
+    x = torch.randn(128, device=place)
+    torch.testing.assert_close(
+        torch.compile(function, backend="aot_eager", fullgraph=True)(x), 2 * x
+    )
+
+
 def test_kernels_of_one_text_stay_apart():
     def kernel_that_stores(value):
         @blockdsl.jit
