@@ -18,6 +18,12 @@ INTRODUCTION = """\
 [Architecture](architecture.md) shows how these fit together. [Passes](passes.md) shows how to run
 them, and lists the pipelines.
 """
+ABOUT_PASSES = """\
+These are in the order in which the pipelines run them. Unlike the pipelines, single passes may
+change in any release. The examples are lines of real input and output, with values renamed and
+`...` for what is left out.
+[`pass_examples.mlir`](../test/python/compiler/pass_examples.mlir) has their whole programs.
+"""
 ABBREVIATIONS = {
     r"(\d+)-bit float": r"f\1",
     r"(\d+)-bit signless integer": r"i\1",
@@ -92,13 +98,32 @@ def describe_op(records, op):
     return entry(name, op, "\n".join(facts))
 
 
+def describe_fields(records, attribute):
+    """Only an attribute that is written as named fields has any to show."""
+    if "Block_Record" not in attribute["!superclasses"]:
+        return ""
+    enums = {each["className"]: each for each in records.of_class("Block_Enum")}
+    lines = []
+    for reference, name in attribute["parameters"]["args"]:
+        field = records[reference]
+        enum = enums.get(field["cppType"].rpartition("::")[2])
+        text = describe_constraint(records, enum) if enum else field["summary"]
+        # A choice that is left out is open, which -1 stands for.
+        has_default = field["defaultValue"] and field["defaultValue"] != "-1"
+        default = f" (default `{field['defaultValue']}`)" if has_default else ""
+        is_optional = "OptionalParameter" in field["!superclasses"]
+        lines.append(f"- `{name}`{' (optional)' if is_optional else default}: {text}")
+    return "\n".join(lines)
+
+
 def describe_dialect():
     records = Records("dialect/Block.td")
     (dialect,) = (each for each in records.of_class("Dialect") if each["name"] == "block")
     parts = [textwrap.dedent(dialect["description"]).strip(), "## Types and attributes"]
     for kind, sigil in [("TypeDef", "!"), ("AttrDef", "#")]:
         for record in records.of_class(kind):
-            parts += entry(f"{sigil}block.{record['mnemonic']}", record)
+            name = f"{sigil}block.{record['mnemonic']}"
+            parts += entry(name, record, describe_fields(records, record))
     ops = records.of_class("Block_Op")
     for family in re.findall(
         r'include "dialect/(\w+)Ops.td"', (ROOT / "dialect/Block.td").read_text()
@@ -113,12 +138,13 @@ def describe_dialect():
 
 def describe_option(option):
     default = option["defaultValue"].strip('"')
-    return f"- `{option['argument']}` (default `{default}`): {option['description']}"
+    remark = f" (default `{default}`)" if default else ""
+    return f"- `{option['argument']}`{remark}: {option['description']}"
 
 
 def describe_passes():
     records = Records("lib/Transforms/Passes.td")
-    parts = ["## Passes"]
+    parts = ["## Passes", ABOUT_PASSES.strip()]
     for record in records.of_class("BlockPass"):
         options = [describe_option(records[option]) for option in record["options"]]
         parts += entry(f"--{record['argument']}", record, "\n".join(options))
