@@ -171,11 +171,13 @@ static LogicalResult verifyAsOneOf(Operation *op, NamedAttribute given, Annotati
 LogicalResult BlockDialect::verifyOperationAttribute(Operation *op, NamedAttribute given) {
   using namespace annotation;
   if (failed(verifyAsOneOf(op, given, version, numStages, tf32, maxImprecise, target, choices,
-                           merged, schedule, dotPlan, feed, loopPlan, tmaBuffers, programs,
-                           unpacked, roles, arrays, launch, hostLaunch, foreignPointers)))
+                           alternatives, merged, schedule, dotPlan, feed, loopPlan, tmaBuffers,
+                           programs, unpacked, roles, arrays, launch, hostLaunch, foreignPointers)))
     return failure();
   if (given.getName() == roles.name && roles.on(op).size() != 2)
     return op->emitError("block.roles needs two counts of threads");
+  if (given.getName() == alternatives.name && !isListOf<ChoicesAttr>(given.getValue()))
+    return op->emitError("block.alternatives must be a list of #block.choices");
   if (given.getName() == merged.name)
     return expectWithin([&] { return op->emitError(); }, merged.name,
                         merged.on(op).getValue().getLimitedValue(INT64_MAX), 1, 1024);

@@ -55,6 +55,8 @@ inline constexpr Annotation<IntegerAttr, linalg::ContractOp> maxImprecise{"block
 
 inline constexpr Annotation<TargetAttr, ModuleOp> target{"block.target"};
 inline constexpr Annotation<ChoicesAttr, ModuleOp> choices{"block.choices"};
+/// The `#block.choices` of the plans that came next, for those who want to time them.
+inline constexpr Annotation<ArrayAttr, ModuleOp> alternatives{"block.alternatives"};
 inline constexpr Annotation<ScheduleAttr, ModuleOp> schedule{"block.schedule"};
 inline constexpr Annotation<DotPlanAttr, linalg::ContractOp> dotPlan{"block.dot_plan"};
 inline constexpr Annotation<FeedAttr, LoadOp, LoadTileOp> feed{"block.feed"};

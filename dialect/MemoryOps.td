@@ -28,10 +28,10 @@ def Block_PtrCastOp : Block_Op<"ptr_cast", [Pure, Elementwise]> {
 
 // What `block-analyze-accesses` proves about an access. Runs of `width` elements along `axis` are
 // contiguous, aligned to their size and masked as one. `root` is the number of the kernel argument
-// that the addresses derive from. A load marked `stray_heads` has runs whose first element may lie
+// that the addresses derive from. A load marked `first_apart` has runs whose first element may lie
 // elsewhere.
 defvar Block_AccessFacts = (ins OptionalAttr<I64Attr>:$axis, OptionalAttr<I64Attr>:$width,
-                                OptionalAttr<I64Attr>:$root, UnitAttr:$stray_heads);
+                                OptionalAttr<I64Attr>:$root, UnitAttr:$first_apart);
 
 // How a GPU caches what a load or a store moves.
 defvar Block_CacheHints = (ins OptionalAttr<Block_CacheModeAttr>:$cache,

@@ -25,9 +25,10 @@ function(blockdsl_objects name)
 endfunction()
 
 blockdsl_objects(BlockCompiler
-  FOLDERS ${PROJECT_SOURCE_DIR}/dialect Analysis Schedule Transforms Transforms/* CAPI
+  FOLDERS ${PROJECT_SOURCE_DIR}/dialect Analysis Schedule Transforms Transforms/* CAPI Workarounds
   PRECOMPILE ${PROJECT_SOURCE_DIR}/lib/Upstream.h)
-set_source_files_properties(CAPI/CodeGen.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(CAPI/CodeGen.cpp Workarounds/Llvm.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 blockdsl_objects(BlockSupport FOLDERS Layout Target Runtime Runtime/*)
 
 add_library(BlockLibraries INTERFACE)

@@ -5,7 +5,7 @@ namespace mlir::block {
 template <typename Op>
 static Access describe(Op op, Value data, Value mask, Value other = {}) {
   Access access{op,           op.getAddress(),   data, mask, other, {}, {}, 0, 1,
-                op.getRoot(), op.getStrayHeads()};
+                op.getRoot(), op.getFirstApart()};
   access.axis = op.getAxis().value_or(shapeOf(data).size() - 1);
   access.width = std::min<int64_t>(op.getWidth().value_or(1), 16 / access.bytes());
   if constexpr (llvm::is_one_of<Op, LoadTileOp, StoreTileOp>::value) {

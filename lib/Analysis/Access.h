@@ -24,7 +24,7 @@ struct Access {
   int axis;
   int64_t width;
   std::optional<int64_t> root;
-  bool hasStrayHeads;
+  bool hasFirstApart;
   std::optional<CacheMode> cache = std::nullopt;
   std::optional<Eviction> eviction = std::nullopt;
 };

@@ -82,12 +82,29 @@ static RankedTensorType stagedType(const Tiling &tiling, Value block, Type eleme
   Shape padded(shapeOf(block));
   if (tiling.kind == MmaKind::Warp) {
     ThreadLayout fragments = isLhs ? tiling.lhs() : tiling.rhs();
-    for (int axis = 0; axis < tiling.rank(); ++axis)
-      padded[axis] = fragments.span(axis);
-    if (isTransposed)
-      std::swap(padded[rows], padded[columns]);
+    for (int axis = 0; axis < tiling.rank(); ++axis) {
+      int own = isTransposed && axis >= rows ? rows + columns - axis : axis;
+      padded[own] = std::max(padded[own], fragments.span(axis));
+    }
   }
   return RankedTensorType::get(shapeOf(block), element, arrangeShared(padded, contiguous, element));
+}
+
+/// Stages an operand. If it is a box within a loaded tile, the dot reads it where that tile lies.
+static void stage(PlannedDot::Operand &operand, const Tiling &tiling, Type element, bool isLhs) {
+  operand.staged = stagedType(tiling, operand.block, element, isLhs, operand.isTransposed);
+  std::optional<Window> window = windowOnLoad(operand.block);
+  if (!window || element != getElementTypeOrSelf(operand.block))
+    return;
+  RankedTensorType whole = stagedType(tiling, window->whole, element, isLhs, operand.isTransposed);
+  SharedAttr tile = sharedLayoutOf(whole);
+  bool holdsPadding = llvm::all_of(llvm::seq(tiling.rank()), [&](int axis) {
+    return window->corner[axis] + sharedLayoutOf(operand.staged).getShape()[axis] <=
+           tile.getShape()[axis];
+  });
+  if (holdsPadding && startsAtPattern(tile, window->corner))
+    operand = {window->whole, operand.isTransposed, whole, window->corner,
+               Shape(shapeOf(operand.block))};
 }
 
 PlannedDot::PlannedDot(linalg::ContractOp op, DotPlanAttr plan, int64_t warps)
@@ -104,9 +121,9 @@ PlannedDot::PlannedDot(linalg::ContractOp op, DotPlanAttr plan, int64_t warps)
   lhs = {product.lhs, product.transposeLhs, nullptr};
   rhs = {product.rhs, product.transposeRhs, nullptr};
   if (!plan.getLhsInRegisters())
-    lhs.staged = stagedType(tiling, lhs.block, element, /*isLhs=*/true, lhs.isTransposed);
+    stage(lhs, tiling, element, /*isLhs=*/true);
   if (!plan.getRhsInRegisters())
-    rhs.staged = stagedType(tiling, rhs.block, element, /*isLhs=*/false, rhs.isTransposed);
+    stage(rhs, tiling, element, /*isLhs=*/false);
 
   // Only `wgmma` on 8-bit floats is imprecise. It takes whole steps along K.
   IntegerAttr limit = annotation::maxImprecise.on(op);

@@ -39,6 +39,8 @@ struct PlannedDot {
     bool isTransposed;
     /// Its type in shared memory; null if it stays in registers.
     RankedTensorType staged;
+    /// If the dot reads only a box of the staged block: where that starts, and its shape.
+    Shape corner = {}, shape = {};
   };
 
   linalg::ContractOp op;

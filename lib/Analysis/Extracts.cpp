@@ -134,6 +134,16 @@ std::optional<FixedRead> FixedRead::of(tensor::ExtractOp op) {
   return read;
 }
 
+std::optional<Shape> FixedRead::corner() const {
+  Shape first;
+  for (auto [axis, loop, table] : llvm::enumerate(loops, indices)) {
+    if (loop != int(axis) || !llvm::equal(table, llvm::seq<int64_t>(table[0], table[0] + to[axis])))
+      return std::nullopt;
+    first.push_back(table[0]);
+  }
+  return from.size() == to.size() ? std::optional(first) : std::nullopt;
+}
+
 int64_t FixedRead::step(int axis) const {
   const Shape &table = indices[axis];
   return table.size() > 1 && int64_t(table.size()) < from[axis]

@@ -13,6 +13,9 @@ public:
   /// Nothing unless `op` is in a generic, and each of its indices follows from one loop at most.
   static std::optional<FixedRead> of(tensor::ExtractOp op);
 
+  /// Where it starts, if it reads a box of neighbours and keeps the order of the axes.
+  std::optional<Shape> corner() const;
+
   /// A layout of the generic's result, or of the block that it reads, in which elements may stay in
   /// their warps, given the other's.
   std::optional<ThreadLayout> resultLayout(const ThreadLayout &source) const;

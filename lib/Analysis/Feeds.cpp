@@ -52,8 +52,10 @@ static bool isDoneBefore(const Access &load, Operation *next) {
   Operation *last = load.op;
   SmallVector<Operation *> users(load.data.getUsers());
   for (size_t i = 0; i < users.size(); ++i) {
-    if (isa<ConvertOp>(users[i]))
-      llvm::append_range(users, users[i]->getUsers());
+    // A generic that reads the tile by coordinates may become a view of it.
+    Operation *reader = isa<tensor::ExtractOp>(users[i]) ? users[i]->getParentOp() : users[i];
+    if (isa<ConvertOp, SliceOp>(reader) || (reader != users[i] && isa<linalg::GenericOp>(reader)))
+      llvm::append_range(users, reader->getUsers());
     Operation *here = block->findAncestorOpInBlock(*users[i]);
     last = last->isBeforeInBlock(here) ? here : last;
   }
@@ -89,7 +91,7 @@ bool isRepeatable(Operation *op, const Dependences &dependences) {
 static StringRef whyNotCopied(const Access &load) {
   int64_t rank = load.shape().size(), bytes = load.width * load.bytes();
   if (rank < 1 || rank > 3 || load.axis < rank - 2 || bytes < kNarrowCopyBytes ||
-      (rank == 1 && load.hasStrayHeads))
+      (rank == 1 && load.hasFirstApart))
     return "it is not known to be contiguous and aligned for 4 bytes along a matrix axis";
   if (load.other && !isZeros(load.other))
     return "`other` is not zero";

@@ -36,6 +36,13 @@ struct Tiling {
 /// The arrangement of a block that is contiguous along `axis`, padded to at least `shape`.
 SharedAttr arrangeShared(Shape shape, int axis, Type element);
 
+/// Whether a part of a tile that starts here is arranged like the whole: at a panel, and at a
+/// multiple of the eight rows that the swizzle repeats after.
+inline bool startsAtPattern(SharedAttr tile, ArrayRef<int64_t> start) {
+  int64_t rows = 2 * start.size() - 3 - tile.getAxis();
+  return start[tile.getAxis()] % tile.getPanel() == 0 && start[rows] % 8 == 0;
+}
+
 inline SharedAttr sharedLayoutOf(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor ? dyn_cast_or_null<SharedAttr>(tensor.getEncoding()) : nullptr;

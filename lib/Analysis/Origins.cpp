@@ -1,5 +1,6 @@
 #include "lib/Analysis/Origins.h"
 
+#include "lib/Analysis/Extracts.h"
 #include "lib/Analysis/Fragments.h"
 #include "lib/Analysis/Generics.h"
 
@@ -8,6 +9,16 @@ namespace mlir::block {
 std::optional<Access> loadOf(Value block) {
   auto access = block.getDefiningOp() ? Access::of(block.getDefiningOp()) : std::nullopt;
   return access && !access->writes() ? access : std::nullopt;
+}
+
+std::optional<Window> windowOnLoad(Value block) {
+  auto generic = block.getDefiningOp<linalg::GenericOp>();
+  if (!generic || generic.getNumResults() != 1)
+    return std::nullopt;
+  auto extract = generic.getBody()->back().getOperand(0).getDefiningOp<tensor::ExtractOp>();
+  auto read = extract && loadOf(extract.getTensor()) ? FixedRead::of(extract) : std::nullopt;
+  auto corner = read ? read->corner() : std::nullopt;
+  return corner ? std::optional(Window{extract.getTensor(), *corner}) : std::nullopt;
 }
 
 static std::optional<Origin> originOf(Value block, int &budget) {

@@ -10,6 +10,13 @@ namespace mlir::block {
 /// The load that gives a block, if any.
 std::optional<Access> loadOf(Value block);
 
+/// A block that is a box within a loaded one.
+struct Window {
+  Value whole;
+  SmallVector<int64_t> corner;
+};
+std::optional<Window> windowOnLoad(Value block);
+
 /// The elements of the largest load that a block is computed from, and the block's axis that is
 /// contiguous there, or -1.
 struct Origin {

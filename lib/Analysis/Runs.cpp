@@ -14,12 +14,13 @@ static int64_t multiply(int64_t a, int64_t b) { return std::min(a * b, kLargestD
 
 static Run meet(Run a, Run b) {
   return {a.step == b.step ? a.step : std::nullopt, std::min(a.divisor, b.divisor),
-          a.nonnegative && b.nonnegative, a.strayHead || b.strayHead};
+          a.nonnegative && b.nonnegative, a.firstIsApart || b.firstIsApart};
 }
 
 static Run scale(Run run, int64_t factor) {
   return {run.step ? llvm::checkedMul(*run.step, factor) : std::nullopt,
-          multiply(run.divisor, divisorOf(factor)), run.nonnegative && factor >= 0, run.strayHead};
+          multiply(run.divisor, divisorOf(factor)), run.nonnegative && factor >= 0,
+          run.firstIsApart};
 }
 
 static Run add(Run a, Run b) {
@@ -37,7 +38,7 @@ static int64_t pointeeBytes(Value value) {
 /// equal elements, and an aligned run of consecutive ones, cannot straddle the place where they do.
 static Run afterWrapping(Run run, int64_t length) {
   bool isIntact = run.step == 0 || (run.step == 1 && run.divisor >= length);
-  return {isIntact ? run.step : std::nullopt, run.divisor, false, run.strayHead};
+  return {isIntact ? run.step : std::nullopt, run.divisor, false, run.firstIsApart};
 }
 
 Run RunAnalysis::get(Value value, int axis, int64_t length) {
@@ -105,7 +106,7 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
     return plain;
   // Whether no run of operand `i` straddles a multiple of the other operand.
   auto within = [&](int i) {
-    return in[i].step == 1 && !in[i].strayHead && in[1 - i].isUniform() &&
+    return in[i].step == 1 && !in[i].firstIsApart && in[1 - i].isUniform() &&
            std::min(in[0].divisor, in[1].divisor) >= length;
   };
   auto with = [&](std::optional<int64_t> step, int64_t divisor, bool nonnegative) {
@@ -137,7 +138,7 @@ Run RunAnalysis::ofElementwise(Operation *op, int axis, int64_t length) {
             inner && inner.getRhs() == op.getRhs())
           return in[0];
         Run run = with(when(within(0), 1), meet(in[0], in[1]).divisor, in[0].nonnegative);
-        run.strayHead = within(0) && !in[0].nonnegative;
+        run.firstIsApart = within(0) && !in[0].nonnegative;
         return run;
       })
       .Case([&](arith::DivUIOp) { return with(when(within(0), 0), 1, in[0].nonnegative); })
@@ -231,7 +232,7 @@ Run RunAnalysis::ofPromise(PromiseOp op, int axis, int64_t length) {
     run.divisor = std::max(run.divisor, divisor);
     if (own > 1 && own <= std::max(runs.contiguous, runs.constant)) {
       run.step = own <= runs.contiguous ? unit : 0;
-      run.strayHead = false;
+      run.firstIsApart = false;
     }
   }
   return run;

@@ -17,12 +17,12 @@ struct Run {
   bool nonnegative = false;
   /// If so, the step and the divisor describe the others, as if the first element continued them.
   /// A remainder has such runs: that of a negative multiple is zero, and those after it are not.
-  bool strayHead = false;
+  bool firstIsApart = false;
 
-  bool isUniform() const { return step == 0 && !strayHead; }
+  bool isUniform() const { return step == 0 && !firstIsApart; }
   bool operator==(const Run &other) const {
     return step == other.step && divisor == other.divisor && nonnegative == other.nonnegative &&
-           strayHead == other.strayHead;
+           firstIsApart == other.firstIsApart;
   }
 };
 

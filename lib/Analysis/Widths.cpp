@@ -13,7 +13,7 @@ static bool isWide(RunAnalysis &runs, const Access &access, int axis, int64_t wi
       (access.mask && !runs.get(access.mask, axis, width).isUniform()))
     return false;
   Run addresses = runs.get(access.address, axis, width);
-  if (addresses.divisor < width * access.bytes() || (addresses.strayHead && access.writes()))
+  if (addresses.divisor < width * access.bytes() || (addresses.firstIsApart && access.writes()))
     return false;
   if (!access.isTile())
     return addresses.step == access.bytes();

@@ -3,6 +3,7 @@
 #include "lib/Analysis/Target.h"
 #include "lib/CAPI/Compiler.h"
 #include "lib/Runtime/Launch.h"
+#include "lib/Workarounds/Llvm.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -11,14 +12,10 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -40,9 +37,7 @@ static void initializeTargets() {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    // LLVM 22's SimplifyCFG threads one branch in each round, and aborts after 1,000 rounds, which
-    // that many tests of one condition take. Its jump threading pass does the same in one.
-    cl::getRegisteredOptions()["max-jump-threading-live-blocks"]->addOccurrence(0, "", "0");
+    blockdsl::limitJumpThreading();
   });
 }
 
@@ -82,28 +77,6 @@ static Error linkLibdevice(Module &module) {
   return Error::success();
 }
 
-/// LLVM's x86 back end forgets a truncation when it makes a one-lane masked store scalar.
-static void scalarizeOneLaneStores(Function &function) {
-  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
-    auto *call = dyn_cast<IntrinsicInst>(&instruction);
-    if (!call || call->getIntrinsicID() != Intrinsic::masked_store)
-      continue;
-    auto *mask = dyn_cast<Constant>(call->getArgOperand(2));
-    auto *type = mask ? dyn_cast<FixedVectorType>(mask->getType()) : nullptr;
-    SmallVector<unsigned> lanes;
-    for (unsigned lane = 0; type && lane < type->getNumElements(); ++lane)
-      if (Constant *bit = mask->getAggregateElement(lane); bit && bit->isOneValue())
-        lanes.push_back(lane);
-    if (lanes.size() != 1)
-      continue;
-    IRBuilder<> b(call);
-    Value *element = b.CreateExtractElement(call->getArgOperand(0), lanes[0]);
-    Value *address = b.CreateConstGEP1_32(element->getType(), call->getArgOperand(1), lanes[0]);
-    b.CreateAlignedStore(element, address, Align(1));
-    call->eraseFromParent();
-  }
-}
-
 static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine,
                                      StringRef pipeline, CodeGenFileType product) {
   LLVMContext context;
@@ -133,7 +106,7 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
     return error;
   optimizer.run(*module, modules);
   for (Function &function : *module)
-    scalarizeOneLaneStores(function);
+    blockdsl::scalarizeOneLaneStores(function);
 
   SmallString<0> code;
   raw_svector_ostream stream(code);
@@ -170,7 +143,7 @@ static Expected<std::string> emitPtx(mlir::Operation *op) {
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   std::unique_ptr<TargetMachine> machine(
-      target->createTargetMachine(triple, chip.architecture, "+ptx86", {}, std::nullopt,
+      target->createTargetMachine(triple, chip.architecture, chip.ptxVersion, {}, std::nullopt,
                                   std::nullopt, CodeGenOptLevel::Aggressive));
   return compile(kernels, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
 }

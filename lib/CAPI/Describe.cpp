@@ -88,6 +88,7 @@ DictionaryAttr describeKernel(Operation *module) {
         .addEach("sites", launch.getSites(), describeSite);
   if (ChoicesAttr choices = annotation::choices.on(module); choices && chipOf(module).isGpu())
     kernel.addEach("choices", ArrayAttr::get(module->getContext(), choices), describeChoices);
+  kernel.addEach("alternatives", annotation::alternatives.on(module), describeChoices);
   ScheduleAttr schedule = scheduleOf(module);
   return kernel.add("foreign_pointers", bool(annotation::foreignPointers.on(module)))
       .add("could_multicast", schedule.getCouldMulticast())

@@ -18,12 +18,14 @@ struct Choices {
             read(given.getOrder()),  read(given.getMerge()),     read(given.getPrefetch())};
   }
 
-  void record(ModuleOp module) const {
+  ChoicesAttr asAttribute(MLIRContext *context) const {
     auto field = [](std::optional<int64_t> choice) { return choice.value_or(-1); };
-    annotation::choices.set(module, ChoicesAttr::get(module.getContext(), field(warps),
-                                                     field(stages), field(producers), field(blocks),
-                                                     field(registers), field(persistent),
-                                                     field(order), field(merge), field(prefetch)));
+    return ChoicesAttr::get(context, field(warps), field(stages), field(producers), field(blocks),
+                            field(registers), field(persistent), field(order), field(merge),
+                            field(prefetch));
+  }
+  void record(ModuleOp module) const {
+    annotation::choices.set(module, asAttribute(module.getContext()));
   }
 
   std::optional<int64_t> warps, stages, producers, blocks, registers, persistent, order, merge,

@@ -67,8 +67,8 @@ static int64_t blocksThatFit(const Plan &plan, int64_t registers) {
       plan.consumerRegisters > 0 ? plan.residentBlocks : warpsOfScheduler * kSchedulers / warps;
   int64_t byBytes = (plan.chip.sharedBytes + blockdsl::kSystemSharedBytes) /
                     (plan.predictedBytes() + 2 * blockdsl::kSystemSharedBytes);
-  return std::clamp<int64_t>(std::min({byRegisters, byBytes, blockdsl::kMostResidentWarps / warps}),
-                             1, blockdsl::kMostResidentBlocks);
+  return std::clamp<int64_t>(std::min({byRegisters, byBytes, plan.chip.residentWarps / warps}), 1,
+                             std::max<int64_t>(plan.chip.residentBlocks, 1));
 }
 
 Estimate estimate(const Plan &plan) {

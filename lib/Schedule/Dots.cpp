@@ -36,12 +36,19 @@ public:
   }
 
 private:
-  bool isLoaded(Value operand) const { return !widensOperands(product, kind) && loadOf(operand); }
+  static std::optional<Access> loadBehind(Value operand) {
+    std::optional<Window> window = windowOnLoad(operand);
+    return loadOf(window ? window->whole : operand);
+  }
+
+  bool isLoaded(Value operand) const {
+    return !widensOperands(product, kind) && loadBehind(operand);
+  }
 
   /// Whether `wgmma` can read an operand as it is loaded. Only 16-bit types may be contiguous along
   /// another axis than K.
   bool isReadable(Value operand, bool endsWithK) const {
-    auto load = loadOf(operand);
+    auto load = loadBehind(operand);
     return load && (load->bytes() == 2 || (load->axis == rank - 1) == endsWithK);
   }
 

@@ -38,7 +38,7 @@ static bool keepsTensorCoresBusy(const Plan &plan) {
 /// As the choice `persistent`.
 static int64_t choosePersistence(const Plan &plan) {
   if (hasScatteredWork(plan))
-    return threshold::kWavesOfUnevenBlocks;
+    return plan.producerWarps > 0 ? 0 : threshold::kWavesOfUnevenBlocks;
   return plan.producerWarps > 0 && workOf(plan) != Work::Unequal && keepsTensorCoresBusy(plan);
 }
 

@@ -77,7 +77,7 @@ static void addVectors(const Plan &plan, SmallVectorImpl<Feed> &feeds, Operation
   }
   auto isLongVector = [](const Access &load) {
     return isTensor(load.data) && !isMatrix(load.data) && load.shape().size() <= 2 &&
-           load.shape()[load.axis] >= threshold::kShortestVectorInRing && !load.hasStrayHeads;
+           load.shape()[load.axis] >= threshold::kShortestVectorInRing && !load.hasFirstApart;
   };
   for (auto [block, depth] : depths)
     for (Operation &op : *block) {

@@ -42,8 +42,9 @@ public:
     SmallVector<Demand> demands = demandsOf(plans[0]);
     bool spills = scores[0] > estimate(plans[0]).cycles;
     // Where tiles pass through registers, the model cannot tell more than whether they fit.
-    bool isModelled = llvm::all_of(demands, [](const Demand &d) { return d.lead > 0; });
-    if (!demands.empty() && (isModelled || spills || hinted.stages == 1))
+    auto *busiest = llvm::max_element(
+        demands, [](const Demand &a, const Demand &b) { return a.trips < b.trips; });
+    if (!demands.empty() && (busiest->lead > 0 || spills || hinted.stages == 1))
       for (int64_t warps : warpCounts()) {
         Choices choices = hinted;
         choices.warps = warps;
@@ -127,10 +128,10 @@ private:
   double scoreOf(const Plan &plan, bool isHinted) const {
     Estimate expected = estimate(plan);
     bool keepsWarps = plan.warps == hinted.warps;
-    // The prediction of registers errs both ways, and a spill costs more than most plans gain.
-    bool isSafe = keepsWarps && plan.choices.blocks == given.blocks.value_or(0);
-    int64_t doubt =
-        isHinted || isSafe ? -threshold::kDoubtfulRegisters : threshold::kDoubtfulRegisters;
+    // The prediction of registers errs both ways, and a spill costs more than most plans gain. So
+    // the doubt counts for what the author has tried, and against what nobody has.
+    bool isAuthors = keepsWarps && plan.choices.blocks.value_or(0) == given.blocks.value_or(0);
+    int64_t doubt = threshold::kDoubtfulRegisters * (isAuthors ? -3 : 1);
     int64_t spilled =
         std::max<int64_t>(expected.neededRegisters + doubt - expected.availableRegisters, 0);
     double score = expected.cycles * (1 + spilled / threshold::kSpillsThatDoubleTime);

@@ -34,8 +34,12 @@ struct Chip {
   llvm::StringRef name;
   /// What LLVM and ptxas call it.
   llvm::StringRef architecture;
+  /// The oldest version of PTX that has all that we use of it, as a feature of LLVM's.
+  llvm::StringRef ptxVersion;
   /// The most shared memory that a block may ask for.
   int64_t sharedBytes;
+  /// The most that a multiprocessor holds at once.
+  int64_t residentWarps, residentBlocks;
   unsigned features;
 };
 
@@ -47,7 +51,7 @@ std::string chipNames();
 // What all our GPUs have in common.
 
 constexpr int64_t kMaxWarps = 32;
-constexpr int64_t kMostResidentBlocks = 32, kMostResidentWarps = 64;
+constexpr int64_t kMostResidentBlocks = 32;
 /// A multiprocessor has this many parts, each with its own warps, registers and tensor core.
 constexpr int64_t kSchedulers = 4;
 /// Shared memory that the system takes for each block.

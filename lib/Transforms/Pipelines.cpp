@@ -133,7 +133,7 @@ void gpuToEmulator(OpPassManager &passes) {
 }
 
 struct TargetOptions : PassPipelineOptions<TargetOptions> {
-  Option<std::string> target{*this, "target", llvm::cl::desc("sm_80, sm_86, sm_89 or sm_90"),
+  Option<std::string> target{*this, "target", llvm::cl::desc("A GPU, such as sm_80 or sm_90"),
                              llvm::cl::init("sm_90")};
   Option<int64_t> warps{*this, "num-warps", llvm::cl::desc("Warps that compute"),
                         llvm::cl::init(4)};

@@ -7,6 +7,11 @@
 
 namespace mlir::block {
 
+inline void removeDeadCode(Operation *scope) {
+  IRRewriter rewriter(scope->getContext());
+  (void)runRegionDCE(rewriter, scope->getRegions());
+}
+
 /// A value, or an integer that takes the type of the value it meets.
 struct Operand {
   Operand(Value value) : value(value) {}

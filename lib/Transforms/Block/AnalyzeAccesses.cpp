@@ -24,8 +24,8 @@ struct AnalyzeAccesses : impl::BlockAnalyzeAccessesBase<AnalyzeAccesses> {
       if (access->shape().empty())
         return;
       auto [axis, width] = widestVectors(runs, *access);
-      if (width > 1 && runs.get(access->address, axis, width).strayHead)
-        op->setAttr("stray_heads", builder.getUnitAttr());
+      if (width > 1 && runs.get(access->address, axis, width).firstIsApart)
+        op->setAttr("first_apart", builder.getUnitAttr());
       op->setAttr("axis", builder.getI64IntegerAttr(axis));
       op->setAttr("width", builder.getI64IntegerAttr(width));
     });

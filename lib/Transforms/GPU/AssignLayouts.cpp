@@ -137,10 +137,7 @@ struct AssignLayouts : impl::BlockAssignLayoutsBase<AssignLayouts> {
       Assigner assigner(kernel);
       for (Operation *op : ops)
         assigner.assign(op);
-      kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-        if (op->getNumResults() && isOpTriviallyDead(op))
-          op->erase();
-      });
+      removeDeadCode(kernel);
     });
   }
 };

@@ -297,7 +297,7 @@ private:
                             nullptr);
       bind(access.data, copy->getResults());
     }
-    for (StringRef fact : {"cache", "eviction", "width", "root", "stray_heads"})
+    for (StringRef fact : {"cache", "eviction", "width", "root", "first_apart"})
       if (Attribute value = op->getAttr(fact))
         copy->setAttr(fact, value);
     copy->setAttr("axis", b.getI64IntegerAttr(shape.empty() ? 0 : access.axis + 1));

@@ -13,7 +13,7 @@
 
 #include "lib/Transforms/GPU/Rings.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/ScalarBuilder.h"
+#include "lib/Workarounds/Ptxas.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKOVERLAPMMA
@@ -26,9 +26,15 @@ SmallVector<MmaOp> warpgroupDots(Block &block) {
                                 [](MmaOp op) { return op.getKind() == MmaKind::Warpgroup; });
 }
 
+/// The pop whose tile an operand is, or is a view of.
+PopOp popOf(Value operand) {
+  auto view = operand.getDefiningOp<SliceOp>();
+  return (view ? view.getSource() : operand).getDefiningOp<PopOp>();
+}
+
 /// The ring that an operand comes from, if its tiles stay intact until they are released.
 RingOp ringOf(Value operand) {
-  auto pop = operand.getDefiningOp<PopOp>();
+  PopOp pop = popOf(operand);
   auto ring = pop ? pop.getRing().getDefiningOp<RingOp>() : nullptr;
   return ring && (ring.getKind() != RingKind::Inline || ring.getSpare()) ? ring : nullptr;
 }
@@ -45,7 +51,8 @@ Operation *releaseOf(Value operand) {
 /// the loop's order, so it must have a second slot, or it never reaches the tiles that come first.
 /// Nothing in the loop can conflict with a load that a producer makes, so its pop may move too.
 bool canHoldTile(Value operand) {
-  return ringOf(operand) && ringOf(operand).getDepth() > 1 && releaseOf(operand);
+  return ringOf(operand) && ringOf(operand).getDepth() > 1 &&
+         popOf(operand)->getBlock() == operand.getParentBlock() && releaseOf(operand);
 }
 
 bool isOnlyYielded(MmaOp op) {
@@ -74,7 +81,7 @@ public:
         continue;
       if (!isShared(operand))
         saved.insert(operand);
-      else if (canHoldTile(operand) && operand.hasOneUse())
+      else if (operand.getDefiningOp<PopOp>() && canHoldTile(operand) && operand.hasOneUse())
         delayed.insert_range(ArrayRef{operand.getDefiningOp(), releaseOf(operand)});
       else
         return false;
@@ -195,24 +202,6 @@ SmallVector<Operation *> independentOps(scf::ForOp loop) {
   return ops;
 }
 
-bool isLongDivision(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
-         op->getResult(0).getType().isSignlessInteger() && !constantOf(op->getOperand(1));
-}
-
-/// ptxas lifts a wait above whatever it does not depend on, which would leave the tensor cores idle
-/// during the long divisions that find a program's tile. A harmless test of their results stops it.
-void finishDivisions(ScalarBuilder &b, ValueRange values) {
-  Value mixed;
-  for (Value value : values)
-    if (isLongDivision(value.getDefiningOp())) {
-      Value word = b.resize(value, b.getI32Type());
-      mixed = mixed ? b.bitXor(mixed, word) : word;
-    }
-  if (mixed)
-    b.when(b.equal(mixed, INT32_MIN), [&] { b.make<NVVM::NanosleepOp>(b.i32(0)); });
-}
-
 /// Builds a copy of the loop's first iteration, and moves the rest of the loop behind it.
 void peel(ScalarBuilder &b, scf::ForOp loop) {
   IRMapping mapping;
@@ -254,7 +243,6 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   auto branch = b.make<scf::IfOp>(ValueRange(results).getTypes(),
                                   b.less(loop.getLowerBound(), loop.getUpperBound()), true, true);
   loop->replaceAllUsesWith(branch.getResults().drop_back(slow.size()));
-  // ptxas serialises every dot if one path sets the accumulators before another's wait.
   auto finishArm = [&](SmallVector<Value> values, int64_t pending) {
     IRMapping mapping;
     for (Operation *op : beside)
@@ -269,8 +257,7 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
     return b.make<scf::YieldOp>(values);
   };
   b.setInsertionPointToStart(branch.elseBlock());
-  // Nothing runs in this arm. If its wait were the same as the other's, LLVM would merge the two.
-  finishArm(loop.getInitArgs(), /*pending=*/1);
+  finishArm(loop.getInitArgs(), kPendingInIdleArm);
   b.setInsertionPointToStart(branch.thenBlock());
   for (Operation *release : releases)
     release->remove();
@@ -309,7 +296,7 @@ void overlapWithin(Block &block) {
       if (llvm::any_of(flight.op->getUsers(), [&](Operation *user) { return op.isAncestor(user); }))
         due = std::max(due, number + 1);
       for (Value operand : {flight.op.getLhs(), flight.op.getRhs()})
-        if (auto pop = operand.getDefiningOp<PopOp>();
+        if (PopOp pop = popOf(operand);
             pop && isa<ReleaseOp>(op) && pop.getRing() == op.getOperand(0))
           reader = &flight;
     }

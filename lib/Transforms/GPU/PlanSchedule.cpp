@@ -33,7 +33,7 @@ StringRef whyNotAsChosen(const Plan &plan) {
     return "only a persistent kernel has an order";
   if (plan.choices.producers == 1 && plan.producerWarps == 0)
     return "producer warps could make none of its loads ahead";
-  if (plan.blocks() * (plan.warps + plan.producerWarps) > blockdsl::kMostResidentWarps)
+  if (plan.blocks() * (plan.warps + plan.producerWarps) > plan.chip.residentWarps)
     return "a multiprocessor cannot hold that many warps";
   return "";
 }
@@ -75,6 +75,11 @@ struct PlanSchedule : impl::BlockPlanScheduleBase<PlanSchedule> {
       return signalPassFailure();
     }
     plan.record();
+    SmallVector<Attribute> others;
+    for (const Plan &other : llvm::drop_begin(plans))
+      others.push_back(other.made().asAttribute(&getContext()));
+    if (!others.empty())
+      annotation::alternatives.set(getOperation(), ArrayAttr::get(&getContext(), others));
   }
 };
 

@@ -127,7 +127,10 @@ PushOp routeThrough(Value ring, const Feed &feed, bool byTma) {
     loaded.replaceAllUsesWith(b.make<ConvertOp>(loaded.getType(), tile));
 
   Operation *last = tile.getDefiningOp();
-  for (Operation *user : tile.getUsers()) {
+  SmallVector<Operation *> readers(tile.getUsers());
+  for (Operation *view : llvm::make_filter_range(tile.getUsers(), llvm::IsaPred<SliceOp>))
+    llvm::append_range(readers, view->getUsers());
+  for (Operation *user : readers) {
     Operation *here = tile.getParentBlock()->findAncestorOpInBlock(*user);
     last = last->isBeforeInBlock(here) ? here : last;
   }

@@ -57,6 +57,9 @@ void apply(PlannedDot dot) {
       operand->block = stage(operand->block, operand->staged);
     else if (std::exchange(operand->isTransposed, false))
       operand->block = transpose(b, operand->block);
+    if (!operand->corner.empty())
+      operand->block = b.make<SliceOp>(operand->staged.clone(operand->shape), operand->block,
+                                       operand->corner, Shape(operand->corner.size(), 1));
   }
   Value mma = b.make<MmaOp>(dot.plan.getKind(), dot.lhs.block, dot.rhs.block, acc, dot.tiling.warps,
                             dot.lhs.isTransposed, dot.rhs.isTransposed, false, dot.maxImprecise,
@@ -77,7 +80,8 @@ struct SelectMma : impl::BlockSelectMmaBase<SelectMma> {
       return success();
     });
     if (walk.wasInterrupted())
-      signalPassFailure();
+      return signalPassFailure();
+    removeDeadCode(getOperation());
   }
 };
 

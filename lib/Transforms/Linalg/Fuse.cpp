@@ -161,10 +161,7 @@ struct Fuse : impl::BlockFuseBase<Fuse> {
       else if (auto contract = dyn_cast<linalg::ContractOp>(op))
         foldTransposes(contract);
     });
-    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-      if (op->getNumResults() && isOpTriviallyDead(op))
-        op->erase();
-    });
+    removeDeadCode(getOperation());
   }
 };
 

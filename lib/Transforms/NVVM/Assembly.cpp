@@ -141,7 +141,25 @@ SmallVector<Value> assemble(ScalarBuilder &b, PtxPolicyOp op) {
   return {buildPolicy(b, op.getEviction())};
 }
 
+template <typename Op>
+static bool isPlain(Op op) {
+  return getenv("PLAIN") && constantOf(op.getPredicate()).value_or(0) != 0 && !op.getCache() &&
+         !op.getEviction();
+}
+
+static Value pointerTo(ScalarBuilder &b, Value address) {
+  return b.make<LLVM::IntToPtrOp>(
+      LLVM::LLVMPointerType::get(b.getContext(), address.getType().isInteger(32) ? 3 : 1), address);
+}
+
 SmallVector<Value> assemble(ScalarBuilder &b, PtxLoadOp op) {
+  if (isPlain(op) && !op.getIsVolatile()) {
+    Type word = op->getResultTypes()[0];
+    int64_t count = op->getNumResults();
+    Value all = b.make<LLVM::LoadOp>(VectorType::get(count, word), pointerTo(b, op.getAddress()),
+                                     count * elementBytes(word));
+    return b.make<vector::ToElementsOp>(all).getResults();
+  }
   Statement statement(b);
   bool always = constantOf(op.getPredicate()).value_or(0) != 0;
   std::string words = statement.outputs(op.getOthers(), !always);
@@ -155,6 +173,13 @@ SmallVector<Value> assemble(ScalarBuilder &b, PtxLoadOp op) {
 }
 
 SmallVector<Value> assemble(ScalarBuilder &b, PtxStoreOp op) {
+  if (isPlain(op) && !op.getAdds()) {
+    Type word = op.getWords()[0].getType();
+    int64_t count = op.getWords().size();
+    Value all = b.make<vector::FromElementsOp>(VectorType::get(count, word), op.getWords());
+    b.make<LLVM::StoreOp>(all, pointerTo(b, op.getAddress()), count * elementBytes(word));
+    return {};
+  }
   Statement statement(b);
   bool always = constantOf(op.getPredicate()).value_or(0) != 0;
   std::string guard = always ? "" : "@" + statement.inputs(op.getPredicate()) + " ";

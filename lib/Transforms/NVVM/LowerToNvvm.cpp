@@ -7,6 +7,7 @@
 #include "lib/Transforms/NVVM/Assembly.h"
 #include "lib/Transforms/NVVM/NarrowTypes.h"
 #include "lib/Transforms/Passes.h"
+#include "lib/Workarounds/Ptxas.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKLOWERTONVVM
@@ -78,9 +79,7 @@ std::optional<Results> ifAny(Value value) {
 std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
   ScalarBuilder b(op);
   if (StringRef name = approximation(op); !name.empty())
-    return Results(b.make<LLVM::CallIntrinsicOp>(op->getResultTypes()[0], b.getStringAttr(name),
-                                                 op->getOperands())
-                       ->getResults());
+    return ifAny(callIntrinsic(b, name, op->getOperands()));
   return TypeSwitch<Operation *, std::optional<Results>>(op)
       .Case<PtxLoadOp, PtxStoreOp, PtxPolicyOp, PtxCopyOp, PtxWgmmaOp, PtxPinOp, InlinePtxOp>(
           [&](auto op) { return Results(assemble(b, op)); })
@@ -105,16 +104,13 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
       .Case([&](arith::MaxNumFOp) { return native<LLVM::MaxNumOp>(b, op); })
       .Case([&](arith::MinNumFOp) { return native<LLVM::MinNumOp>(b, op); })
       .Case<math::FmaOp, math::AbsFOp, math::FloorOp, math::CeilOp, math::SqrtOp>([&](auto) {
-        // libdevice's square root is approximate. Upstream's conversion for GPUs refuses LLVM's
-        // ops for these functions, so they go by name.
+        // These are instructions, and libdevice's square root is approximate.
         StringRef name = isa<math::SqrtOp>(op)    ? "llvm.sqrt"
                          : isa<math::FmaOp>(op)   ? "llvm.fma"
                          : isa<math::AbsFOp>(op)  ? "llvm.fabs"
                          : isa<math::FloorOp>(op) ? "llvm.floor"
                                                   : "llvm.ceil";
-        return Results(b.make<LLVM::CallIntrinsicOp>(op->getResultTypes()[0], b.getStringAttr(name),
-                                                     op->getOperands())
-                           ->getResults());
+        return ifAny(callIntrinsic(b, name, op->getOperands()));
       })
       .Default(std::nullopt);
 }

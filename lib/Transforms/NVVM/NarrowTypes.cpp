@@ -1,5 +1,7 @@
 #include "lib/Transforms/NVVM/NarrowTypes.h"
 
+#include "lib/Workarounds/Ptxas.h"
+
 namespace mlir::block {
 
 std::pair<Value, int64_t> wordOfByte(Value byte) {
@@ -39,12 +41,7 @@ Value convertInteger(ScalarBuilder &b, Operation *op) {
     }
     wide = b.make<arith::SubFOp>(b.bitcast(sum, b.getF32Type()), b.bitcast(bias, b.getF32Type()));
   } else if (bits == 32 && !type.isF32()) {
-    // LLVM would merge the two conversions again.
-    wide =
-        b.make<LLVM::InlineAsmOp>(b.getF32Type(), source,
-                                  isSigned ? "cvt.rn.f32.s32 $0, $1;" : "cvt.rn.f32.u32 $0, $1;",
-                                  "=f,r", false, false, LLVM::TailCallKind::None, nullptr, nullptr)
-            .getRes();
+    wide = convertToF32(b, source, isSigned);
   }
   return !wide || type.isF32() ? wide : b.make<arith::TruncFOp>(type, wide);
 }

@@ -1,7 +1,7 @@
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/NVVM/NarrowTypes.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/ScalarBuilder.h"
+#include "lib/Workarounds/Ptxas.h"
 #include <cmath>
 
 namespace mlir::block {
@@ -137,8 +137,7 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
     if (host)
       return isCpu ? b.exp2(x) : b.make<math::Exp2Op>(x);
     // As in Triton, `exp` keeps subnormal results, where `exp2` flushes them.
-    return b.make<LLVM::CallIntrinsicOp>(x.getType(), b.getStringAttr("llvm.nvvm.ex2.approx"), x)
-        .getResult(0);
+    return callIntrinsic(b, "llvm.nvvm.ex2.approx", x);
   }
 
   void runOnOperation() override {

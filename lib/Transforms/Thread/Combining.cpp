@@ -1,6 +1,5 @@
-// Reductions and scans: within a thread, then across lanes, then across warps.
 
-#include "lib/Transforms/Thread/Distributor.h"
+#include "lib/Transforms/Thread/Combining.h"
 
 namespace mlir::block {
 namespace {
@@ -66,16 +65,16 @@ SmallVector<std::pair<int64_t, int64_t>> laneBits(const ThreadLayout &layout, in
 } // namespace
 
 /// Padding has the highest coordinates, so of two partial results only the higher needs a test.
-void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
-  Spread spread = spreadOf(reduction.sources[0]);
+void lowerReduction(Thread &b, Operation *op, const Reduction &reduction) {
+  Spread spread = b.spreadOf(reduction.sources[0]);
   const ThreadLayout &layout = spread.layout;
   int axis = reduction.axis, rank = spread.shape.size();
   int64_t extent = spread.shape[axis];
   ThreadLayout reduced = withoutAxis(layout, rank, axis);
   auto combine = [&](Tuple low, const Tuple &high) {
     low.append(high);
-    Tuple result(inlineBody(*reduction.combiner, low));
-    setLoc(op->getLoc());
+    Tuple result(b.inlineBody(*reduction.combiner, low));
+    b.setLoc(op->getLoc());
     return result;
   };
   struct Partial {
@@ -85,7 +84,7 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
   auto combineAll = [&](SmallVector<Partial> &parts) {
     for (size_t gap = 1; gap < parts.size(); gap *= 2)
       for (size_t i = 0; i + gap < parts.size(); i += 2 * gap)
-        parts[i].tuple = choose(*this, parts[i + gap].isValid,
+        parts[i].tuple = choose(b, parts[i + gap].isValid,
                                 combine(parts[i].tuple, parts[i + gap].tuple), parts[i].tuple);
     return parts[0].tuple;
   };
@@ -93,9 +92,9 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
   SmallVector<SmallVector<Partial>> rows(reduced.count(Register));
   int64_t number = 0;
   forEachRegister(layout, rank, [&](Shape offset) {
-    Partial part{{}, isBelow(layout, axis, offset[axis], i32(extent))};
+    Partial part{{}, b.isBelow(layout, axis, offset[axis], b.i32(extent))};
     for (Value source : reduction.sources)
-      part.tuple.push_back(element(source, number));
+      part.tuple.push_back(b.element(source, number));
     ++number;
     offset.erase(offset.begin() + axis);
     if (constantOf(part.isValid) != 0)
@@ -104,15 +103,15 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
   SmallVector<Tuple> totals = llvm::map_to_vector(rows, combineAll);
 
   bool isPadded = layout.lastThreadOffset(axis) >= extent;
-  Value lowest = offsetOf(layout, axis);
+  Value lowest = b.offsetOf(layout, axis);
   for (auto [stride, bit] : laneBits(layout, rank, axis)) {
-    Value isLow = equal(bitAnd(lane, bit), 0);
-    lowest = select(isLow, lowest, sub(lowest, stride));
+    Value isLow = b.equal(b.bitAnd(b.lane, bit), 0);
+    lowest = b.select(isLow, lowest, b.sub(lowest, stride));
     for (Tuple &total : totals) {
-      Tuple theirs = shuffleAll(*this, total, bit), sum = combine(total, theirs);
-      total = isPadded ? choose(*this, less(lowest, extent - stride), sum,
-                                choose(*this, isLow, total, theirs))
-                       : sum;
+      Tuple theirs = shuffleAll(b, total, bit), sum = combine(total, theirs);
+      total = isPadded
+                  ? choose(b, b.less(lowest, extent - stride), sum, choose(b, isLow, total, theirs))
+                  : sum;
     }
   }
 
@@ -126,36 +125,37 @@ void Distributor::lowerReduction(Operation *op, const Reduction &reduction) {
         count >= (totals.size() > 1 ? 8 : 16) && !isPadded && agreed[Lane][0].replicates();
     int64_t teams = isShared ? std::gcd(count, agreed[Lane][0].extent) : 1;
     auto byWarp =
-        gatherTuples(*this, totals, agreed, [&](Digit digit) { return digit.axis == axis; }, teams);
+        gatherTuples(b, totals, agreed, [&](Digit digit) { return digit.axis == axis; }, teams);
     for (auto [row, total] : llvm::enumerate(totals)) {
       SmallVector<Partial> parts;
       for (auto [index, theirs] : llvm::enumerate(byWarp))
         if (ThreadLayout({}, {}, along).offset(Warp, index, rank)[axis] < extent)
-          parts.push_back({theirs[row], boolean(true)});
+          parts.push_back({theirs[row], b.boolean(true)});
       total = combineAll(parts);
       for (int64_t bit = 1; bit < teams; bit *= 2)
-        total = combine(total, shuffleAll(*this, total, bit));
+        total = combine(total, shuffleAll(b, total, bit));
     }
   }
 
   if (!reduction.inits.empty())
     for (auto [row, total] : llvm::enumerate(totals))
       total = combine(total, llvm::map_to_vector<2>(reduction.inits, [&, row = row](Value init) {
-                        return element(init, row);
+                        return b.element(init, row);
                       }));
   for (auto [source, result] : llvm::enumerate(op->getResults()))
-    define(result, llvm::map_to_vector(totals, [source = source](Tuple &t) { return t[source]; }));
+    b.define(result,
+             llvm::map_to_vector(totals, [source = source](Tuple &t) { return t[source]; }));
 }
 
 /// Goes through the axis's digits from the least. Before each, the runs that the lower digits span
 /// are scanned, and each has its total.
-void Distributor::lowerScan(ScanOp op) {
-  Spread spread = spreadOf(op.getSources()[0]);
+void lowerScan(Thread &b, ScanOp op) {
+  Spread spread = b.spreadOf(op.getSources()[0]);
   const ThreadLayout &layout = spread.layout;
   int axis = op.getAxis(), rank = spread.shape.size();
   auto combine = [&](Tuple earlier, const Tuple &later) {
     earlier.append(later);
-    return Tuple(inlineBody(*op.getBody(), earlier));
+    return Tuple(b.inlineBody(*op.getBody(), earlier));
   };
   // A thread's neighbouring elements form a piece. What comes before it is gathered in its prefix,
   // which reaches the elements only at the end.
@@ -174,12 +174,12 @@ void Distributor::lowerScan(ScanOp op) {
   forEachRegister(layout, rank, [&](Shape offset) {
     int64_t number = values.size();
     values.push_back(
-        llvm::map_to_vector<2>(op.getSources(), [&](Value v) { return element(v, number); }));
+        llvm::map_to_vector<2>(op.getSources(), [&](Value v) { return b.element(v, number); }));
     runs.push_back({offset, {{{number}, {}, nullptr}}, values.back()});
   });
   auto apply = [&](const Piece &piece, const Tuple &prefix, Value applies) {
     for (int64_t number : piece.numbers)
-      values[number] = choose(*this, applies, combine(prefix, values[number]), values[number]);
+      values[number] = choose(b, applies, combine(prefix, values[number]), values[number]);
   };
   auto prepend = [&](Stretch &run, const Tuple &prefix, Value applies) {
     for (Piece &piece : run.pieces) {
@@ -188,9 +188,9 @@ void Distributor::lowerScan(ScanOp op) {
       } else if (!piece.hasPrefix) {
         piece.prefix = prefix, piece.hasPrefix = applies;
       } else {
-        Tuple joined = choose(*this, applies, combine(prefix, piece.prefix), piece.prefix);
-        piece.prefix = choose(*this, piece.hasPrefix, joined, prefix);
-        piece.hasPrefix = bitOr(piece.hasPrefix, applies);
+        Tuple joined = choose(b, applies, combine(prefix, piece.prefix), piece.prefix);
+        piece.prefix = choose(b, piece.hasPrefix, joined, prefix);
+        piece.hasPrefix = b.bitOr(piece.hasPrefix, applies);
       }
     }
   };
@@ -209,7 +209,7 @@ void Distributor::lowerScan(ScanOp op) {
           continue;
         }
         Stretch &whole = longer[place->second];
-        prepend(run, whole.total, boolean(true));
+        prepend(run, whole.total, b.boolean(true));
         whole.total = combine(whole.total, run.total);
         if (stride == 1)
           whole.pieces[0].numbers.append(run.pieces[0].numbers);
@@ -220,16 +220,16 @@ void Distributor::lowerScan(ScanOp op) {
       stride *= digit->extent;
     } else if (digit = llvm::find_if(layout[Warp], isNext); digit != layout[Warp].end()) {
       auto byWarp =
-          gatherTuples(*this, llvm::map_to_vector(runs, [](Stretch &run) { return run.total; }),
+          gatherTuples(b, llvm::map_to_vector(runs, [](Stretch &run) { return run.total; }),
                        agreeing(layout, axis, stride), isNext);
-      Value position = digitOf(layout, Warp, digit - layout[Warp].begin());
+      Value position = b.digitOf(layout, Warp, digit - layout[Warp].begin());
       for (auto [row, run] : llvm::enumerate(runs)) {
         Tuple prefix = run.total = byWarp[0][row];
         for (int64_t other = 1; other < digit->extent; ++other) {
-          prefix = choose(*this, equal(position, other), run.total, prefix);
+          prefix = choose(b, b.equal(position, other), run.total, prefix);
           run.total = combine(run.total, byWarp[other][row]);
         }
-        prepend(run, prefix, greater(position, 0));
+        prepend(run, prefix, b.greater(position, 0));
       }
       stride *= digit->extent;
     } else {
@@ -237,22 +237,22 @@ void Distributor::lowerScan(ScanOp op) {
       int64_t weight = 1;
       for (Digit lower : llvm::make_range(layout[Lane].begin(), digit))
         weight *= lower.extent;
-      Value position = digitOf(layout, Lane, digit - layout[Lane].begin());
+      Value position = b.digitOf(layout, Lane, digit - layout[Lane].begin());
       auto laneAt = [&](Value steps) {
-        return bitAnd(add(lane, mul(steps, weight)), kWarpSize - 1);
+        return b.bitAnd(b.add(b.lane, b.mul(steps, weight)), kWarpSize - 1);
       };
       bool isLast = stride * digit->extent == layout.span(axis);
       for (Stretch &run : runs) {
         for (int64_t gap = 1; gap < digit->extent; gap *= 2)
-          run.total = choose(*this, greater(position, gap - 1),
-                             combine(shuffleAll(*this, run.total, laneAt(i32(-gap))), run.total),
-                             run.total);
+          run.total =
+              choose(b, b.greater(position, gap - 1),
+                     combine(shuffleAll(b, run.total, laneAt(b.i32(-gap))), run.total), run.total);
         if (stride == 1)
           values[run.pieces[0].numbers[0]] = run.total;
         else
-          prepend(run, shuffleAll(*this, run.total, laneAt(i32(-1))), greater(position, 0));
+          prepend(run, shuffleAll(b, run.total, laneAt(b.i32(-1))), b.greater(position, 0));
         if (!isLast)
-          run.total = shuffleAll(*this, run.total, laneAt(sub(i32(digit->extent - 1), position)));
+          run.total = shuffleAll(b, run.total, laneAt(b.sub(b.i32(digit->extent - 1), position)));
       }
       stride *= digit->extent;
     }
@@ -262,7 +262,8 @@ void Distributor::lowerScan(ScanOp op) {
       if (piece.hasPrefix)
         apply(piece, piece.prefix, piece.hasPrefix);
   for (auto [source, result] : llvm::enumerate(op.getResults()))
-    define(result, llvm::map_to_vector(values, [source = source](Tuple &t) { return t[source]; }));
+    b.define(result,
+             llvm::map_to_vector(values, [source = source](Tuple &t) { return t[source]; }));
 }
 
 } // namespace mlir::block

@@ -1,116 +1,69 @@
-// Control flow, and the ops that each thread performs on its own registers.
+// Rewrites a kernel whose blocks have layouts as the scalar code of one thread. With four warps,
+//
+//     %y = linalg.generic { %x + 1 } : tensor<256xf32, reg = [2:1 d0], ...>
+//
+// becomes two additions. This file has the walk, control flow and the two roles. Each family of
+// instructions has a file of its own.
 
 #include "lib/Analysis/ControlFlow.h"
-#include "lib/Analysis/Extracts.h"
-#include "lib/Analysis/Feeds.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Passes.h"
-#include "lib/Transforms/Thread/Distributor.h"
+#include "lib/Transforms/Thread/Accesses.h"
+#include "lib/Transforms/Thread/Combining.h"
+#include "lib/Transforms/Thread/Products.h"
+#include "lib/Transforms/Thread/Readiness.h"
+#include "lib/Transforms/Thread/Rings.h"
+#include "lib/Workarounds/Ptxas.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKDISTRIBUTE
 #include "lib/Transforms/Passes.h.inc"
 
-Value Distributor::element(Value value, int64_t number) {
-  return isTensor(value) ? registers[value][number] : scalars.lookup(value);
+namespace {
+
+class Distributor : public Thread {
+public:
+  explicit Distributor(func::FuncOp kernel)
+      : Thread(kernel), kernel(kernel), dependences(kernel), accesses(*this), tensorMaps(*this),
+        rings(*this, tensorMaps) {}
+  LogicalResult run();
+
+private:
+  LogicalResult lowerBlock(Block &block);
+  LogicalResult lower(Operation *op);
+  LogicalResult lowerControl(Operation *op);
+  LogicalResult lowerSpecialize(SpecializeOp op);
+  void lowerAccess(const Access &access);
+  void lowerConvert(ConvertOp op);
+  void lowerView(SliceOp op);
+  void lowerEachElement(Operation *op);
+  void syncCluster();
+
+  func::FuncOp kernel;
+  Dependences dependences;
+  Accesses accesses;
+  TensorMaps tensorMaps;
+  Rings rings;
+  /// Of all roles.
+  int64_t threads = 0;
+};
+
+void Distributor::lowerAccess(const Access &access) {
+  // A push makes its load itself.
+  if (llvm::any_of(access.op->getUsers(), llvm::IsaPred<PushOp>))
+    return;
+  if (access.isAtomic())
+    lowerAtomic(*this, access, dependences);
+  else if (!access.writes() || !tensorMaps.store(access))
+    accesses.lower(access);
 }
 
-void Distributor::define(Value value, Registers elements) {
-  if (isTensor(value))
-    registers[value] = std::move(elements);
-  else
-    scalars.map(value, elements[0]);
-}
-
-/// A scalar is a block of rank 0 that every thread holds.
-Spread Distributor::spreadOf(Value value) {
-  if (isTensor(value))
-    return {layoutOf(value), Shape(shapeOf(value))};
-  return {{{}, {{kWarpSize, 0, -1}}, {{warps, 0, -1}}}, {}};
-}
-
-SmallVector<Value> Distributor::inlineBody(Block &body, ValueRange arguments, ArrayRef<Value> at) {
-  scalars.map(body.getArguments(), arguments);
-  for (Operation &op : body.without_terminator()) {
-    setLoc(op.getLoc());
-    if (auto coordinate = dyn_cast<linalg::IndexOp>(op))
-      scalars.map(coordinate.getResult(), at[coordinate.getDim()]);
-    else if (auto extract = dyn_cast<tensor::ExtractOp>(op))
-      lowerExtract(extract);
-    else
-      scalars.map(op.getResults(), simplify(clone(op, scalars)));
-    // The next element's copy of a loop needs arguments of its own.
-    if (op.getNumRegions() > 0)
-      op.walk([&](Block *inner) {
-        for (Value argument : inner->getArguments())
-          scalars.erase(argument);
-      });
-  }
-  return llvm::map_to_vector(body.getTerminator()->getOperands(),
-                             [&](Value value) { return scalars.lookup(value); });
-}
-
-void Distributor::stageForExtraction(ArrayRef<Value> blocks) {
-  for (Value block : blocks) {
-    Type type = getElementTypeOrSelf(block);
-    extractable[block] =
-        stage(*this, SharedTile::rowMajor(shapeOf(block), type), layoutOf(block), registers[block],
-              "a " + describeBlock(shapeOf(block), type) + " block that is indexed");
-  }
-  for (Value block : blocks)
-    touch(extractable[block].buffer, false);
-}
-
-void Distributor::lowerExtract(tensor::ExtractOp op) {
-  if (Value found = std::exchange(fetched[op], nullptr))
-    return scalars.map(op.getResult(), found);
-  const SharedTile &tile = extractable[op.getTensor()];
-  auto at = llvm::map_to_vector(op.getIndices(),
-                                [&](Value i) { return resize(scalars.lookup(i), getI32Type()); });
-  // Padding asks for elements beyond the block.
-  Value offset = binary<arith::MinUIOp>(tile.linear(*this, at), tile.size - tile.bytes());
-  Type word = wordTypes(tile.element, 1)[0];
-  auto load = make<PtxLoadOp>(word, add(tile.base, offset), boolean(true), zero(word));
-  scalars.map(op.getResult(), unpack(load.getResults(), tile.element)[0]);
-}
-
-void Distributor::lowerMap(linalg::GenericOp op) {
-  auto [layout, shape] = spreadOf(op.getResult(0));
-  SetVector<Value> staged;
-  llvm::MapVector<tensor::ExtractOp, SmallVector<FixedRead::Place>> withinWarps;
-  op.walk([&, &layout = layout](tensor::ExtractOp extract) {
-    auto read = FixedRead::of(extract);
-    if (auto places = read ? read->places(layoutOf(extract.getTensor()), layout) : std::nullopt)
-      withinWarps[extract] = *places;
-    else
-      staged.insert(extract.getTensor());
-  });
-  stageForExtraction(staged.getArrayRef());
-  auto loops = llvm::map_to_vector(op.getIndexingMapsArray(), loopsOf);
-  SmallVector<Value> start;
-  if (op.hasIndexSemantics())
-    for (size_t axis = 0; axis < shape.size(); ++axis)
-      start.push_back(offsetOf(layout, axis));
-  SmallVector<Registers> results(op.getNumResults());
-  forEachRegister(layout, shape.size(), [&](Shape offset) {
-    SmallVector<Value> inputs, at;
-    for (auto [input, read] : llvm::zip(op.getInputs(), loops)) {
-      Shape theirs =
-          llvm::map_to_vector(read, [&](int loop) { return loop < 0 ? 0 : offset[loop]; });
-      inputs.push_back(element(input, *layoutOf(input).registerAt(theirs)));
-    }
-    for (auto &[extract, places] : withinWarps) {
-      auto [number, laneMask] = places[results[0].size()];
-      Value found = element(extract.getTensor(), number);
-      fetched[extract] = laneMask ? shuffle(found, laneMask) : found;
-    }
-    for (auto [first, more] : llvm::zip(start, offset))
-      at.push_back(resize(add(first, more), getIndexType()));
-    for (auto [result, value] : llvm::zip(results, inlineBody(*op.getBody(), inputs, at)))
-      result.push_back(value);
-  });
-  for (auto [result, elements] : llvm::zip(op.getResults(), results))
-    define(result, elements);
+void Distributor::lowerView(SliceOp op) {
+  SharedTile tile = tiles[op.getSource()];
+  tile.base = add(tile.base, tile.linear(op.getStarts()));
+  for (auto [extent, start] : llvm::zip(tile.shape, op.getStarts()))
+    extent -= start;
+  tiles[op] = tile;
 }
 
 void Distributor::lowerConvert(ConvertOp op) {
@@ -213,30 +166,87 @@ LogicalResult Distributor::lowerControl(Operation *op) {
   return success();
 }
 
+void Distributor::syncCluster() {
+  make<NVVM::ClusterArriveRelaxedOp>(nullptr);
+  make<NVVM::ClusterWaitOp>(nullptr);
+}
+
+LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
+  int64_t producers = op.getProducerWarps();
+  threads = (warps + producers) * kWarpSize;
+  make<NVVM::FenceMbarrierInitOp>();
+  make<gpu::BarrierOp>();
+  if (rings.isClustered)
+    syncCluster();
+
+  // A producer that only issues TMA copies needs one warp, and few registers.
+  bool scalar =
+      !op.getProducer()
+           .walk([](Operation *inner) {
+             auto push = dyn_cast<PushOp>(inner);
+             bool needsAll =
+                 push ? push.getRing().getDefiningOp<RingOp>().getKind() != RingKind::TMA
+                      : !isa<LoadTileOp>(inner) && llvm::any_of(inner->getResults(), isTensor);
+             return needsAll ? WalkResult::interrupt() : WalkResult::advance();
+           })
+           .wasInterrupted();
+
+  auto branch = make<scf::IfOp>(less(warp, warps), true);
+  annotation::roles.set(branch, getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
+  // No block may exit while the other can still arrive at its mbarriers.
+  if (rings.isClustered)
+    syncCluster();
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  if (int64_t count = schedule.getConsumerRegisters())
+    make<NVVM::SetMaxRegisterOp>(count, NVVM::SetMaxRegisterAction::increase);
+  if (failed(lowerBlock(op.getConsumer().front())))
+    return failure();
+  tensorMaps.awaitStores();
+
+  setInsertionPointToStart(branch.elseBlock());
+  if (int64_t count = schedule.getProducerRegisters())
+    make<NVVM::SetMaxRegisterOp>(count, NVVM::SetMaxRegisterAction::decrease);
+  llvm::SaveAndRestore producerWarp(warp, sub(warp, warps));
+  llvm::SaveAndRestore producerCount(warps, producers);
+  llvm::SaveAndRestore producing(inProducer, true), alone(rings.inOneWarp, scalar);
+  LogicalResult result = success();
+  auto produce = [&] { result = lowerBlock(op.getProducer().front()); };
+  if (scalar) {
+    when(equal(warp, 0), produce);
+  } else {
+    produce();
+    make<NVVM::CpAsyncCommitGroupOp>();
+    make<NVVM::CpAsyncWaitGroupOp>(0);
+  }
+  return result;
+}
+
 LogicalResult Distributor::lower(Operation *op) {
   setLoc(op->getLoc());
-  if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+  if (isControlFlow(op))
     return lowerControl(op);
   if (auto roles = dyn_cast<SpecializeOp>(op))
     return lowerSpecialize(roles);
   if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && isMap(generic))
     return lowerMap(generic), success();
   if (auto reduction = Reduction::of(op))
-    return lowerReduction(op, *reduction), success();
+    return lowerReduction(*this, op, *reduction), success();
   if (auto access = Access::of(op))
     return lowerAccess(*access), success();
   auto gridValue = [&](Value index) { scalars.map(op->getResult(0), resize(index, getI32Type())); };
   bool known = true;
   TypeSwitch<Operation *>(op)
       .Case([&](ConvertOp op) { lowerConvert(op); })
-      .Case([&](ScanOp op) { lowerScan(op); })
-      .Case([&](HistogramOp op) { lowerHistogram(op); })
-      .Case([&](MmaOp op) { lowerMma(op); })
-      .Case([&](MmaWaitOp op) { lowerMmaWait(op); })
-      .Case([&](RingOp op) { lowerRing(op); })
-      .Case([&](PushOp op) { lowerPush(op); })
-      .Case([&](PopOp op) { lowerPop(op); })
-      .Case([&](ReleaseOp op) { lowerRelease(op); })
+      .Case([&](SliceOp op) { lowerView(op); })
+      .Case([&](ScanOp op) { lowerScan(*this, op); })
+      .Case([&](HistogramOp op) { lowerHistogram(*this, op); })
+      .Case([&](MmaOp op) { lowerMma(*this, op); })
+      .Case([&](MmaWaitOp op) { lowerMmaWait(*this, op); })
+      .Case([&](RingOp op) { rings.lowerRing(op); })
+      .Case([&](PushOp op) { rings.lowerPush(op); })
+      .Case([&](PopOp op) { rings.lowerPop(op); })
+      .Case([&](ReleaseOp op) { rings.lowerRelease(op); })
       .Case<PrintOp, AssertOp, InlinePtxOp>([&](Operation *op) { lowerEachElement(op); })
       .Case([&](BarrierOp) { make<gpu::BarrierOp>(); })
       .Case([&](ProgramIdOp op) { gridValue(value<gpu::BlockIdOp>(gpu::Dimension(op.getAxis()))); })
@@ -245,14 +255,7 @@ LogicalResult Distributor::lower(Operation *op) {
       .Case([&](tensor::EmptyOp op) {
         define(op, Registers(layoutOf(op).count(Register), zero(op.getType().getElementType())));
       })
-      .Case([&](tensor::ExtractOp op) {
-        Value block = op.getTensor();
-        if (llvm::all_of(llvm::seq(shapeOf(block).size()),
-                         [&](int axis) { return layoutOf(block).span(axis) == 1; }))
-          return scalars.map(op.getResult(), element(block, 0));
-        stageForExtraction(block);
-        lowerExtract(op);
-      })
+      .Case([&](tensor::ExtractOp op) { lowerItem(op); })
       .Default([&](Operation *op) {
         known =
             llvm::none_of(op->getOperands(), isTensor) && llvm::none_of(op->getResults(), isTensor);
@@ -268,66 +271,11 @@ LogicalResult Distributor::lowerBlock(Block &block) {
       inProducer ? schedule.getProducersRecompute() : schedule.getConsumersRecompute();
   llvm::SaveAndRestore keptLane(lane);
   if (annotation::programs.on(block.getParentOp()) && recomputes)
-    lane = bitAnd(pin({lane})[0], kWarpSize - 1);
+    lane = bitAnd(pin(*this, {lane})[0], kWarpSize - 1);
   for (Operation &op : block.without_terminator())
     if (failed(lower(&op)))
       return failure();
   return success();
-}
-
-static bool hasLayout(Value block, const ThreadLayout &layout) {
-  return inRegisters(block) && layoutOf(block) == layout;
-}
-
-/// Why a dot's operands are not where its instruction needs them, or nothing.
-static StringRef whyNotAsTiled(MmaOp op) {
-  Tiling tiling = Tiling::of(op);
-  int m = tiling.rowAxis();
-  if (tiling.allWarps % llvm::product_of(tiling.warps) != 0)
-    return "has counts of warps whose product does not divide the schedule's";
-  if (op.getKind() == MmaKind::Warpgroup &&
-      (tiling.warps[m] % kWarpsInGroup != 0 || tiling.shape[m] % (16 * tiling.warps[m]) != 0))
-    return "must give each warpgroup a multiple of 64 rows";
-  bool lhsIsPlaced = isShared(op.getLhs()) ||
-                     (op.getKind() != MmaKind::FMA && hasLayout(op.getLhs(), tiling.lhs()));
-  bool rhsIsPlaced = isShared(op.getRhs()) ||
-                     (op.getKind() == MmaKind::Warp && hasLayout(op.getRhs(), tiling.rhs()));
-  if (!lhsIsPlaced || !rhsIsPlaced || !hasLayout(op.getAcc(), tiling.accumulator()))
-    return "has an operand in a layout that its instruction does not take";
-  return "";
-}
-
-/// Why a push cannot be the copy that its ring calls for, or nothing.
-static StringRef whyNotCopied(PushOp op) {
-  auto ring = op.getRing().getDefiningOp<RingOp>();
-  if (!ring || (ring.getKind() != RingKind::TMA && !op.getByTma()))
-    return ring ? "" : "must push to a ring that it can see";
-  Feed feed(*Access::of(op.getTile().getDefiningOp()), {}, ring.getDepth());
-  return feed.whyNotTma().empty() ? "" : "takes a load that TMA cannot make";
-}
-
-static LogicalResult checkIsReady(Operation *op) {
-  if (annotation::feed.on(op))
-    return op->emitOpError("is a feed: run --block-specialize and --block-pipeline-loops first");
-  if (auto release = dyn_cast<ReleaseOp>(op); release && !release.getPaired())
-    if (auto ring = release.getRing().getDefiningOp<RingOp>(); ring && ring.getMulticast())
-      return op->emitOpError("has no partner: run --block-multicast first");
-  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
-    if (isShared(value) && !isa<ConvertOp, MmaOp, MmaWaitOp, PopOp>(op))
-      return op->emitOpError("cannot work on a block in shared memory");
-    if (isShared(value) && isMatrix(value) &&
-        sharedLayoutOf(value.getType()).getPanel() * elementBytes(value.getType()) < kStepBytes)
-      return op->emitOpError("has a tile whose panels are narrower than 32 bytes");
-    if (inRegisters(value) && !(layoutAttrOf(value) && layoutOf(value).fits(shapeOf(value)) &&
-                                layoutOf(value).count(Warp) == warpsAt(op)))
-      return op->emitOpError() << "needs a layout that suits " << value.getType() << " and "
-                               << warpsAt(op) << " warps: run --block-assign-layouts first";
-  }
-  StringRef reason = TypeSwitch<Operation *, StringRef>(op)
-                         .Case([](MmaOp dot) { return whyNotAsTiled(dot); })
-                         .Case([](PushOp push) { return whyNotCopied(push); })
-                         .Default(StringRef());
-  return reason.empty() ? success() : op->emitOpError(reason);
 }
 
 LogicalResult Distributor::run() {
@@ -342,10 +290,8 @@ LogicalResult Distributor::run() {
   warp = udiv(thread, kWarpSize);
   warps = schedule.getWarps();
   threads = warps * kWarpSize;
-  // The shuffle shows ptxas that the warp's number is uniform, and so are the descriptors.
   if (chip.has(Feature::Wgmma) && containsOp<MmaOp>(kernel))
-    warp = make<gpu::ShuffleOp>(warp, i32(0), i32(kWarpSize), gpu::ShuffleMode::IDX)
-               .getShuffleResult();
+    warp = showUniform(*this, warp);
   if (failed(lowerBlock(old)))
     return failure();
   make<func::ReturnOp>();
@@ -356,19 +302,15 @@ LogicalResult Distributor::run() {
   attributes.resize(entry->getNumArguments(), getDictionaryAttr({}));
   kernel.setType(getFunctionType(entry->getArgumentTypes(), {}));
   kernel.setAllArgAttrs(attributes);
-  ArrayAttr maps = tensorMaps.empty() ? nullptr : getArrayAttr(llvm::to_vector(tensorMaps.keys()));
+  ArrayAttr maps = tensorMaps.recipes();
   annotation::launch.set(kernel->getParentOp(),
-                         getAttr<LaunchAttr>(threads, /*shared_bytes=*/0, isClustered ? 2 : 1,
+                         getAttr<LaunchAttr>(threads, /*shared_bytes=*/0, rings.isClustered ? 2 : 1,
                                              schedule.getPersistent(), maps, schedule.getWaves(),
                                              mergedPrograms(kernel)));
-  kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumResults() && op->getNumRegions() == 0 && isOpTriviallyDead(op))
-      op->erase();
-  });
+  removeDeadCode(kernel);
   return success();
 }
 
-namespace {
 struct Distribute : impl::BlockDistributeBase<Distribute> {
   void runOnOperation() override {
     func::FuncOp kernel = findKernel(getOperation());

@@ -1,13 +1,7 @@
-// Tile accesses by TMA.
-//
-// A tensor map here does not describe the user's tensor, whose bounds the launcher cannot know. It
-// describes one tile, and has two more dimensions that together reach any 16-byte address. To clip
-// an axis to a limit, a copy starts that many elements before the tile's end, and the address is
-// moved back to match. So a map depends only on an argument and the row stride, and limits may be
-// any run-time value.
+#include "lib/Transforms/Thread/TensorMaps.h"
 
 #include "lib/Analysis/Feeds.h"
-#include "lib/Transforms/Thread/Distributor.h"
+#include "lib/Transforms/Thread/Accesses.h"
 
 namespace mlir::block {
 
@@ -15,57 +9,56 @@ namespace mlir::block {
 /// the distance may be negative. The base itself must be mapped: clipped boxes touch it.
 static constexpr int64_t kLowBits = 30, kHighBits = 30;
 
-Value Distributor::tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows) {
+Value TensorMaps::tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows) {
   auto encode = [&](const Polynomial &polynomial) {
     SmallVector<Attribute> terms;
     for (const Polynomial::Term &term : polynomial.terms()) {
       SmallVector<int64_t> numbers{term.coefficient};
       for (Value factor : term.factors)
         numbers.push_back(cast<BlockArgument>(factor).getArgNumber());
-      terms.push_back(getDenseI64ArrayAttr(numbers));
+      terms.push_back(b.getDenseI64ArrayAttr(numbers));
     }
-    return getArrayAttr(terms);
+    return b.getArrayAttr(terms);
   };
   ShapeRef shape = access.shape();
-  auto recipe = getAttr<TensorMapAttr>(
+  auto recipe = b.getAttr<TensorMapAttr>(
       *access.root, access.bytes(), /*swizzle_bytes=*/rows == 1 ? 0 : columns * access.bytes(),
-      getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits}),
-      getDenseI64ArrayAttr({columns, rows, 1, 1}),
-      getArrayAttr(
+      b.getDenseI64ArrayAttr({shape[access.axis], shape[rowAxis], 1 << kLowBits, 1 << kHighBits}),
+      b.getDenseI64ArrayAttr({columns, rows, 1, 1}),
+      b.getArrayAttr(
           {encode(*hostRowPitch(access, rowAxis)), encode(16), encode(int64_t(16) << kLowBits)}));
-  Value &map = tensorMaps[recipe];
+  Value &map = maps[recipe];
   if (!map) {
-    map = entry->addArgument(getType<LLVM::LLVMPointerType>(), getLoc());
-    InsertionGuard guard(*this);
-    setInsertionPointToStart(entry);
-    make<NVVM::PrefetchOp>(nullptr, nullptr, map, Value(), getUnitAttr(), nullptr, nullptr);
+    map = b.entry->addArgument(b.getType<LLVM::LLVMPointerType>(), b.getLoc());
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(b.entry);
+    b.make<NVVM::PrefetchOp>(nullptr, nullptr, map, Value(), b.getUnitAttr(), nullptr, nullptr);
   }
   return map;
 }
 
 /// The coordinates, in the map, of the box whose first element is the tile's `corner`.
-SmallVector<Value> Distributor::boxCoordinates(const Access &access, int rowAxis,
-                                               ArrayRef<Value> corner) {
-  Value address = sub(scalars.lookup(access.address), entry->getArgument(*access.root)),
-        inside = boolean(true), at[2];
+SmallVector<Value> TensorMaps::boxCoordinates(const Access &access, int rowAxis,
+                                              ArrayRef<Value> corner) {
+  Value address = b.sub(b.scalars.lookup(access.address), b.entry->getArgument(*access.root)),
+        inside = b.boolean(true), at[2];
   for (auto [axis, extent] : llvm::enumerate(access.shape())) {
-    Value limit = clamp(scalars.lookup(access.limits[axis]), 0, extent), steps = corner[axis];
+    Value limit = b.clamp(b.scalars.lookup(access.limits[axis]), 0, extent), steps = corner[axis];
     if (int(axis) == access.axis || int(axis) == rowAxis) {
-      steps = sub(limit, extent);
-      at[int(axis) == rowAxis] = sub(corner[axis], steps);
+      steps = b.sub(limit, extent);
+      at[int(axis) == rowAxis] = b.sub(corner[axis], steps);
     } else {
-      inside = bitAnd(inside, less(corner[axis], limit));
+      inside = b.bitAnd(inside, b.less(corner[axis], limit));
     }
-    address = add(address, mul(resize(steps, getI64Type()),
-                               mul(scalars.lookup(access.strides[axis]), access.bytes())));
+    address = b.add(address, b.mul(b.resize(steps, b.getI64Type()),
+                                   b.mul(b.scalars.lookup(access.strides[axis]), access.bytes())));
   }
-  return {at[0], select(inside, at[1], access.shape()[rowAxis]),
-          bitAnd(resize(shr(address, 4), getI32Type()), (1 << kLowBits) - 1),
-          resize(shr(address, 4 + kLowBits), getI32Type())};
+  return {at[0], b.select(inside, at[1], access.shape()[rowAxis]),
+          b.bitAnd(b.resize(b.shr(address, 4), b.getI32Type()), (1 << kLowBits) - 1),
+          b.resize(b.shr(address, 4 + kLowBits), b.getI32Type())};
 }
 
-void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value barrier,
-                            Value shared) {
+void TensorMaps::load(const Access &load, const SharedTile &tile, Value barrier, Value shared) {
   int rank = tile.shape.size(), rowAxis = 2 * rank - 3 - tile.axis;
   Shape box(rank, 1);
   box[tile.axis] = tile.panel;
@@ -76,34 +69,34 @@ void Distributor::loadByTma(const Access &load, const SharedTile &tile, Value ba
   for (box[rowAxis] = 256; half[rowAxis] % box[rowAxis] != 0;)
     box[rowAxis] = std::max<int64_t>(box[rowAxis] - 8, 1);
   Value map = tensorMap(load, rowAxis, tile.panel, box[rowAxis]);
-  make<NVVM::MBarrierArriveExpectTxOp>(Type(), barrier,
-                                       i32(llvm::product_of(tile.shape) * tile.bytes()),
-                                       NVVM::MemScopeKind::CTA, false, Value());
+  b.make<NVVM::MBarrierArriveExpectTxOp>(Type(), barrier,
+                                         b.i32(llvm::product_of(tile.shape) * tile.bytes()),
+                                         NVVM::MemScopeKind::CTA, false, Value());
   auto copy = [&](ShapeRef extents, Value start, Value blocks) {
     for (Shape corner : StaticTileOffsetRange(extents, box)) {
-      auto at = llvm::map_to_vector(corner, [&](int64_t coordinate) { return i32(coordinate); });
-      at[halved] = add(start, at[halved]);
-      Value to = sharedPointer(add(tile.base, tile.linear(*this, at)));
+      auto at = llvm::map_to_vector(corner, [&](int64_t coordinate) { return b.i32(coordinate); });
+      at[halved] = b.add(start, at[halved]);
+      Value to = b.sharedPointer(b.add(tile.base, tile.linear(b, at)));
       if (blocks)
-        to = make<LLVM::AddrSpaceCastOp>(LLVM::LLVMPointerType::get(getContext(), 7), to);
-      make<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
-          to, map, boxCoordinates(load, rowAxis, at), barrier, ValueRange(), blocks, policyOf(load),
-          NVVM::TMALoadMode::TILE, !blocks, nullptr, Value());
+        to = b.make<LLVM::AddrSpaceCastOp>(LLVM::LLVMPointerType::get(b.getContext(), 7), to);
+      b.make<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
+          to, map, boxCoordinates(load, rowAxis, at), barrier, ValueRange(), blocks,
+          policyOf(b, load), NVVM::TMALoadMode::TILE, !blocks, nullptr, Value());
     }
   };
   if (!shared)
-    return copy(tile.shape, i32(0), nullptr);
-  auto branch = make<scf::IfOp>(shared, true);
-  InsertionGuard guard(*this);
-  setInsertionPointToStart(branch.thenBlock());
-  Value place = bitAnd(resize(value<gpu::BlockIdOp>(gpu::Dimension::x), getI32Type()), 1);
-  copy(half, mul(place, half[halved]), integer(getI16Type(), 0b11));
-  setInsertionPointToStart(branch.elseBlock());
-  copy(tile.shape, i32(0), nullptr);
+    return copy(tile.shape, b.i32(0), nullptr);
+  auto branch = b.make<scf::IfOp>(shared, true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Value place = b.bitAnd(b.resize(b.value<gpu::BlockIdOp>(gpu::Dimension::x), b.getI32Type()), 1);
+  copy(half, b.mul(place, half[halved]), b.integer(b.getI16Type(), 0b11));
+  b.setInsertionPointToStart(branch.elseBlock());
+  copy(tile.shape, b.i32(0), nullptr);
 }
 
 /// Each warp stages and stores its own rows, a chunk at a time, so no warp waits for another.
-bool Distributor::storeByTma(const Access &store) {
+bool TensorMaps::store(const Access &store) {
   IntegerAttr allowed = annotation::tmaBuffers.on(store.op);
   if (!allowed || !store.isTile())
     return false;
@@ -114,7 +107,7 @@ bool Distributor::storeByTma(const Access &store) {
       llvm::none_of(lanes, [&](Digit digit) { return digit.axis == store.axis; }))
     return false;
   if (StringRef reason = whyNotTma(store, rowAxis); !reason.empty()) {
-    emitRemark() << "this store does not use TMA: " << reason;
+    b.emitRemark() << "this store does not use TMA: " << reason;
     return false;
   }
   Shape chunk(rank, 1);
@@ -128,45 +121,54 @@ bool Distributor::storeByTma(const Access &store) {
 
   int64_t buffers = allowed.getInt();
   if (!storeBuffers) {
-    InsertionGuard guard(*this);
-    setInsertionPointToStart(entry);
-    storeBuffers = allocateShared(warps * buffers * kStoreChunkBytes, 1024,
-                                  "tiles on their way to TMA stores", true);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(b.entry);
+    storeBuffers = b.allocateShared(b.warps * buffers * kStoreChunkBytes, 1024,
+                                    "tiles on their way to TMA stores", true);
   }
   SharedTile tile =
       SharedTile::inPanels(chunk, store.axis, chunk[store.axis], getElementTypeOrSelf(store.data));
   tile.mask = tile.panelBytes() - 16;
   ThreadLayout own(layout.clipped(chunk)[Register], lanes, {});
   Value map = tensorMap(store, rowAxis, tile.panel, chunk[rowAxis]);
-  touchGlobal(store.op, nullptr, /*byTma=*/true);
+  b.touchGlobal(store.op, nullptr, /*byTma=*/true);
   // An earlier store may still be reading the buffers.
-  make<NVVM::CpAsyncBulkWaitGroupOp>(0, getUnitAttr());
+  b.make<NVVM::CpAsyncBulkWaitGroupOp>(0, b.getUnitAttr());
   int64_t issued = 0;
-  when(isFirstReplica(layout), [&] {
+  b.when(b.isFirstReplica(layout), [&] {
     forEachRegister(layout, rank, [&](Shape corner) {
       if (corner[store.axis] % tile.panel != 0 || corner[rowAxis] % chunk[rowAxis] != 0)
         return;
       if (issued >= buffers)
-        make<NVVM::CpAsyncBulkWaitGroupOp>(buffers - 1, getUnitAttr());
-      tile.base = add(add(storeBuffers, mul(warp, buffers * kStoreChunkBytes)),
-                      issued++ % buffers * kStoreChunkBytes);
-      syncWarp();
-      storeShared(*this, tile, own, windowOf(registers[store.data], layout, own, corner));
-      fenceProxy();
-      syncWarp();
+        b.make<NVVM::CpAsyncBulkWaitGroupOp>(buffers - 1, b.getUnitAttr());
+      tile.base = b.add(b.add(storeBuffers, b.mul(b.warp, buffers * kStoreChunkBytes)),
+                        issued++ % buffers * kStoreChunkBytes);
+      b.syncWarp();
+      storeShared(b, tile, own, windowOf(b.registers[store.data], layout, own, corner));
+      b.fenceProxy();
+      b.syncWarp();
       SmallVector<Value> at;
       for (auto [axis, offset] : llvm::enumerate(corner))
-        at.push_back(add(offsetOf(layout, Warp, axis), offset));
+        at.push_back(b.add(b.offsetOf(layout, Warp, axis), offset));
       SmallVector<Value> coordinates = boxCoordinates(store, rowAxis, at);
-      inOneLane([&] {
-        make<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(map, sharedPointer(tile.base), coordinates,
-                                                         policyOf(store), NVVM::TMAStoreMode::TILE,
-                                                         Value());
-        make<NVVM::CpAsyncBulkCommitGroupOp>();
+      b.inOneLane([&] {
+        b.make<NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp>(map, b.sharedPointer(tile.base),
+                                                           coordinates, policyOf(b, store),
+                                                           NVVM::TMAStoreMode::TILE, Value());
+        b.make<NVVM::CpAsyncBulkCommitGroupOp>();
       });
     });
   });
   return true;
+}
+
+void TensorMaps::awaitStores() {
+  if (storeBuffers)
+    b.make<NVVM::CpAsyncBulkWaitGroupOp>(0, b.getUnitAttr());
+}
+
+ArrayAttr TensorMaps::recipes() const {
+  return maps.empty() ? nullptr : b.getArrayAttr(llvm::to_vector(maps.keys()));
 }
 
 } // namespace mlir::block

@@ -59,6 +59,9 @@ def read_interface(module: ir.Module, name: str, parameters: list[str]) -> Inter
         merged=integer("merged", 1),
         waves=integer("waves", 0),
         schedule={each.name: each.attr.value for chosen in records("choices") for each in chosen},
+        alternatives=[
+            {each.name: each.attr.value for each in other} for other in records("alternatives")
+        ],
     )
 
 

@@ -131,7 +131,9 @@ def _promised_numbers(function: str, input: Operand, values: Integers) -> tuple[
         raise LanguageError(f"the numbers of `{function}` must be positive, not {values}")
     if isinstance(input, tensor) and not input.shape:
         if function == "multiple_of" and (input.dtype.is_floating() or len(numbers) != 1):
-            raise LanguageError("`multiple_of` takes an integer or a pointer, and one factor an axis")
+            raise LanguageError(
+                "`multiple_of` takes an integer or a pointer, and one factor an axis"
+            )
     return numbers
 
 

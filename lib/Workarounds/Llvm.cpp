@@ -1,0 +1,33 @@
+#include "lib/Workarounds/Llvm.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Support/CommandLine.h"
+
+using namespace llvm;
+
+void blockdsl::limitJumpThreading() {
+  cl::getRegisteredOptions()["max-jump-threading-live-blocks"]->addOccurrence(0, "", "0");
+}
+
+void blockdsl::scalarizeOneLaneStores(Function &function) {
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<IntrinsicInst>(&instruction);
+    if (!call || call->getIntrinsicID() != Intrinsic::masked_store)
+      continue;
+    auto *mask = dyn_cast<Constant>(call->getArgOperand(2));
+    auto *type = mask ? dyn_cast<FixedVectorType>(mask->getType()) : nullptr;
+    SmallVector<unsigned> lanes;
+    for (unsigned lane = 0; type && lane < type->getNumElements(); ++lane)
+      if (Constant *bit = mask->getAggregateElement(lane); bit && bit->isOneValue())
+        lanes.push_back(lane);
+    if (lanes.size() != 1)
+      continue;
+    IRBuilder<> b(call);
+    Value *element = b.CreateExtractElement(call->getArgOperand(0), lanes[0]);
+    Value *address = b.CreateConstGEP1_32(element->getType(), call->getArgOperand(1), lanes[0]);
+    b.CreateAlignedStore(element, address, Align(1));
+    call->eraseFromParent();
+  }
+}

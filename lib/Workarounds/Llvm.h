@@ -1,0 +1,22 @@
+// What LLVM's own optimiser and back ends must be kept from. Ptxas.h has those of its faults that
+// are avoided while the code is still MLIR.
+
+#ifndef BLOCKDSL_WORKAROUNDS_LLVM_H
+#define BLOCKDSL_WORKAROUNDS_LLVM_H
+
+namespace llvm {
+class Function;
+} // namespace llvm
+
+namespace blockdsl {
+
+/// LLVM 22's SimplifyCFG threads one branch in each round, and aborts after 1,000 rounds, which
+/// that many tests of one condition take. This leaves them to its jump threading, which needs one.
+void limitJumpThreading();
+
+/// LLVM 22's x86 back end forgets a truncation when it makes a one-lane masked store scalar.
+void scalarizeOneLaneStores(llvm::Function &function);
+
+} // namespace blockdsl
+
+#endif // BLOCKDSL_WORKAROUNDS_LLVM_H
