@@ -120,8 +120,8 @@ def Block_DotPlanAttr : Block_Record<"DotPlan", "dot_plan"> {
     EnumParameter<Block_MmaKind>:$kind,
     Block_List<"how many warps share each axis of the result">:$warps,
     Block_Flag<"whether the transposed product is computed, with the operands exchanged">:$swapped,
-    Block_Flag<"not for FMA">:$lhs_in_registers,
-    Block_Flag<"only for mma.sync">:$rhs_in_registers,
+    Block_Flag<"whether the left operand is in registers; never for FMA">:$lhs_in_registers,
+    Block_Flag<"whether the right one is; only for mma.sync">:$rhs_in_registers,
     Block_NumberOr<256, "the most columns of one wgmma">:$columns);
   let genVerifyDecl = 1;
 }
@@ -152,9 +152,9 @@ def Block_LoopPlanAttr : Block_Record<"LoopPlan", "loop_plan"> {
   }];
   let parameters = (ins
     Block_Flag<"whether the last wgmma may run in the next iteration">:$delay_last_dot,
-    Block_NumberOr<0, "for the next iteration's operands, on their way to shared memory">
+    Block_NumberOr<0, "registers for the next iteration's operands, on their way to shared memory">
         :$operand_registers,
-    Block_NumberOr<0, "for the next iteration's other loads">:$prefetch_registers,
+    Block_NumberOr<0, "registers for the next iteration's other loads">:$prefetch_registers,
     Block_Flag<"whether its inline rings keep a slot for dots that are still running">:$spare_slot);
 }
 
@@ -179,8 +179,8 @@ def Block_TensorMapAttr : Block_Record<"TensorMap", "tensor_map"> {
   }];
   let parameters = (ins
     Block_Number<"the pointer that is the map's base">:$argument,
-    Block_Number<"">:$element_bytes,
-    Block_Number<"">:$swizzle_bytes,
+    Block_Number<"the size of an element">:$element_bytes,
+    Block_Number<"the span of the swizzle in shared memory">:$swizzle_bytes,
     Block_List<"from the contiguous dimension outwards">:$extents,
     Block_List<"the extents of one copy">:$box,
     AttrParameter<"::mlir::ArrayAttr", "in bytes, of all dimensions but the first">:$strides);
@@ -195,7 +195,7 @@ def Block_LaunchAttr : Block_Record<"Launch", "launch"> {
     is launched on a grid of one axis. Its tensor maps come last, by value.
   }];
   let parameters = (ins
-    Block_Number<"of one block">:$threads,
+    Block_Number<"the threads of one block">:$threads,
     Block_NumberOr<0, "dynamic shared memory">:$shared_bytes,
     Block_NumberOr<1, "blocks in a cluster">:$cluster,
     Block_Flag<"whether it needs no more blocks than the device holds at once">:$persistent,
@@ -209,10 +209,10 @@ def Block_SiteAttr : Block_Record<"Site", "site"> {
   let summary = "An access that a checked launch may have to describe";
   let parameters = (ins
     StringRefParameter<"load, store or atomic">:$kind,
-    Block_List<"">:$shape,
-    Block_Number<"">:$element_bytes,
+    Block_List<"the extents of its block">:$shape,
+    Block_Number<"the size of an element">:$element_bytes,
     Block_Number<"the pointer that its addresses derive from, or -1">:$argument,
-    AttrParameter<"::mlir::LocationAttr", "">:$location);
+    AttrParameter<"::mlir::LocationAttr", "its source line">:$location);
 }
 
 def Block_HostLaunchAttr : Block_Record<"HostLaunch", "host_launch"> {

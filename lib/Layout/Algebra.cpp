@@ -1,3 +1,6 @@
+// Each operation works on the modes alone, and never lists offsets. Extents need not be powers of
+// two, so a result may not be a layout. The operation then names the modes that are to blame.
+
 #include "lib/Layout/Algebra.h"
 
 #include "llvm/ADT/ArrayRef.h"

@@ -1,4 +1,19 @@
 // The shape:stride algebra, on flat layouts. `blockdsl.layout` adds the nesting.
+//
+// A layout is a function from indices to offsets. It splits an index into one digit for each mode,
+// the first mode's varying fastest, and adds up each digit times its mode's stride. This one,
+// (2, 3):(3, 1), walks down the columns of a row-major 2 x 3 matrix:
+//
+//     index     0    1    2    3    4    5
+//     digits   0,0  1,0  0,1  1,1  0,2  1,2
+//     offset    0    3    1    4    2    5
+//
+// The operations give layouts again:
+//
+//     coalesce((2, 3):(1, 2))            6:1
+//     compose((2, 3):(3, 1), 3:2)        3:1, the offsets at the indices 0, 2 and 4
+//     complement(2:3, 12)                (3, 2):(1, 6), where copies of 2:3 must start to fill 12
+//     rightInverse((2, 3):(3, 1))        (3, 2):(2, 1), from each offset back to its index
 
 #ifndef BLOCKDSL_LAYOUT_ALGEBRA_H
 #define BLOCKDSL_LAYOUT_ALGEBRA_H

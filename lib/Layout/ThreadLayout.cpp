@@ -1,3 +1,7 @@
+// Builds and transforms thread layouts. The constructor brings each into the normal form: registers
+// have no replicas and are sorted from the last axis and the smallest stride on, and neighbouring
+// digits that continue each other are joined.
+
 #include "lib/Layout/ThreadLayout.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -20,6 +24,7 @@ ThreadLayout::ThreadLayout(Digits registers, Digits lanes, Digits warps) {
 namespace {
 /// Hands out the threads of one level to the axes of a block, innermost axis first.
 struct Dealer {
+  /// For each axis: the extent that is still to be covered, and the stride of its next digit.
   Shape left, stride;
   SmallVector<int> order;
 

@@ -1,3 +1,19 @@
+// Checks each access of a launch, whose programs run one after another.
+//
+// Each run of an access is an event. Shadow memory holds, for each piece of a written array, the
+// event of its last write and of one read since. An access races with such an event if that belongs
+// to an earlier program, one of the two writes, they are not both atomic, and no chain of releases
+// and acquires orders them:
+//
+//     program 0    1: store(x)    2: atomic_add(flag), which releases
+//     program 1    3: atomic_add(flag), which acquires    4: load(x)
+//     program 2    5: load(x)
+//
+// Events 4 and 5 both find event 1 in the shadow of `x`. Program 1 has acquired a release that
+// covers events 1 and 2, so its load is in order. Program 2 has not, and its load is reported.
+//
+// Two elements of one store collide if they put different bytes at one address.
+
 #include "lib/Runtime/Checker.h"
 
 #include "lib/Runtime/Symbols.h"

@@ -1,3 +1,5 @@
+// Fibres by `ucontext`, on stacks that are mapped from the system.
+
 #include "lib/Runtime/Fibre.h"
 
 #include <sys/mman.h>

@@ -1,3 +1,5 @@
+// Gathers the functions that compiled kernels may call, for the JIT to link.
+
 #include "lib/Runtime/Symbols.h"
 
 #include "llvm/ADT/APFloat.h"

@@ -1,3 +1,9 @@
+// Runs the clusters of a launch, one after another.
+//
+// Each round takes the warps in a new random order, and runs each until none of its threads can go
+// on. A round in which no thread runs ends the cluster. If a thread has not finished by then, it
+// waits for what can never happen, and that is reported as a deadlock.
+
 #include "lib/Runtime/Emulator/Machine.h"
 
 #include "lib/Runtime/Emulator/Instructions.h"

@@ -1,3 +1,14 @@
+// Each agent stamps its accesses with its own count, and each thread knows up to which count it is
+// ordered after every agent. A barrier gives the threads that wait all that the arriving ones knew.
+// An access races with an earlier, conflicting one whose stamp its thread does not know:
+//
+//     thread 0    store, stamped (0, 5);  barrier;  store, stamped (0, 6)
+//     thread 1                            barrier;  load
+//
+// Thread 1 knows thread 0 up to 5. So it may load the bytes of the first store, but not those of
+// the second. A second clock counts only what also lies before a proxy fence, and an access by TMA
+// or `wgmma` must find the threads' own accesses in that one too.
+
 #include "lib/Runtime/Emulator/Races.h"
 
 #include <algorithm>

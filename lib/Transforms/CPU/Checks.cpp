@@ -1,4 +1,8 @@
 // Shows each access to the checker before it is performed.
+//
+// The addresses, the mask and any data to store are laid out in buffers, and passed to
+// `blockdsl.check` of lib/Runtime/Checker.cpp. Each access also gets a `#block.site`, by which a
+// fault is traced back to its line.
 
 #include "lib/Runtime/Checker.h"
 #include "lib/Transforms/CPU/Loops.h"

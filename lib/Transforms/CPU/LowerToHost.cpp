@@ -1,3 +1,7 @@
+// Gives a kernel the one signature by which the host runtime calls them all, `blockdsl::Entry`: a
+// pointer to its arguments, in slots of 64 bits, and a pointer to three program ids and three
+// extents of the grid. Prints, assertions and external functions become calls.
+
 #include "lib/Runtime/Launch.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Diagnostics.h"

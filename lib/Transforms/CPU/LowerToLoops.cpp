@@ -1,4 +1,15 @@
-// Buffers, control flow, and the ops that are plain loops.
+// Gives each block a flat, row-major buffer on the stack, and turns each op into loops over
+// buffers. This file has the buffers, control flow, and the ops that are plain loops.
+//
+// Every shape is static, so one walk in program order can assign the buffers. An op's results take
+// spare buffers of their type, or new ones. A buffer is spare again after its block's last use:
+//
+//     x = load(p)      buffer 0
+//     y = exp(x)       buffer 1; 0 is spare
+//     z = y + 1        buffer 0; 1 is spare
+//
+// A loop or a branch owns the buffers of the blocks that it carries or gives. Its terminators copy
+// into them, all as if at once, since a loop may exchange two blocks.
 
 #include "lib/Transforms/CPU/Loops.h"
 #include "lib/Transforms/Calls.h"

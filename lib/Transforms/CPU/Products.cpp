@@ -1,4 +1,11 @@
 // Matrix products on the host, a register tile at a time.
+//
+// A tile of the result is `kTileRows` vectors of `kTileBytes`, which the loop over K carries. Each
+// step loads one vector of the right operand, and uses it for all the rows:
+//
+//     for k:  right = b[k, columns];  for row in tile:  sums[row] += a[row, k] * right
+//
+// The rows and columns that are left over get smaller tiles, so nothing is padded.
 
 #include "lib/Transforms/CPU/Loops.h"
 

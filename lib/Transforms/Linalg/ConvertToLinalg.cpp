@@ -1,3 +1,18 @@
+// Expresses computation on blocks as linalg on tensors, so that each back end has few forms to
+// lower.
+//
+//     elementwise op                     a generic with identity maps
+//     constant, splat, arange            a generic without inputs
+//     broadcast, expand_dims, permute    a view: a generic that only reads through an indexing map
+//     reshape                            a view if only axes of extent 1 differ; else a collapse,
+//                                        an expansion or both
+//     slice, concat, gather              a generic that calls `tensor.extract`
+//     dot                                `linalg.contract`
+//     reduce                             `linalg.reduce`, if the combiner has a known identity
+//
+// Memory accesses, scans, histograms and the other reductions stay as they are. The indices of each
+// `tensor.extract` are in bounds by construction: those of a gather or a concat are clamped.
+
 #include "lib/Analysis/Dependence.h"
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"

@@ -1,3 +1,20 @@
+// Fuses elementwise generics, wherever that repeats no work that matters.
+//
+// A view, which only rearranges its input, and a block of cheap index arithmetic go into every
+// consumer. Any other producer goes only into a sole consumer of the same size in the same block.
+// For example, in
+//
+//     scale = 1 / total                      4 x 1
+//     scales = broadcast(scale)              4 x 8
+//     y = exp(x) * scales                    4 x 8
+//
+// the broadcast becomes an indexing map of `y`, and `exp` becomes part of its body. The division
+// stays apart: inside `y`, it would run 32 times instead of 4.
+//
+// Producers are visited before their consumers, so one walk is enough. Nothing is fused into a
+// product or a reduction, but a transposed operand of a product becomes that product's indexing
+// map.
+
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"
 

@@ -1,3 +1,7 @@
+// Turns each pointer into an i64 byte address, and each `block.addptr` into a product and a sum.
+// Offsets are signed. The ops that only change a pointer's type, or say something about a value,
+// are replaced by their operand.
+
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/ScalarBuilder.h"
 

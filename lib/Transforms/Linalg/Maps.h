@@ -34,7 +34,6 @@ inline Value buildBlock(ScalarBuilder &b, Type type, function_ref<Value()> eleme
 }
 
 /// A block of `type` whose elements are those of `source` at these functions of its coordinates.
-
 inline Value buildView(ScalarBuilder &b, Type type, Value source,
                        ArrayRef<AffineExpr> coordinates) {
   AffineMap map = AffineMap::get(shapeOf(type).size(), 0, coordinates, b.getContext());

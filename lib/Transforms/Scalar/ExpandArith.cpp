@@ -1,3 +1,10 @@
+// Rewrites the scalar arithmetic that the target lacks, or would do slowly.
+//
+//     arithmetic on 8-bit floats, or on bf16 on the host    the same op in f32, between conversions
+//     those conversions, if they have no instruction        integer arithmetic on the bits
+//     a fast `exp` or `exp2` of an f32 on the CPU           a polynomial that LLVM can vectorise
+//     a fast `exp` of an f32 on a GPU                       `ex2.approx` of x * log2(e)
+
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/NVVM/NarrowTypes.h"
 #include "lib/Transforms/Passes.h"
