@@ -83,7 +83,7 @@ class Artifact:
     """Everything that a compilation produces."""
 
     interface: Interface
-    bytecode: bytes  # of the block stage
+    bytecode: bytes  # of the module that was compiled
     binary: bytes  # a cubin, or an object file for the host
     ptx: str
     ptxas_log: str

@@ -107,6 +107,7 @@ class _Language(base_knobs):
 
 class _Autotuning(base_knobs):
     cache = _flag("TRITON_CACHE_AUTOTUNING")
+    first_that_fits = _flag("BLOCKDSL_AUTOTUNE_FIRST")
     print = _flag("TRITON_PRINT_AUTOTUNING")
 
 

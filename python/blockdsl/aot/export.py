@@ -13,9 +13,11 @@ from ..frontend import Argument, Known, Parameter
 from ..kernels.arguments import ALIGNMENT, narrowest_type
 from ..kernels.compiled import CompiledKernel
 from ..kernels.diagnostics import report_warnings
+from ..kernels.from_ir import leaves_of
+from ..kernels.given import Given, with_keywords
 from ..kernels.jit import JITFunction
 from ..kernels.options import parse_options
-from ..kernels.translation import Translation
+from ..kernels.translation import Translation, translate
 from ..language import _types
 from ..runtime.spans import Overlap
 from .c_header import C_TYPES, Variants, write_header
@@ -39,20 +41,44 @@ def export(
     """
     if not isinstance(kernel, JITFunction):
         raise TypeError(f"export takes a @jit function without other decorators, not {kernel!r}")
-    if target not in GPU_TARGETS:
-        raise ValueError(f"cannot export for {target!r}; choose from {', '.join(GPU_TARGETS)}")
-    stem = Path(path)
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", stem.name):
-        raise ValueError(f"{stem.name!r} must be a C identifier, because it names the functions")
-
+    _check_destination(Path(path), target)
     arguments = _parse_signature(kernel, signature)
     parameters = {name: value for name, value in arguments.items() if isinstance(value, Argument)}
     constants = {p.name: arguments[p.name] for p in kernel.parameters if p.is_constexpr}
     settings = parse_options({"debug": kernel.debug, **options}, constants, arguments)
-    translation = Translation(kernel, arguments, settings.for_target(target), {})
+    translation = translate(kernel, arguments, settings.for_target(target), {})
+    return _write(translation, parameters, Path(path), kernel.__module__)
 
-    separate = translation.compile()
-    report_warnings(separate.artifact.warnings, kernel.__module__, {}, is_launch=False)
+
+def export_given(given: Given, stem: Path, target: str, options: Mapping[str, object]) -> None:
+    """As `export`, for a module that the user gives."""
+    _check_destination(stem, target)
+    if (stage := given.options.given_stage) != "block":
+        raise ValueError(
+            f"a header needs the block stage, not the {stage} stage, because it also holds "
+            "versions for overlapping and large arrays"
+        )
+    parameters = dict(leaves_of(given))
+    for name, each in parameters.items():
+        if not each.dtype.is_ptr() and each.dtype not in C_TYPES:
+            raise ValueError(f"C has no type for '{name}', a {each.dtype!r}")
+    settings = with_keywords(given, options).for_target(target)
+    _write(Translation(given.for_any_memory(), settings, {}), parameters, stem, __name__)
+
+
+def _check_destination(stem: Path, target: str) -> None:
+    if target not in GPU_TARGETS:
+        raise ValueError(f"cannot export for {target!r}; choose from {', '.join(GPU_TARGETS)}")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", stem.name):
+        raise ValueError(f"{stem.name!r} must be a C identifier, because it names the functions")
+
+
+def _write(
+    translation: Translation, parameters: Mapping[str, Argument], stem: Path, module: str
+) -> CompiledKernel:
+    """`module` is the one that warnings come from."""
+    separate, target = translation.compile(), translation.options.target
+    report_warnings(separate.artifact.warnings, module, {}, is_launch=False)
     # A header knows no sizes, so one variant serves arrays that may overlap or may be large.
     pointers = [n for n, each in enumerate(parameters.values()) if each.dtype.is_ptr()]
     general = translation.compile([Overlap(n, pointers[0], None) for n in pointers[1:]], pointers)

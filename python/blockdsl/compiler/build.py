@@ -8,17 +8,20 @@ import dataclasses
 import functools
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..artifact import Accesses, Artifact
 from ..errors import PTXASError
 from . import cache, ptxas
-from .interface import read_accesses, read_assembly_plan, read_interface, read_signature
+from .interface import read_accesses, read_assembly_plan, read_interface
 from .options import Options
 from .pipeline import ACCESSES_STAGE, Lowering, bytecode_of, interface_stage
 from .sharing import shared
+from .signature import read_signature
 
 describe_host = functools.cache(native.describe_host)
 
@@ -27,7 +30,7 @@ _Dump = Callable[[str, bytes], None]
 
 
 def key_of(bytecode: bytes, options: Options) -> str:
-    """Names the artifact of a module of the block stage."""
+    """Names the artifact of a module."""
     tools = ptxas.version() if options.makes_cubin else describe_host()
     return cache.make_key(hashlib.sha256(bytecode).digest(), options, tools)
 
@@ -43,6 +46,14 @@ def accesses_of(bytecode: bytes, options: Options) -> Accesses:
     return accesses
 
 
+def dump_folder(name: str, options: Options, key: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_]', '_', name[:100])}-{options.target}-{key[:12]}"
+
+
+def dump_text(module: ir.Module) -> bytes:
+    return bytes(module.operation.get_asm(enable_debug_info=True, binary=True))
+
+
 def compile_module(bytecode: bytes, options: Options) -> Artifact:
     """Raises `CompilationError` or `OutOfResources` if the module does not compile."""
     key, dump_root = key_of(bytecode, options), os.environ.get("BLOCKDSL_DUMP_DIR")
@@ -54,20 +65,21 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
 
     def dump(filename: str, content: bytes) -> None:
         if dump_root:
-            folder = Path(dump_root, f"{name[:100]}-{options.target}-{key[:12]}")
+            folder = Path(dump_root, dump_folder(name, options, key))
             folder.mkdir(parents=True, exist_ok=True)
             (folder / filename).write_bytes(content)
 
     def stages() -> Iterator[str]:
         for stage in lowering:
             if dump_root:
-                text = lowering.module.operation.get_asm(enable_debug_info=True)
-                dump(f"{stage}.mlir", text.encode())
+                dump(f"{stage}.mlir", dump_text(lowering.module))
             yield stage
 
     remaining = stages()
     next(stage for stage in remaining if stage == interface_stage(options))
     interface = read_interface(lowering.module, name, parameters)
+    if options.is_planned:
+        interface = dataclasses.replace(interface, could_multicast=False, alternatives=[])
 
     def finish() -> tuple[bytes, str, str]:
         for _ in remaining:

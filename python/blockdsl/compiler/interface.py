@@ -16,13 +16,6 @@ class AssemblyPlan(NamedTuple):
     wanted_blocks: int  # on a multiprocessor, unless that makes them spill; 0 for no wish
 
 
-def read_signature(module: ir.Module) -> tuple[str, list[str]]:
-    """The kernel's name and the types of its parameters, at the block stage."""
-    function = module.body.operations[0]
-    parameters = function.regions[0].blocks[0].arguments
-    return function.attributes["sym_name"].value, [str(each.type) for each in parameters]
-
-
 def read_accesses(module: ir.Module) -> Accesses:
     """From the linalg stage on."""
     kernel = native.describe_kernel(module.operation)

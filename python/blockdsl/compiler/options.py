@@ -29,6 +29,12 @@ class Options:
     multicast: bool = False
     emulated: bool = False  # a GPU's code, compiled to run on the host
     checked: bool = False  # the CPU's code, which shows each access to the checker
+    given_stage: str | None = None  # of a module that comes from the user and not the front end
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether the module is past the stages at which its target and schedule are open."""
+        return self.given_stage not in (None, "block", "linalg")
 
     @property
     def makes_cubin(self) -> bool:

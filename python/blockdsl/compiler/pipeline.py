@@ -1,4 +1,4 @@
-"""Runs the C++ passes on a module of the block dialect, and reports their diagnostics."""
+"""Runs the C++ passes on a module, and reports their diagnostics."""
 
 import io
 import tempfile
@@ -10,9 +10,13 @@ from .._mlir.passmanager import PassManager
 from ..artifact import Note
 from ..errors import CompilationError, OutOfResources, SourcePosition, source_positions
 from .options import Options
+from .records import Field, make_record
+from .signature import keep_entry
 
 # The first stage at which a module says what its kernel reads and writes.
 ACCESSES_STAGE = "linalg"
+
+_LAST_STAGES = ("llvm", "nvvm")
 
 _ERROR, _WARNING = 0, 1  # of MlirDiagnosticSeverity
 _NOWHERE = SourcePosition("<unknown>", 0, 0)
@@ -36,6 +40,16 @@ def stages(options: Options, every_stage: bool = True) -> dict[str, str]:
     To stop at `layouts` takes a trial of the next stage, to see whether the plan fits the shared
     memory. So that stage is passed over unless `every_stage` is wanted.
     """
+    first = options.given_stage or "block"
+    passes = _stages_from_block(options, every_stage or first == "layouts")
+    if first == "block":
+        return passes
+    # A plan is the linalg stage with a schedule written on it, which the next passes keep.
+    done = list(passes).index("linalg" if first == "plan" else first) + 1
+    return {first: ""} | dict(list(passes.items())[done:])
+
+
+def _stages_from_block(options: Options, every_stage: bool) -> dict[str, str]:
     settings = (
         f"target={options.target} num-warps={options.num_warps} "
         f"num-stages={options.num_stages} tma={str(options.tma).lower()} "
@@ -44,9 +58,10 @@ def stages(options: Options, every_stage: bool = True) -> dict[str, str]:
     if options.schedule:
         choices = ",".join(f"{name}={value}" for name, value in options.schedule)
         settings += f" schedule={{{choices}}}"
+    passes = {"block": f"block-set-target{{{settings}}}"}
     if options.checked:
-        return {"llvm": f"block-set-target{{{settings}}},block-to-checked-cpu"}
-    passes = {"linalg": f"block-set-target{{{settings}}},block-to-linalg"}
+        return passes | {"llvm": "block-to-checked-cpu"}
+    passes |= {"linalg": "block-to-linalg"}
     if options.target == "cpu":
         return passes | {"llvm": "block-linalg-to-cpu"}
     if every_stage:
@@ -60,6 +75,8 @@ def stages(options: Options, every_stage: bool = True) -> dict[str, str]:
 
 def interface_stage(options: Options) -> str:
     """The stage at which a module has its whole launch interface."""
+    if options.given_stage in _LAST_STAGES:
+        return options.given_stage
     return "llvm" if options.target == "cpu" else "gpu"
 
 
@@ -67,7 +84,7 @@ class Lowering:
     """One module on its way through the stages. Iterating yields each as `module` reaches it."""
 
     def __init__(self, bytecode: bytes, options: Options, every_stage: bool = True) -> None:
-        self._bytecode = bytecode
+        self._bytecode, self._options, self._every_stage = bytecode, options, every_stage
         self._stages = stages(options, every_stage)
         self._context = new_context()
         self.module = ir.Module.parse(bytecode, self._context)
@@ -76,15 +93,34 @@ class Lowering:
         self._said: set[str] = set()  # An unrolled loop says the same thing many times.
 
     def __iter__(self) -> Iterator[str]:
-        yield "block"
+        if self._options.given_stage == "linalg":
+            self._record_target()
         for stage, passes in self._stages.items():
-            self._run(passes)
+            if passes:
+                if stage in _LAST_STAGES and self._every_stage:
+                    keep_entry(self.module)
+                self._run(passes)
             yield stage
 
     def up_to(self, wanted: str) -> ir.Module:
-        """Runs the stages from the first to `wanted`."""
-        next(stage for stage in self if stage == wanted)
+        """Runs the stages from the first to `wanted`, unless the module was given after that."""
+        if wanted in self._stages:
+            next(stage for stage in self if stage == wanted)
         return self.module
+
+    def _record_target(self) -> None:
+        """As `block-set-target` does, which takes only the block stage."""
+        options, attributes = self._options, self.module.operation.attributes
+        target: dict[str, Field] = {"chip": options.target}
+        target |= {n: getattr(options, n) for n in ("num_warps", "num_stages", "tma", "multicast")}
+        try:
+            attributes["block.target"] = make_record("target", target, self._context)
+            if options.schedule:
+                choices = dict(options.schedule)
+                attributes["block.choices"] = make_record("choices", choices, self._context)
+        except ir.MLIRError as error:
+            reason = error.error_diagnostics[0].message
+            raise CompilationError(f"in the option `schedule`, {reason}") from None
 
     def _run(self, passes: str) -> None:
         manager = PassManager.parse(f"builtin.module({passes})", self._context)
@@ -101,7 +137,7 @@ class Lowering:
             raise self.internal_error("a pass failed without a message")
 
     def _failure(self, error: Note, positions: Sequence[SourcePosition]) -> Exception:
-        if error.kind is None:
+        if error.kind is None and not self._options.given_stage:
             return CompilationError(self.internal_error(error.message).message, positions)
         if error.kind != "out_of_resources":
             return CompilationError(error.message, positions)
@@ -112,6 +148,8 @@ class Lowering:
 
     def internal_error(self, message: str) -> CompilationError:
         """The error for a fault of the compiler. Leaves a file that reproduces it."""
+        if self._options.given_stage:  # Then the fault is more likely the module's.
+            return CompilationError(message)
         source = ir.Module.parse(self._bytecode, self._context)
         passes = ",".join(self._stages.values())
         with tempfile.NamedTemporaryFile(

@@ -19,6 +19,7 @@ _REGISTERS_OF_A_MULTIPROCESSOR = 65536
 _OUT_OF_REGISTERS = re.compile(
     r"(?:Insufficient registers \(|failed with register count of ')(\d+)"
 )
+_RELEASE = re.compile(r"release (\d+)\.(\d+)")
 _REMEDY = "install nvidia-cuda-nvcc>=13.3, or set BLOCKDSL_PTXAS to such a ptxas"
 
 
@@ -38,7 +39,7 @@ def _checked_version(program: str) -> str:
         text = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
     except OSError as error:
         raise RuntimeError(f"cannot run {program} ({error.strerror}): {_REMEDY}") from None
-    release = re.search(r"release (\d+)\.(\d+)", text)
+    release = _RELEASE.search(text)
     if release is None:
         raise RuntimeError(f"{program} does not report a ptxas version: {_REMEDY}")
     if (int(release[1]), int(release[2])) < _OLDEST:
@@ -46,13 +47,18 @@ def _checked_version(program: str) -> str:
     return text
 
 
-def _program() -> str:
+def program() -> str:
     return os.environ.get("BLOCKDSL_PTXAS") or _installed()
 
 
 def version() -> str:
     """What identifies the ptxas in use. Raises RuntimeError if it is missing or too old."""
-    return _checked_version(_program())
+    return _checked_version(program())
+
+
+def release() -> tuple[int, int]:
+    major, minor = _RELEASE.findall(version())[0]
+    return int(major), int(minor)
 
 
 def assemble(ptx: str, plan: AssemblyPlan, flags: list[str], threads: int) -> tuple[bytes, str]:
@@ -76,7 +82,7 @@ def _run(ptx: str, architecture: str, flags: list[str]) -> tuple[bytes, str]:
     with tempfile.TemporaryDirectory(prefix="blockdsl-") as scratch:
         source, cubin = Path(scratch, "kernel.ptx"), Path(scratch, "kernel.cubin")
         source.write_text(ptx, encoding="utf-8")
-        command = [_program(), f"-arch={architecture}", "-v", "-lineinfo", *flags]
+        command = [program(), f"-arch={architecture}", "-v", "-lineinfo", *flags]
         result = subprocess.run(
             [*command, source, "-o", cubin], capture_output=True, text=True, errors="replace"
         )

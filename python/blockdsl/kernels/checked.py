@@ -44,9 +44,8 @@ def launch_on_gpu(
         else:
             obstacle = _rehearse(find_checked, resolve(grid, MAX_GPU_EXTENT), reading, place)
     if obstacle:
-        source = plain.source
-        message = f"{source.__name__} is launched unchecked: {obstacle}"
-        warn_at(message, RuntimeWarning, source.filename, source.tree.lineno, source.__module__)
+        name, module, filename, line = plain.definition
+        warn_at(f"{name} is launched unchecked: {obstacle}", RuntimeWarning, filename, line, module)
     return plain.start(launcher, grid, reading)
 
 

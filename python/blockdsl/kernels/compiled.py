@@ -57,7 +57,7 @@ class _Stages(Mapping[str, Any]):
     def __init__(self, artifact: Artifact, options: Options) -> None:
         self._bytecode = artifact.bytecode
         self._options = options
-        self._stages: dict[str, Any] = dict.fromkeys(["block", *stages(options)])
+        self._stages: dict[str, Any] = dict.fromkeys(stages(options))
         if artifact.ptx:
             self._stages |= {"ptx": artifact.ptx, "cubin": artifact.binary}
 
@@ -150,6 +150,11 @@ class CompiledKernel:
     @delaying_exit()
     def variant(self, **changes: Any) -> "CompiledKernel":
         """The same module, compiled with some other options."""
+        if self._options.is_planned:
+            raise ValueError(
+                f"the {self._options.given_stage} stage of {self.name} uses TMA, which cannot "
+                "describe these arrays' addresses or strides. Compile its linalg stage"
+            )
         options = dataclasses.replace(self._options, **changes)
         if options not in self._variants:
             artifact = compile_module(self.artifact.bytecode, options)

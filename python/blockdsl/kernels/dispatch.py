@@ -12,7 +12,7 @@ from .arguments import Reading, read_constexpr
 from .binder import make_binder
 from .compiled import CompiledKernel
 from .shortcuts import Shortcuts
-from .specialization import Kernel, Mode, Specialization
+from .specialization import Kernel, Mode, Specialization, specialize
 
 Arguments = tuple[object, ...]  # in the order of the parameters
 Keywords = Mapping[str, object]  # the options of a launch
@@ -144,7 +144,7 @@ class Dispatcher:
         if known is not None and all_hold(known.translation.guards):
             return known, reading
         named = dict(zip(self._names, arguments, strict=True))
-        specialization = Specialization(self._kernel, named, keywords, mode)
+        specialization = specialize(self._kernel, named, keywords, mode)
         if answers is None:
             raise TypeError(f"the options of a launch must be hashable, but got {keywords!r}")
         if len(self._known) >= _MOST_SPECIALIZATIONS:

@@ -1,4 +1,4 @@
-"""Compiles a kernel from the types of its parameters, as `triton.compile` does."""
+"""Compiles a kernel from the types of its parameters, as `triton.compile` does, or from MLIR."""
 
 import dataclasses
 import re
@@ -10,6 +10,8 @@ from ..runtime.descriptors import TensorDescriptor
 from ..runtime.wrappers import MockTensor
 from .arguments import ALIGNMENT
 from .compiled import CompiledKernel
+from .from_ir import compile_ir
+from .given import IR
 from .jit import JITFunction
 from .options import target_for
 
@@ -90,11 +92,19 @@ def target_named(target: Any) -> str | None:
 
 
 def compile(
-    src: ASTSource, target: object = None, options: Mapping[str, object] | None = None
+    src: "ASTSource | IR",
+    target: object = None,
+    options: Mapping[str, object] | None = None,
+    **more_options: object,
 ) -> CompiledKernel:
-    """Compiles a kernel from the types of its parameters. `options` are those of a launch."""
+    """Compiles an `ASTSource`, or MLIR of any stage as text, a path or a module.
+
+    The options are those of a launch. For MLIR, a target or an option that is not given is the one
+    that the module records.
+    """
+    keywords = {**(options or {}), **more_options}
     if not isinstance(src, ASTSource):
-        raise TypeError(f"`compile` takes an ASTSource, not {src!r}; it cannot read Triton's IR")
+        return compile_ir(src, target_named(target), keywords)
     kernel = src.typed_kernel()
-    arguments = kernel._bind((), src.stand_ins() | dict(options or {}))
+    arguments = kernel._bind((), src.stand_ins() | keywords)
     return kernel._dispatcher.compile(*arguments, target_named(target))

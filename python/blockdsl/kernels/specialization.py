@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 from ..artifact import Accesses
+from ..compiler import ptxas
 from ..frontend import KernelSource, Known
 from ..runtime.arrays import HOST, Array, Ordering
 from ..runtime.host import CpuLauncher, EmulatedLauncher
@@ -18,7 +19,7 @@ from .compiled import CompiledKernel, Origin
 from .diagnostics import report_warnings
 from .footprint import Footprint
 from .options import Options, host_options, parse_options, target_for
-from .translation import Translation
+from .translation import Translation, translate
 from .type_names import type_name
 
 _SLOT_FORMATS = {"fp32": "f4x", "fp64": "d"}
@@ -45,38 +46,29 @@ class Mode(NamedTuple):
     checked: bool = False
 
 
+class Definition(NamedTuple):
+    """Where a kernel is written, for messages."""
+
+    name: str
+    module: str
+    filename: str
+    line: int
+
+
 class Specialization:
     """Holds no array, so that it keeps none alive. Its methods take each launch's `Reading`."""
 
     def __init__(
         self,
-        kernel: Kernel,
-        arguments: Mapping[str, object],
-        keywords: Mapping[str, object],
-        mode: Mode,
+        definition: Definition,
+        leaves: list[Leaf],
+        device: int,
+        translation: Translation,
+        reading: Reading,
     ) -> None:
-        self.source = kernel.source
-        self.leaves: list[Leaf] = []
-        described = {name: self._describe(kernel, name, value) for name, value in arguments.items()}
-        constants = {name: value for name, value in described.items() if name not in kernel.readers}
-        options = parse_options({"debug": kernel.debug, **keywords}, constants, arguments)
-
-        reading = Reading()
-        for name, readers in kernel.readers.items():
-            readers[type(arguments[name])](arguments[name], reading)
-        arrays = {self.leaves[number].name: array for number, array in reading.arrays.items()}
-        if mode.target is None:
-            self.device = device_of(arrays)
-            options = _options_on(self.device, options, mode.emulate)
-        else:
-            self.device, options = HOST, options.for_target(mode.target)
-        options = dataclasses.replace(options, checked=mode.checked)
-
-        origin = Origin(kernel.make_launch, tuple(arguments), constants, dict(keywords))
-        chosen = kernel.choose_name(_summary(described, constants)) if kernel.choose_name else None
-        self.translation = Translation(
-            kernel.source, described, options, kernel.compiled, origin, chosen
-        )
+        self.definition, self.leaves = definition, leaves
+        self.device, self.translation = device, translation
+        arrays = reading.arrays
         self.large = [
             n for n in reading.spans if n not in reading.arrays or reading.arrays[n].is_large
         ]
@@ -90,15 +82,6 @@ class Specialization:
         self.pack = struct.Struct("<" + "".join(formats)).pack
         self.tuned: set[CompiledKernel] = set()  # those whose schedule was chosen by timing
         self._ready: dict[tuple[Overlap, ...], tuple[CompiledKernel, Launcher]] = {}
-
-    def _describe(self, kernel: Kernel, name: str, value: object) -> object:
-        try:
-            if name not in kernel.readers:
-                return describe_constant(value)
-            return kernel.readers[name].describe(name, value, self.leaves)
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"argument '{name}' of {kernel.source.__name__}: {error}") from None
 
     def overlaps(self, reading: Reading) -> tuple[Overlap, ...]:
         if len(reading.spans) < 2 or not (pairs := meeting_pairs(reading.spans)):
@@ -129,7 +112,7 @@ class Specialization:
     def check_memory(self, arrays: Mapping[int, Array], accesses: Accesses) -> None:
         """Refuses arrays that the kernel cannot access as it would."""
         for number, array in arrays.items():
-            name, kernel = self.leaves[number].name, self.source.__name__
+            name, kernel = self.leaves[number].name, self.definition.name
             if array.flaw:
                 raise TypeError(f"argument '{name}' of {kernel}: the array {array.flaw}")
             if array.read_only and number in accesses.written:
@@ -137,7 +120,7 @@ class Specialization:
 
     def warn(self, kernel: CompiledKernel, reading: Reading, is_launch: bool) -> None:
         arrays = {n: (self.leaves[n].name, array) for n, array in reading.arrays.items()}
-        report_warnings(kernel.artifact.warnings, self.source.__module__, arrays, is_launch)
+        report_warnings(kernel.artifact.warnings, self.definition.module, arrays, is_launch)
 
     def prepare(self, reading: Reading) -> tuple[CompiledKernel, Launcher]:
         """The kernel for a launch, once its arguments are known to suit it."""
@@ -177,6 +160,43 @@ class Specialization:
         return GpuLauncher(kernel, self.device, manner)
 
 
+def specialize(
+    kernel: Kernel, arguments: Mapping[str, object], keywords: Mapping[str, object], mode: Mode
+) -> Specialization:
+    leaves: list[Leaf] = []
+    described = {name: _describe(kernel, name, value, leaves) for name, value in arguments.items()}
+    constants = {name: value for name, value in described.items() if name not in kernel.readers}
+    options = parse_options({"debug": kernel.debug, **keywords}, constants, arguments)
+
+    reading = Reading()
+    for name, readers in kernel.readers.items():
+        readers[type(arguments[name])](arguments[name], reading)
+    arrays = {leaves[number].name: array for number, array in reading.arrays.items()}
+    if mode.target is None:
+        device = device_of(arrays)
+        options = options_on(device, options, mode.emulate)
+    else:
+        device, options = HOST, options.for_target(mode.target)
+    options = dataclasses.replace(options, checked=mode.checked)
+
+    origin = Origin(kernel.make_launch, tuple(arguments), constants, dict(keywords))
+    chosen = kernel.choose_name(_summary(described, constants)) if kernel.choose_name else None
+    translation = translate(kernel.source, described, options, kernel.compiled, origin, chosen)
+    source = kernel.source
+    definition = Definition(source.__name__, source.__module__, source.filename, source.tree.lineno)
+    return Specialization(definition, leaves, device, translation, reading)
+
+
+def _describe(kernel: Kernel, name: str, value: object, leaves: list[Leaf]) -> object:
+    try:
+        if name not in kernel.readers:
+            return describe_constant(value)
+        return kernel.readers[name].describe(name, value, leaves)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"argument '{name}' of {kernel.source.__name__}: {error}") from None
+
+
 def _summary(described: Mapping[str, object], constants: Mapping[str, object]) -> object:
     """What the `repr` of `@jit` is given."""
     signature = {name: type_name(value) for name, value in described.items()}
@@ -186,9 +206,10 @@ def _summary(described: Mapping[str, object], constants: Mapping[str, object]) -
     return types.SimpleNamespace(signature=signature, constants=fixed)
 
 
-def _options_on(device: int, options: Options, emulate: str | None) -> Options:
+def options_on(device: int, options: Options, emulate: str | None) -> Options:
     if device == HOST:
         return host_options(options, emulate)
     from ..runtime import driver
 
+    driver.require_for(*ptxas.release())
     return options.for_target(target_for(driver.device(device).capability))

@@ -7,37 +7,38 @@ from .._once import once
 from ..artifact import Accesses
 from ..compiler import accesses_of, compile_module, key_of
 from ..compiler.pipeline import bytecode_of, new_context
-from ..frontend import Dependencies, KernelSource, build_module, describe_pointer, observed_by
+from ..frontend import (
+    Dependencies,
+    Guard,
+    KernelSource,
+    build_module,
+    describe_pointer,
+    observed_by,
+)
 from ..runtime.spans import Overlap
 from .compiled import CompiledKernel, Origin
 from .exiting import delaying_exit
 from .options import Options
+from .overrides import overriding
+from .parts import record_launch
 
 
 class Translation:
     """It is what the front end would emit now, for as long as all its `guards` hold.
 
-    `arguments` are as `build_module` takes them. Translations that give the same module share its
-    code through `compiled`.
+    Translations that have the same module share its code through `compiled`.
     """
 
-    @delaying_exit()
     def __init__(
         self,
-        source: KernelSource,
-        arguments: Mapping[str, object],
+        bytecode: bytes,
         options: Options,
         compiled: MutableMapping[str, CompiledKernel],
         origin: Origin | None = None,
-        name: str | None = None,
+        guards: tuple[Guard, ...] = (),
     ) -> None:
-        dependencies = Dependencies()
-        with observed_by(dependencies):
-            module = build_module(source, arguments, new_context(), options, name)
-        self.guards = dependencies.guards(arguments.values())
-        self.options = options
-        self._bytecode = bytecode_of(module)
-        self._compiled, self._origin = compiled, origin
+        self.options, self.guards = options, guards
+        self._bytecode, self._compiled, self._origin = bytecode, compiled, origin
 
     @property
     def key(self) -> str:
@@ -64,6 +65,27 @@ class Translation:
             bytecode = bytecode_of(module)
         key = key_of(bytecode, self.options)
         if key not in self._compiled:
-            artifact = compile_module(bytecode, self.options)
-            self._compiled.setdefault(key, CompiledKernel(artifact, self.options, self._origin))
+            # An exported header holds several versions, and an override replaces only one.
+            edited = overriding(bytecode, self.options) if self._origin else None
+            artifact, options = edited or (compile_module(bytecode, self.options), self.options)
+            self._compiled.setdefault(key, CompiledKernel(artifact, options, self._origin))
         return self._compiled[key]
+
+
+@delaying_exit()
+def translate(
+    source: KernelSource,
+    arguments: Mapping[str, object],
+    options: Options,
+    compiled: MutableMapping[str, CompiledKernel],
+    origin: Origin | None = None,
+    name: str | None = None,
+) -> Translation:
+    """`arguments` are as `build_module` takes them."""
+    dependencies = Dependencies()
+    with observed_by(dependencies):
+        module = build_module(source, arguments, new_context(), options, name)
+    passed = {p.name: arguments[p.name] for p in source.parameters if not p.is_constexpr}
+    record_launch(module, passed, options)
+    guards = dependencies.guards(arguments.values())
+    return Translation(bytecode_of(module), options, compiled, origin, guards)

@@ -36,6 +36,40 @@ def initialize() -> None:
         ) from None
 
 
+def version() -> tuple[int, int]:
+    """The latest CUDA that the driver is for."""
+    number = int(call("cuDriverGetVersion"))
+    return number // 1000, number % 1000 // 10
+
+
+def require_for(major: int, minor: int) -> None:
+    """Raises unless the driver loads this ptxas's cubins, as any of its major release does."""
+    initialize()
+    if (own := version())[0] < major:
+        raise RuntimeError(
+            f"NVIDIA's driver here is for CUDA {own[0]}.{own[1]}, and cannot load what ptxas "
+            f"{major}.{minor} assembles. Install a driver for CUDA {major}.0 or later"
+        )
+
+
+def list_gpus() -> list[tuple[str, int]]:
+    """Each one's name and compute capability. This creates no context."""
+    call("cuInit", 0)
+    handles = [call("cuDeviceGet", index) for index in range(call("cuDeviceGetCount"))]
+    names = [call("cuDeviceGetName", 256, each).partition(b"\0")[0].decode() for each in handles]
+    return list(zip(names, map(_capability, handles), strict=True))
+
+
+def _attribute(handle: object, name: str) -> int:
+    attribute = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+    return int(call("cuDeviceGetAttribute", attribute, handle))
+
+
+def _capability(handle: object) -> int:
+    major, minor = (_attribute(handle, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
+    return 10 * major + minor
+
+
 def device_of(address: int) -> int:
     """The number of the GPU that holds `address`."""
     initialize()
@@ -66,15 +100,13 @@ class Device:
         # A function stays loaded, because a CUDA graph may outlive its kernel. So that a kernel
         # which is defined again and again costs no memory, each cubin is loaded only once.
         self.load = functools.cache(self._load)
-        major, minor = (self.attribute(f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
-        self.capability = 10 * major + minor
+        self.capability = _capability(self._handle)
         self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
         self.shared_bytes = self.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
 
     def attribute(self, name: str) -> int:
         """The driver's `CU_DEVICE_ATTRIBUTE_<name>`."""
-        attribute = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
-        return int(call("cuDeviceGetAttribute", attribute, self._handle))
+        return _attribute(self._handle, name)
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:

@@ -185,6 +185,8 @@ class Autotuner(Decorator):
         configs = self._prune(args, kwargs)
         if len(configs) == 1:
             return configs[0]
+        if knobs.autotuning.first_that_fits:
+            return self._first_that_fits(configs, args, kwargs)
         disk_key = self._disk_key(key, configs, args, kwargs) if self.cache_results else None
         if disk_key and (index := cache.load(disk_key)) is not None:
             if self._footprints_if_it_fits(configs[index], args, kwargs):
@@ -209,6 +211,21 @@ class Autotuner(Decorator):
         if disk_key:
             cache.store(disk_key, configs.index(best))
         return best
+
+    def _first_that_fits(
+        self, configs: list[Config], args: Sequence[object], kwargs: dict[str, object]
+    ) -> Config:
+        """Leaves the arrays as tuning would, so with those of `reset_to_zero` zeroed."""
+        failures: list[Exception] = []
+        for config in configs:
+            try:
+                self._compile_one(self._footprints, config, args, kwargs)
+            except _DOES_NOT_FIT as error:
+                failures.append(error)
+                continue
+            self.pre_hook(self._by_name(args) | self._keywords(config, kwargs), reset_only=True)
+            return config
+        raise _none_fits(failures)
 
     def _footprints(self, *args: object, **kwargs: object) -> list[footprint.Footprint]:
         """Compiles for a launch, and tells what that would do to memory."""

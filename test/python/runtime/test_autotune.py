@@ -61,6 +61,18 @@ def test_a_tuned_launch_has_the_effect_of_one(device, in_place):
     assert torch.equal(total, expected)
 
 
+def test_taking_the_first_configuration_that_fits(monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_AUTOTUNE_FIRST", "1")
+    never_compiled = Config({"BLOCK": "not a number"})
+    kernel, timer = tuned([*CONFIGS[::-1], never_compiled], reset_to_zero=["total"])
+    x, total = np.random.default_rng(0).random((2, 100))
+    kernel[grid](x, total, 100)
+    assert kernel.best_config == CONFIGS[1] and timer.calls == 0
+    np.testing.assert_array_equal(total, x)
+    with pytest.raises(blockdsl.CompilationError, match="None of autotune's 2 configurations"):
+        launch(tuned([CONFIGS[2], Config({"BLOCK": 3000})])[0])
+
+
 def test_interrupted_tuning_has_no_effect():
     def interrupted(call, quantiles):
         call()

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from runtime.kernels import copy, fresh
 
+from blockdsl._cli import main
 from blockdsl.compiler import build, cache
 
 SCRIPT = """
@@ -55,7 +56,7 @@ def test_a_second_process_does_not_compile(tmp_path, folder):
     written = entry.stat()
     assert start(tmp_path) == [13]
     assert list(folder.iterdir()) == [entry]
-    assert (entry.stat().st_ino, entry.stat().st_mtime_ns) == (written.st_ino, written.st_mtime_ns)
+    assert entry.stat().st_ino == written.st_ino
 
 
 def test_the_key_covers_callees_and_globals(tmp_path):
@@ -131,3 +132,37 @@ def test_a_write_that_stops_halfway(folder, on_overflow, status, leftovers):
     process.join()
     assert (process.exitcode, len(list(folder.iterdir()))) == (status, leftovers)
     launch_as_new_process()
+
+
+def test_what_was_used_longest_ago_is_dropped(folder, monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_CACHE_MIB", "1")
+    folder.mkdir()
+    (foreign := folder / "notes.txt").write_text("x" * 2**21)
+    (draft := folder / f"{'a' * 64}.{'b' * 32}.tmp").write_text("left by a crash")
+    os.utime(foreign, (0, 0)), os.utime(draft, (0, 0))
+    keys = [cache.make_key(number) for number in range(30)]
+    for number, key in enumerate(keys):
+        cache.store(key, "x" * 100_000)
+        os.utime(folder / key, (number + 1, number + 1))
+        assert cache.load(keys[0])
+        assert sum(entry.size for entry in cache.entries()) <= 2**20
+    assert [key for key in keys if cache.load(key)] == [keys[0], *keys[-8:]]
+    assert foreign.exists() and not draft.exists()
+
+
+def test_a_limit_of_zero_keeps_nothing_and_a_bad_one_is_refused(folder, monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_CACHE_MIB", "0")
+    launch_as_new_process()
+    assert not list(folder.iterdir())
+    monkeypatch.setenv("BLOCKDSL_CACHE_MIB", "2G")
+    with pytest.raises(ValueError, match="BLOCKDSL_CACHE_MIB is '2G'"):
+        launch_as_new_process()
+
+
+def test_info_reports_what_is_broken_and_goes_on(folder, monkeypatch, capsys):
+    cache.store(cache.make_key(), 1)
+    monkeypatch.setenv("BLOCKDSL_PTXAS", "/no/such/ptxas")
+    main(["info"])
+    printed = capsys.readouterr().out
+    assert "cannot run /no/such/ptxas" in printed and f"numpy {np.__version__}" in printed
+    assert f"{folder}, 1 entries, 0 of 2048 MiB" in printed

@@ -15,6 +15,7 @@ from cuda.bindings import driver as cuda
 
 import blockdsl
 import blockdsl.language as tl
+from blockdsl._cli import main
 from blockdsl.artifact import Accesses, Artifact, Interface
 from blockdsl.kernels import compiled, translation
 from blockdsl.runtime import arrays, driver, timing
@@ -163,6 +164,31 @@ def test_refusals():
         launch_fill(Array(), Array(device=1))
     with pytest.raises(RuntimeError, match="cuDeviceGet failed: refused by the fake driver"):
         launch_fill(Array(device=3))
+
+
+def test_an_old_driver_is_refused_before_compiling(monkeypatch):
+    monkeypatch.delattr(translation, "compile_module")
+    monkeypatch.setattr(ctypes.c_int.in_dll(LIBCUDA, "fake_version"), "value", 12080)
+    with pytest.raises(RuntimeError, match=r"is for CUDA 12\.8, .* ptxas 13\.\d+ .* CUDA 13\.0"):
+        launch_fill(Array(), num_warps=7)
+
+
+def test_info_lists_the_gpus(capsys):
+    main(["info"])
+    printed = capsys.readouterr().out
+    assert "for CUDA 13.0" in printed
+    assert "1: Fake 1, sm_86, target sm_86" in printed
+    assert "2: Fake 2, sm_75, not supported" in printed
+
+
+@pytest.mark.parametrize("stage", ["block", "linalg", "layouts", "gpu", "nvvm"])
+def test_a_module_launches_as_its_source_does(record, stage):
+    launches, out = record("Qiqf?d"), Array(stream=77)
+    text = launch_fill(out, -5, launch_cooperative_grid=True).asm[stage]
+    ctypes.c_int.in_dll(LIBCUDA, "fake_attributes").value = 0
+    blockdsl.compile(text)[3, 2](out, -5, -(2**40), 0.5, True, 1, None, 0.1)
+    assert launches[1] == launches[0]
+    assert ctypes.c_int.in_dll(LIBCUDA, "fake_attributes").value
 
 
 def test_timing_by_events():

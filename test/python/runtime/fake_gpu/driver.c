@@ -53,6 +53,23 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
 
 CUresult cuInit(unsigned flags) { return CUDA_SUCCESS; }
 
+int fake_version = 13000;
+
+CUresult cuDriverGetVersion(int *version) {
+  *version = fake_version;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  *count = 3;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
+  snprintf(name, length, "Fake %d", device);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuGetErrorString(CUresult error, const char **text) {
   *text = "refused by the fake driver";
   return CUDA_SUCCESS;

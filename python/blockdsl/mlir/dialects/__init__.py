@@ -1,0 +1,1 @@
+"""Classes that build and read ops, in one module for each dialect."""

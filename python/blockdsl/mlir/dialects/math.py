@@ -1,0 +1,3 @@
+"""The ops of the math dialect."""
+
+from ..._mlir.dialects.math import *  # noqa: F403

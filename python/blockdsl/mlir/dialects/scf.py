@@ -1,0 +1,3 @@
+"""The ops of the scf dialect."""
+
+from ..._mlir.dialects.scf import *  # noqa: F403

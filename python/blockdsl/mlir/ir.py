@@ -1,0 +1,3 @@
+"""Contexts, modules, operations, types and attributes."""
+
+from .._mlir.ir import *  # noqa: F403
