@@ -105,7 +105,7 @@ def read_given(source: IR) -> Given:
     elif not _has_entry(module):
         raise _error(
             module,
-            f"this module of the {stage} stage lacks {ENTRY}, so it does not say what it assumes "
+            f"this module of the {stage} stage lacks a valid {ENTRY}, which says what it assumes "
             "of its arguments. Take it from `asm` or a dump, or compile the stage before it",
         )
     kernel = signature.kernel_attributes(module)
@@ -128,7 +128,7 @@ def read_given(source: IR) -> Given:
         kernel["sym_name"].value,
         (place.filename or "<unknown>", place.lineno or 0),
         parts,
-        [_promises(facts) for facts in kernel.get("arg_attrs", [[]] * len(types))],
+        [_promises(module, facts) for facts in kernel.get("arg_attrs", [[]] * len(types))],
     )
 
 
@@ -204,9 +204,20 @@ def _stage_of(module: ir.Module) -> str:
 
 
 def _has_entry(module: ir.Module) -> bool:
+    """No verifier knows this attribute."""
     attributes = module.operation.attributes
     entry = attributes[ENTRY] if ENTRY in attributes else None
-    return isinstance(entry, ir.DictAttr) and "sym_name" in entry and "function_type" in entry
+    fields = {each.name: each.attr for each in entry} if isinstance(entry, ir.DictAttr) else {}
+    type = fields.get("function_type")
+    if not (isinstance(type, ir.TypeAttr) and isinstance(type.value, ir.FunctionType)):
+        return False
+    facts = fields.get("arg_attrs")
+    has_facts = facts is None or (
+        isinstance(facts, ir.ArrayAttr)
+        and len(facts) == len(type.value.inputs)
+        and all(isinstance(each, ir.DictAttr) for each in facts)
+    )
+    return has_facts and isinstance(fields.get("sym_name"), ir.StringAttr)
 
 
 def _bring_to_the_front(module: ir.Module, function: ir.OpView) -> None:
@@ -284,7 +295,19 @@ def _recorded_options(module: ir.Module, stage: str) -> Options:
     )
 
 
-def _promises(facts: ir.DictAttr) -> Promises:
-    found = {each.name: getattr(each.attr, "value", True) for each in facts}
-    names = [name for name in Promises._fields if f"block.{name}" in found]
-    return Promises(**{name: found[f"block.{name}"] for name in names})
+def _promises(module: ir.Module, facts: ir.DictAttr) -> Promises:
+    found = {each.name: each.attr for each in facts}
+
+    def number(name: str, least: int) -> int | None:
+        given = found.get(name)
+        if given is not None and not (isinstance(given, ir.IntegerAttr) and given.value >= least):
+            raise _error(module, f"{name} must be an integer of at least {least}, not {given}")
+        return None if given is None else int(given.value)
+
+    return Promises(
+        number("block.divisibility", 1) or 1,
+        "block.nonnegative" in found,
+        number("block.equals", 0),
+        number("block.overlaps", 0),
+        "block.large" in found,
+    )

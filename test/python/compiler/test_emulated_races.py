@@ -4,13 +4,20 @@ import pytest
 import torch
 from compiler import test_across_threads as threads
 from compiler import test_quantised_products as products
-from compiler.tensors import assert_close, poison
+from compiler.tensors import assert_close, is_hopper, poison
 
 import blockdsl
 from blockdsl._mlir import ir
+from blockdsl.compiler import build
 from blockdsl.compiler.pipeline import Lowering
 
 F16, I8 = torch.float16, torch.int8
+
+
+def schedule():
+    """Rings that wrap around, with producers and a loop over programs where there can be."""
+    on_hopper = int(is_hopper("cpu"))
+    return {"warps": 4, "stages": 3, "producers": on_hopper, "persistent": on_hopper}
 
 
 def reduction():
@@ -22,18 +29,22 @@ def histogram():
 
 
 def plain():
-    products.check_mixed("cpu", (F16, F16), "nn", (64, 64, 32), (128, 128, 256))
+    products.check_mixed(
+        "cpu", (F16, F16), "nn", (64, 64, 32), (128, 128, 256), schedule=schedule()
+    )
 
 
 def without_tma():
     """No tensor map has a row stride of 0."""
     a, c = torch.randn(1, 64).half().expand(64, 64), poison("cpu", 64, 64, dtype=torch.float32)
-    products.mixed_matmul[(1, 1)](a, a, c, 64, 64, 64, 0, 1, 0, 1, (64, 64, 32), False)
+    products.mixed_matmul[(1, 1)](
+        a, a, c, 64, 64, 64, 0, 1, 0, 1, (64, 64, 32), False, schedule=schedule()
+    )
     assert_close(c, a.double() @ a.double())
 
 
 def converted():
-    products.check_mixed("cpu", (F16, I8), "nn", (32, 64, 32), (32, 64, 256))
+    products.check_mixed("cpu", (F16, I8), "nn", (32, 64, 32), (32, 64, 256), schedule=schedule())
 
 
 def erase(module, name):
@@ -74,6 +85,7 @@ def test_missing_synchronisation_is_a_race(target, launch, erased, race, monkeyp
 
     # The damaged code must stay out of the kernels and the cache that other tests use.
     monkeypatch.setenv("BLOCKDSL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(build, "shared", lambda key, generate: generate())
     for module, name in [(threads, "totals"), (threads, "count"), (products, "mixed_matmul")]:
         monkeypatch.setattr(module, name, blockdsl.jit(getattr(module, name).fn))
     monkeypatch.setattr(Lowering, "_run", damage_and_run)

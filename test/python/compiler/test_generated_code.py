@@ -13,6 +13,7 @@ import blockdsl.language as tl
 
 HALVES, FLOATS = torch.zeros(16, dtype=torch.float16), torch.zeros(16)
 BYTES, WORDS = torch.zeros(16, dtype=torch.int8), torch.zeros(16, dtype=torch.int32)
+ONE_WARPGROUP = {"warps": 4, "producers": 1}
 
 
 def remarks_with(kernel, text):
@@ -33,12 +34,14 @@ def assert_weights_stay_in_registers(kernel):
 @pytest.mark.parametrize("along", ["k", "n"])
 def test_four_bit_weights_are_unpacked_in_registers(along):
     arguments = HALVES, WORDS, HALVES, HALVES, 16, 4096, 4096, 4096, (16, 64, 64), along
-    assert_weights_stay_in_registers(packed_matmul.compile(*arguments, target="sm_90"))
+    assert_weights_stay_in_registers(
+        packed_matmul.compile(*arguments, target="sm_90", schedule=ONE_WARPGROUP)
+    )
 
 
 def test_bytes_are_converted_in_registers():
     arguments = HALVES, BYTES, HALVES, 16, 4096, 4096, 4096, 1, 1, 4096, (16, 64, 64), True
-    kernel = mixed_matmul.compile(*arguments, target="sm_90")
+    kernel = mixed_matmul.compile(*arguments, target="sm_90", schedule=ONE_WARPGROUP)
     assert_weights_stay_in_registers(kernel)
     assert not re.search(r"cvt\.rn\.f\d+\.s\d+", kernel.asm["ptx"])
 

@@ -248,7 +248,10 @@ def test_a_module_written_by_hand_from_each_kind_of_source(device, tmp_path):
         ("layouts", "block.target =", "other.name =", "needs its block.target"),
         ("layouts", "block.arrays =", "other.name =", "needs its block.arrays"),
         ("gpu", ', "stride: i32"', "", "arguments, but the function takes"),
-        ("nvvm", "blockdsl.entry", "other.name", "lacks blockdsl.entry"),
+        ("nvvm", "blockdsl.entry", "other.name", "lacks a valid blockdsl.entry"),
+        ("nvvm", 'sym_name = "product"', "sym_name = 1", "lacks a valid blockdsl.entry"),
+        ("nvvm", "arg_attrs = [", "arg_attrs = [7, ", "lacks a valid blockdsl.entry"),
+        ("nvvm", "divisibility = 16", "divisibility = 0", "an integer of at least 1"),
         ("nvvm", "block.launch =", "other.name =", "needs its launch interface"),
     ],
 )

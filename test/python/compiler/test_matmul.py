@@ -327,7 +327,8 @@ def check_stored_thrice(device, middle, shift, rounds, m=64, dtype=torch.float16
 )
 def test_the_later_of_the_stores_through_one_argument_wins(device, middle, rounds):
     for shift in (64, 16, 0):
-        kernel = check_stored_thrice(device, middle, shift, rounds)
+        schedule = {"producers": int(is_hopper(device))}
+        kernel = check_stored_thrice(device, middle, shift, rounds, schedule=schedule)
     uses_tma = kernel.metadata.target == "sm_90"
     assert ("bulk.tensor.global" in kernel.asm.get("gpu", "")) == uses_tma
 
