@@ -66,12 +66,14 @@ def find_variable(bytecode: bytes, options: Options, name: str, line: int | None
     blocks = list(_blocks(lowering.up_to("layouts").operation))
     line, shape, locations = assignments[-1]
     for location in locations:
-        own = [(op, type) for op, type in blocks if op.location == location and type.shape == shape]
+        # Merged programs give a block that differs between them a first axis over the programs.
+        placed = [(op, type) for op, type in blocks if op.location == location]
+        own = [(op, type) for op, type in placed if shape in (type.shape, type.shape[1:])]
         # An asynchronous copy bypasses the registers, unless a conversion then reads it.
         copied = any(op.name == "block.pop" for op, _ in own)
         for op, type in reversed(own):
             if (op.name == "block.convert") == copied and "block.layout" in str(type.encoding):
-                return Variable(line, tuple(shape), str(type.encoding))
+                return Variable(line, tuple(type.shape), str(type.encoding))
         if copied:
             raise ValueError(
                 f"no thread holds `{name}` of line {line}: it is copied straight to shared memory"

@@ -41,9 +41,14 @@ _DIVISIONS: dict[OpClass, Callable[[int, int], int]] = {
 
 
 def fold(op: OpClass, a: int, b: int, type: dtype) -> int | None:
-    """The result of `op` on two values of `type`, or None if it is unspecified."""
+    """The result of `op` on two values of `type`, or None if that is not for the front end to say.
+
+    A signed result that overflows is left to the passes, which compute it exactly for an address.
+    """
     if op in _TOTAL:
-        return wrap(_TOTAL[op](a, b), type)
+        exact = _TOTAL[op](a, b)
+        result = wrap(exact, type)
+        return None if result != exact and type.is_int32() else result
     if op in _DIVISIONS:
         return wrap(_DIVISIONS[op](a, b), type) if b else None
     return wrap(_shift(op, a, b, type.int_bitwidth), type)

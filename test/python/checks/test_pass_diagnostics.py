@@ -86,7 +86,9 @@ def test_a_missed_instruction_is_explained(array, rows, other, code, remark):
 
 
 def test_a_loop_that_misses_nothing_has_no_such_remark():
-    compiled = product.compile(X, X, X, 256, 64, 32, 32, 0, target="sm_90")
+    compiled = product.compile(
+        X, X, X, 256, 64, 32, 32, 0, target="sm_90", schedule={"producers": 1}
+    )
     assert "wgmma" in compiled.asm["ptx"] and "cp.async.bulk.tensor" in compiled.asm["ptx"]
     assert not re.search("mma.sync|FMA|not made ahead|not TMA", "\n".join(compiled.remarks))
 

@@ -159,3 +159,19 @@ def test_negating_and_choosing_keep_zeros_and_infinities(device, dtype):
     x = torch.tensor([0.0, math.inf, -0.0, 2.0, -math.inf, -3.0], dtype=torch.float64)
     chosen = x.maximum(x.flip(0)), x.sort().values, x.where(x > 1, -math.inf), x.max()
     check(device, function, [x.to(dtype)], [1 / -x, -x, *chosen])
+
+
+@blockdsl.jit
+def read_at_a_named_product(x, out):
+    rows, stride = 2, 2**30 + 16
+    tl.store(out, tl.load(x + rows * stride).to(tl.int32))
+    count, factor = 3, 2**30 + 1
+    tl.store(out + 1, count * factor)
+
+
+def test_a_product_of_named_constants_wraps_unless_it_is_an_offset(device):
+    """The 2 GiB before `x` keep a wrapped address mapped."""
+    x = torch.empty(2**32 + 64, dtype=torch.int8, device=device)[2**31 :]
+    x[2**31 + 32], out = 77, torch.zeros(2, dtype=torch.int32, device=device)
+    read_at_a_named_product[(1,)](x, out)
+    assert out.tolist() == [77, 3 * (2**30 + 1) - 2**32]

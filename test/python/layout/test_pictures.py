@@ -113,6 +113,18 @@ def test_each_element_has_a_slot_of_its_own(shape, warps):
     assert slots[:2] == [(0, 0), (0, 1)]
 
 
+def test_merged_programs_are_rows_of_one_picture():
+    @blockdsl.jit
+    def kernel(x):
+        at = x + tl.program_id(0) * 32 + tl.arange(0, 32)
+        doubled = tl.load(at) * 2
+        tl.store(at, doubled)
+
+    compiled = kernel.compile(torch.empty(32), target="sm_80", schedule={"merge": 4})
+    rows = cells(draw_threads(compiled, "doubled")[:, :])
+    assert len(rows) == 4 and len({cell for row in rows for cell in row}) == 4 * 32
+
+
 def test_a_line_chooses_among_assignments():
     @blockdsl.jit
     def kernel(x):

@@ -136,7 +136,8 @@ def test_matmul_with_projections_and_overhang(device):
 
 def test_views_get_tma_and_wgmma():
     x = torch.empty(256, 256, dtype=torch.float16)
-    ptx = matmul.compile(x, x, x, 256, 256, 256, (64, 64, 32), target="sm_90").asm["ptx"]
+    options = {"target": "sm_90", "schedule": {"producers": 1}}
+    ptx = matmul.compile(x, x, x, 256, 256, 256, (64, 64, 32), **options).asm["ptx"]
     assert "cp.async.bulk.tensor" in ptx and "wgmma.mma_async" in ptx
     assert "ld.global" not in ptx and "cp.async.c" not in ptx
 

@@ -71,9 +71,8 @@ def test_tuning_hooks_choose_the_tiles(device):
     descriptors = [TensorDescriptor.from_tensor(x, [1, 1]) for x in (a, b, c)]
     tuned(add_product)[lambda named: (blockdsl.cdiv(100, named["BLOCK"]),)](*descriptors)
     assert torch.equal(c, expected)
-    assert (
-        "cp.async.bulk.tensor" in add_product.compile(*descriptors, 64, target="sm_90").asm["ptx"]
-    )
+    compiled = add_product.compile(*descriptors, 64, target="sm_90", schedule={"producers": 1})
+    assert "cp.async.bulk.tensor" in compiled.asm["ptx"]
 
 
 @pytest.mark.parametrize(
