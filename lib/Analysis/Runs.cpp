@@ -281,6 +281,15 @@ Run RunAnalysis::compute(Value value, int axis, int64_t length) {
         return run;
       })
       .Case([&](PromiseOp op) { return ofPromise(op, axis, length); })
+      .Case([&](ConcatOp op) {
+        bool isCut = llvm::any_of(op.getSources(),
+                                  [&](Value part) { return shapeOf(part)[axis] % length != 0; });
+        auto ofPart = [&](Value part) { return isCut ? loosely(part) : get(part, axis, length); };
+        Run all = ofPart(op.getSources()[0]);
+        for (Value part : op.getSources().drop_front())
+          all = meet(all, ofPart(part));
+        return all;
+      })
       .Case([&](BroadcastOp op) {
         return get(op.getSource(), axis, shapeOf(op.getSource())[axis] == 1 ? 1 : length);
       })

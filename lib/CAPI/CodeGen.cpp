@@ -106,7 +106,10 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
     return error;
   optimizer.run(*module, modules);
   for (Function &function : *module)
-    blockdsl::scalarizeOneLaneStores(function);
+    if (machine.getTargetTriple().isNVPTX())
+      blockdsl::keepWrappingLoopsRolled(function);
+    else
+      blockdsl::scalarizeOneLaneStores(function);
 
   SmallString<0> code;
   raw_svector_ostream stream(code);

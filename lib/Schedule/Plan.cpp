@@ -164,6 +164,7 @@ void Plan::record() const {
 
 Choices Plan::made() const {
   Choices made = choices;
+  made.stages = std::max(*choices.stages, deepestRing());
   made.producers = producerWarps > 0;
   made.blocks = choices.blocks.value_or(0);
   made.registers = choices.registers.value_or(0);

@@ -58,6 +58,8 @@ struct Plan {
   TargetAttr target;
   const Chip &chip;
   Choices choices;
+  /// Whether a loop's own `num_stages` goes before the choice of stages.
+  bool heedsLoops = false;
 
   int64_t warps, producerWarps = 0;
   SmallVector<PlannedDot, 2> dots;

@@ -24,9 +24,8 @@ static int64_t askedDepth(const Plan &plan, Operation *load) {
   auto loop = load->getParentOfType<LoopLikeOpInterface>();
   if (!loop)
     return 1;
-  // A loop's own hint goes with its author's for the whole kernel.
   int64_t stages = *plan.choices.stages;
-  if (IntegerAttr own = annotation::numStages.on(loop); own && stages == plan.target.getNumStages())
+  if (IntegerAttr own = annotation::numStages.on(loop); own && plan.heedsLoops)
     stages = own.getValue().getLimitedValue(INT64_MAX);
   return std::clamp<int64_t>(stages, 1, kMaxRingDepth);
 }

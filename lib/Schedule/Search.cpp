@@ -100,8 +100,9 @@ private:
   bool consider(const Plan &base, const Choices &choices) {
     Plan plan = base;
     plan.choices = choices;
-    plan.complete();
     bool isHinted = plans.empty();
+    plan.heedsLoops = isHinted && !given.stages;
+    plan.complete();
     if (!isHinted && !isWorthRanking(plan))
       return false;
     int64_t depth = plan.deepestRing();
@@ -166,7 +167,8 @@ std::vector<Plan> rankPlans(func::FuncOp kernel, const Choices &given) {
   if (!hasDots && !given.warps && !observesWarps(kernel))
     hinted.warps = warpsWithoutDots(kernel, *hinted.warps);
   std::vector<Plan> plans;
-  plans.emplace_back(kernel, hinted).complete();
+  plans.emplace_back(kernel, hinted).heedsLoops = !given.stages;
+  plans[0].complete();
   return plans;
 }
 

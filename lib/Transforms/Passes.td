@@ -221,6 +221,27 @@ def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
   }];
 }
 
+def BlockJoinLoads : BlockPass<"join-loads"> {
+  let summary = "Turns loads that are only concatenated into one load, of concatenated addresses";
+  let description = [{
+    The joined tile then arrives in one piece, so that a dot can read it where it was loaded. No op
+    that may write or order memory can stand between the loads.
+
+    ```mlir
+    %x = block.load %p : tensor<8x64x!block.ptr<f16>> -> tensor<8x64xf16>
+    %y = block.load %q : tensor<8x64x!block.ptr<f16>> -> tensor<8x64xf16>
+    %z = block.concat %x, %y axis 0 : tensor<8x64xf16>, tensor<8x64xf16> -> tensor<16x64xf16>
+    ```
+
+    becomes
+
+    ```mlir
+    %r = block.concat %p, %q axis 0 : ...
+    %z = block.load %r : tensor<16x64x!block.ptr<f16>> -> tensor<16x64xf16>
+    ```
+  }];
+}
+
 def BlockShrinkLoads : BlockPass<"shrink-loads"> {
   let summary = "Loads an element once where runs of neighbours have the same address";
   let description = [{

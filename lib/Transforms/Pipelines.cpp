@@ -34,6 +34,7 @@ void toLinalg(OpPassManager &passes) {
   passes.addPass(createBlockWidenAccumulators());
   passes.addPass(createBlockTestAlignment());
   passes.addPass(createBlockUnwrapIndices());
+  passes.addPass(createBlockJoinLoads());
   passes.addPass(createBlockShrinkLoads());
   passes.addPass(createBlockFormTiles());
   simplify(passes);

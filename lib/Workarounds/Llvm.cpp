@@ -3,12 +3,33 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace llvm;
 
 void blockdsl::limitJumpThreading() {
   cl::getRegisteredOptions()["max-jump-threading-live-blocks"]->addOccurrence(0, "", "0");
+}
+
+void blockdsl::keepWrappingLoopsRolled(Function &function) {
+  // ptxas takes at most 2**6 steps at once.
+  constexpr unsigned kBitsOfUnrolling = 6;
+  using namespace PatternMatch;
+  LLVMContext &context = function.getContext();
+  for (BasicBlock &header : function)
+    for (PHINode &variable : header.phis())
+      for (BasicBlock *latch : variable.blocks()) {
+        const APInt *step;
+        if (!match(variable.getIncomingValueForBlock(latch),
+                   m_Add(m_Specific(&variable), m_APInt(step))) ||
+            step->getSignificantBits() + kBitsOfUnrolling < step->getBitWidth())
+          continue;
+        MDNode *rolled = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.disable"));
+        MDNode *loop = MDNode::getDistinct(context, {nullptr, rolled});
+        loop->replaceOperandWith(0, loop);
+        latch->getTerminator()->setMetadata(LLVMContext::MD_loop, loop);
+      }
 }
 
 void blockdsl::scalarizeOneLaneStores(Function &function) {

@@ -14,6 +14,10 @@ namespace blockdsl {
 /// that many tests of one condition take. This leaves them to its jump threading, which needs one.
 void limitJumpThreading();
 
+/// ptxas 13.5 unrolls a loop as if several of its steps together could not wrap around, and such a
+/// loop may then never end. This forbids it to unroll loops whose steps are that large.
+void keepWrappingLoopsRolled(llvm::Function &function);
+
 /// LLVM 22's x86 back end forgets a truncation when it makes a one-lane masked store scalar.
 void scalarizeOneLaneStores(llvm::Function &function);
 

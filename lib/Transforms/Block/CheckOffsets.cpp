@@ -1,3 +1,6 @@
+// For checked launches. Each 32-bit offset is computed again in 64 bits. If the two differ, the
+// address gets a mark that lies in no array, by which the checker can name the overflow.
+
 #include "lib/Runtime/Checker.h"
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/ScalarBuilder.h"

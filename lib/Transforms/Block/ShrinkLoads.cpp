@@ -1,8 +1,8 @@
 // Where runs of neighbours have one address, one mask and one `other`, only the first of each run
 // is loaded, and then repeated:
 //
-//     load(p + arange(64) // 8)      load(p + arange(8) * 8 // 8)[:, None].broadcast(8,
-//     8).reshape(64)
+//     x = load(p + arange(64) // 8)       firsts = load(p + arange(8))
+//                                         x = firsts[:, None].broadcast(8, 8).reshape(64)
 
 #include "lib/Analysis/Fragments.h"
 #include "lib/Analysis/Runs.h"

@@ -2,11 +2,10 @@
 // limit that the kernel loads. They nearly always are. Where that would widen a large access, this
 // pass tests them, and keeps the access as it was for when they are not:
 //
-//     p = load(table); n = load(sizes)       if p % 16 == 0 and n % 8 == 0:
-//     load(p + rows * n + columns)             load(multiple_of(p, 16) + rows * multiple_of(n, 8) +
-//     ...)
-//                                            else:
-//                                              load(p + rows * n + columns)
+//     p = load(table); n = load(sizes)      if p % 16 == 0 and n % 8 == 0:
+//     load(p + rows * n + columns)            p = multiple_of(p, 16); n = multiple_of(n, 8)
+//                                             load(p + rows * n + columns)
+//                                           else: the load as it was
 //
 // If no axis has a stride of 1, it guesses that the last stride to be loaded is. A loop is tested
 // once for all its accesses, so that they can still be made ahead.

@@ -1,3 +1,7 @@
+// Tensor cores sum in f32, so a dot with a 16-bit accumulator converts it on the way in and out.
+// If a loop does nothing else with that accumulator, it carries the f32, and rounds once at its
+// end.
+
 #include "lib/Transforms/Passes.h"
 #include "lib/Transforms/ScalarBuilder.h"
 

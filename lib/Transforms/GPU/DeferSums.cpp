@@ -1,3 +1,10 @@
+// A row of a dot's result is spread over four lanes, so its sum takes two shuffles. A loop that
+// only adds such sums up can leave the shuffles to its end, and carry a partial sum in each lane:
+//
+//     for ...:                                for ...:
+//       total = total * decay + sum(p, 1)       partial = partial * decay + own columns of p
+//                                             total = sum(partial, 1)
+
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Fragments.h"
 #include "lib/Transforms/Linalg/Maps.h"

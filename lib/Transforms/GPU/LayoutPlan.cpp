@@ -10,6 +10,7 @@
 
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Extracts.h"
+#include "lib/Analysis/Origins.h"
 #include "lib/Analysis/Target.h"
 #include "lib/Analysis/Tma.h"
 #include "lib/Analysis/Widths.h"
@@ -82,10 +83,17 @@ ThreadLayout LayoutPlan::coalesced(const Access &access) const {
   return ThreadLayout::coalesced(access.shape(), access.axis, width, warps);
 }
 
+/// Whether each element's address comes from one that was loaded, as with an index into a table. No
+/// layout then makes neighbours close in memory.
+static bool isLookup(const Access &access) {
+  std::optional<Origin> origin = access.isTile() ? std::nullopt : originOf(access.address);
+  return origin && origin->size == sizeOf(access.data) && access.width == 1;
+}
+
 /// Whether performing the access in this layout costs less than converting to a better one.
 static bool suits(const Access &access, const ThreadLayout &layout) {
   // Rings leave no room for a conversion, and stores behind a dot are few.
-  if (access.op->getParentOfType<SpecializeOp>() && access.writes())
+  if (isLookup(access) || (access.op->getParentOfType<SpecializeOp>() && access.writes()))
     return true;
   int64_t together = layout.run(access.axis);
   bool replicated = false;
@@ -162,6 +170,8 @@ void LayoutPlan::spreadForwards(OpOperand &use, const ThreadLayout &layout) {
       claimResults(*same);
   } else if (auto access = Access::of(user)) {
     if (use.get() == access->data)
+      settle(*access, layout);
+    else if (use.get() == access->address && isLookup(*access))
       settle(*access, layout);
   } else if (isa<ScanOp, InlinePtxOp>(user) ||
              (isa<MmaWaitOp>(user) && use.getOperandNumber() == 0)) {

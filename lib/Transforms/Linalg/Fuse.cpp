@@ -170,13 +170,33 @@ void foldTransposes(linalg::ContractOp op) {
   op.setIndexingMapsAttr(Product::maps(op.getContext(), rank, transposed[0], transposed[1]));
 }
 
+/// Index arithmetic that is read by coordinates is computed at those coordinates.
+void recomputeExtracted(linalg::GenericOp op) {
+  for (auto extract : llvm::make_early_inc_range(op.getBody()->getOps<tensor::ExtractOp>())) {
+    linalg::GenericOp producer = indexOnlyProducer(extract.getTensor());
+    if (!producer)
+      continue;
+    OpBuilder b(extract);
+    IRMapping mapping;
+    for (Operation &inner : producer.getBody()->without_terminator())
+      if (auto index = dyn_cast<linalg::IndexOp>(inner))
+        mapping.map(index.getResult(), extract.getIndices()[index.getDim()]);
+      else
+        b.clone(inner, mapping);
+    extract.replaceAllUsesWith(mapping.lookupOrDefault(producer.getBody()->back().getOperand(0)));
+    extract.erase();
+  }
+}
+
 struct Fuse : impl::BlockFuseBase<Fuse> {
   void runOnOperation() override {
     getOperation()->walk([](Operation *op) {
-      if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && isMap(generic))
+      if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && isMap(generic)) {
+        recomputeExtracted(generic);
         Fusion(generic).run();
-      else if (auto contract = dyn_cast<linalg::ContractOp>(op))
+      } else if (auto contract = dyn_cast<linalg::ContractOp>(op)) {
         foldTransposes(contract);
+      }
     });
     removeDeadCode(getOperation());
   }
