@@ -224,20 +224,19 @@ def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
 def BlockJoinLoads : BlockPass<"join-loads"> {
   let summary = "Turns loads that are only concatenated into one load, of concatenated addresses";
   let description = [{
-    The joined tile then arrives in one piece, so that a dot can read it where it was loaded. No op
-    that may write or order memory can stand between the loads.
+    The joined tile then arrives in one piece, so that a dot can read it where it was loaded. The
+    loads must read one array, and no op that conflicts with them may stand before the join.
 
     ```mlir
-    %x = block.load %p : tensor<8x64x!block.ptr<f16>> -> tensor<8x64xf16>
-    %y = block.load %q : tensor<8x64x!block.ptr<f16>> -> tensor<8x64xf16>
-    %z = block.concat %x, %y axis 0 : tensor<8x64xf16>, tensor<8x64xf16> -> tensor<16x64xf16>
-    ```
-
-    becomes
-
-    ```mlir
-    %r = block.concat %p, %q axis 0 : ...
-    %z = block.load %r : tensor<16x64x!block.ptr<f16>> -> tensor<16x64xf16>
+    // Before
+    %x = block.load %p : ... -> tensor<8x64xf16>
+    %y = block.load %q : ... -> tensor<8x64xf16>
+    %joined = block.concat %x, %y axis 0 : ... -> tensor<16x64xf16>
+    %next = block.dot %joined, %rhs, %acc ...
+    // After
+    %at = block.concat %p, %q axis 0 : ... -> tensor<16x64x!block.ptr<f16>>
+    %joined = block.load %at : ... -> tensor<16x64xf16>
+    %next = block.dot %joined, %rhs, %acc ...
     ```
   }];
 }

@@ -106,6 +106,23 @@ func.func @rows_wrap(%p: !block.ptr<f16> {block.divisibility = 16}, %top: i32, %
 
 // -----
 
+// EXAMPLE: => --block-join-loads
+!offsets = tensor<8x64xi32>
+!pointers = tensor<8x64x!block.ptr<f16>>
+!acc = tensor<16x16xf32>
+func.func @halves(%a: !block.ptr<f16>, %i: !offsets, %j: !offsets, %rhs: tensor<64x16xf16>, %acc: !acc) -> !acc {
+  %bases = block.splat %a : !pointers
+  %p = block.addptr %bases, %i : !pointers, !offsets
+  %q = block.addptr %bases, %j : !pointers, !offsets
+  %x = block.load %p : !pointers -> tensor<8x64xf16>
+  %y = block.load %q : !pointers -> tensor<8x64xf16>
+  %joined = block.concat %x, %y axis 0 : tensor<8x64xf16>, tensor<8x64xf16> -> tensor<16x64xf16>
+  %next = block.dot %joined, %rhs, %acc ieee : tensor<16x64xf16>, tensor<64x16xf16> -> !acc
+  return %next : !acc
+}
+
+// -----
+
 // EXAMPLE: => --block-shrink-loads --canonicalize
 !pointers = tensor<48x!block.ptr<f32>>
 func.func @runs_of_eight(%p: !block.ptr<f32>) -> tensor<48xf32> {
