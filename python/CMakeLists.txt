@@ -30,6 +30,7 @@ set_source_files_properties(bindings/Launches.cpp PROPERTIES COMPILE_OPTIONS "-O
 set(bindings
   BlockPythonSources
   MLIRPythonSources.Core
+  MLIRPythonExtension.Core.type_stub_gen
   MLIRPythonSources.Dialects.arith
   MLIRPythonSources.Dialects.builtin
   MLIRPythonSources.Dialects.func

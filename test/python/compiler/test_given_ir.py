@@ -57,6 +57,21 @@ def test_every_stage_launches_after_an_edit(device):
             check(blockdsl.compile(edited(text)), device, 5)
 
 
+@blockdsl.jit
+def negate(x, out):
+    i = tl.program_id(0) * 32 + tl.arange(0, 32)
+    tl.store(out + i, -tl.load(x + i))
+
+
+def test_every_stage_of_merged_programs_launches(device):
+    x = torch.randn(7 * 32, device=device)
+    for stage, text in negate.compile(x, x, schedule={"merge": 4}).asm.items():
+        if stage not in ("ptx", "cubin"):
+            out = poison(device, 8 * 32, dtype=torch.float32)
+            blockdsl.compile(text)[(7,)](x, out)
+            assert torch.equal(out[: len(x)], -x) and out[len(x) :].isnan().all()
+
+
 def test_every_dump_gives_its_kernel_again(tmp_path, monkeypatch):
     options = dict(num_warps=8, num_stages=2, enable_fp_fusion=False, schedule={"producers": 1})
     with monkeypatch.context() as patch:
