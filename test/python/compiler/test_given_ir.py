@@ -1,5 +1,6 @@
 """`blockdsl.compile` of MLIR, and launches of the result."""
 
+import random
 import re
 
 import numpy as np
@@ -275,6 +276,23 @@ def test_a_damaged_module_gets_an_error(stage, old, new, message):
     assert old in text
     with pytest.raises(blockdsl.CompilationError, match=message):
         blockdsl.compile(text.replace(old, new, 1))
+
+
+@pytest.mark.parametrize("stage", ["block", "linalg", "llvm"])
+def test_any_attribute_of_the_interface_may_be_damaged(stage):
+    """Whatever still compiles also gives the right result."""
+    text, choose = compile_scale("block").asm[stage], random.Random(stage).choice
+    end = text.index("{\n", text.index("func @"))
+    fields = list(re.finditer(r'(?<= = )(?!\w+")(\[[^][]*\]|"[^"]*"|[\w-]+( : i64)?)', text[:end]))
+    for field in fields:
+        value = choose(["0", "-1", '"x"', "unit", "[]", "{}", "[{}]", "1.5", "i32"])
+        try:
+            compiled = blockdsl.compile(text[: field.start()] + value + text[field.end() :])
+        except blockdsl.CompilationError:
+            continue
+        out = poison("cpu", 32, dtype=torch.float32)
+        compiled[(1,)](aligned(), out, (16, 1), 2.0, None)
+        assert torch.equal(out[:16], 2 * aligned(16))
 
 
 def test_an_error_of_a_pass_names_the_line_of_the_file(tmp_path):
