@@ -75,7 +75,7 @@ func.func @remainders_of_negative_numbers(%p: !block.ptr<f32> {block.divisibilit
   %j = arith.remsi %i, %ns : !ints
   %base = block.splat %p : !pointers
   %at = block.addptr %base, %j : !pointers, !ints
-  // CHECK: block.load {{.+}} root = 0 : i64, first_apart, width = 4 :
+  // CHECK: block.load {{.+}} first_apart, root = 0 : i64, width = 4 :
   %x = block.load %at : !pointers -> tensor<64xf32>
   // CHECK: block.store {{.+}} width = 1 :
   block.store %at, %x : !pointers, tensor<64xf32>

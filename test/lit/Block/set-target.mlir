@@ -13,7 +13,7 @@
 // CHECK: module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3>}
 
 // OPTIONS: #block.target<chip = "sm_86", num_warps = 12, num_stages = 5, tma = false, multicast = true>
-// TARGET: error: unknown target 'sm_70': use cpu, sm_80, sm_86, sm_89 or sm_90
+// TARGET: error: unknown target 'sm_70': use cpu, sm_80, sm_86, sm_89, sm_90
 // RANGE: error: num_warps must be from 1 to 32, and num_stages 0 or more
 
 func.func private @helper(%x: tensor<8xi32>) -> tensor<8xi32> {

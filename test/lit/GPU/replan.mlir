@@ -46,7 +46,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
 // CHECK: reserved_bytes
 // CHECK-LABEL: func @ring_gives_way
 // CHECK: block.ring tma depth {{2[0-6]}} :
-module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+module attributes {block.choices = #block.choices<warps = 4, stages = 32, producers = 1>} {
   func.func @ring_gives_way(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -58,7 +58,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
       %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
       scf.yield %d : !acc
-    } {block.num_stages = 32}
+    }
     %reversed = block.slice %sum starts [63, 63] steps [-1, -1] : !acc -> !acc
     block.store_tile %out, %reversed strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
     return

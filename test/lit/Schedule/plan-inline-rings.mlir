@@ -41,8 +41,8 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3>,
 
 // CHECK-NOT: producer_warps
 // CHECK-LABEL: func @loop_asks_for_stages
-// CHECK: kind = inline, depth = 2>
-module attributes {block.choices = #block.choices<warps = 4, stages = 3>,
+// CHECK: kind = inline, depth = 4>
+module attributes {block.choices = #block.choices<warps = 4>,
                    block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
   func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
@@ -55,7 +55,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3>,
       %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
       scf.yield %d : !acc
-    } {block.num_stages = 2}
+    } {block.num_stages = 4}
     block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
     return
   }

@@ -254,7 +254,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 1>,
 // CHECK-LABEL: func @loop_asks_for_one_stage
 // CHECK-NOT: block.feed
 // CHECK: linalg.contract
-module attributes {block.choices = #block.choices<warps = 4, stages = 3>,
+module attributes {block.choices = #block.choices<warps = 4>,
                    block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
   func.func @loop_asks_for_one_stage(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32

@@ -43,9 +43,10 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
+// The search itself tries no such depth.
 // CHECK-LABEL: func @loop_asks_for_stages
-// CHECK: kind = tma, depth = 5>
-module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+// CHECK: kind = tma, depth = 7>
+module attributes {block.choices = #block.choices<warps = 4, producers = 1>} {
   func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -57,7 +58,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
       %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
       scf.yield %d : !acc
-    } {block.num_stages = 5}
+    } {block.num_stages = 7}
     block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
     return
   }
@@ -73,7 +74,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
 // Thirty-two tiles of 8 KiB do not fit.
 // CHECK-LABEL: func @too_many_stages
 // CHECK: kind = tma, depth = {{2[0-9]}}>
-module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+module attributes {block.choices = #block.choices<warps = 4, stages = 32, producers = 1>} {
   func.func @too_many_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
@@ -85,7 +86,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
       %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
       scf.yield %d : !acc
-    } {block.num_stages = 32}
+    }
     block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
     return
   }

@@ -89,3 +89,19 @@ def test_atomics_have_their_scope_and_their_fences(sem, scope, expected):
 def test_sums_of_floats_are_vectors():
     kernel = accumulate.compile(FLOATS, FLOATS, FLOATS, 512, 0, 512, False, target="sm_90")
     assert "red.relaxed.gpu.global.add.v4.f32" in kernel.asm["ptx"]
+
+
+@blockdsl.jit
+def until_it_wraps(x, out, start, end, STEP: tl.constexpr):
+    total = 0
+    while start != end:
+        total += tl.load(x + (start >> 28 & 15))
+        start += STEP
+    tl.store(out, total)
+
+
+@pytest.mark.parametrize(("step", "is_rolled"), [(2**30, True), (-(2**30), True), (64, False)])
+def test_ptxas_may_not_unroll_a_loop_whose_steps_wrap_around(step, is_rolled):
+    """It would take several steps as one, and the loop might then never end."""
+    ptx = until_it_wraps.compile(WORDS, WORDS, 2, 2, step, target="sm_90").asm["ptx"]
+    assert ('.pragma "nounroll"' in ptx) == is_rolled
