@@ -40,11 +40,11 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3>,
 !acc = tensor<64x64xf32>
 
 // CHECK-NOT: producer_warps
-// CHECK-LABEL: func @loop_asks_for_stages
-// CHECK: kind = inline, depth = 4>
-module attributes {block.choices = #block.choices<warps = 4>,
+// CHECK-LABEL: func @schedule_overrules_the_loop
+// CHECK: kind = inline, depth = 2>
+module attributes {block.choices = #block.choices<warps = 4, stages = 2>,
                    block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
-  func.func @loop_asks_for_stages(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+  func.func @schedule_overrules_the_loop(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32
     %c64 = arith.constant 64 : i32
     %unit = arith.constant 1 : i64
