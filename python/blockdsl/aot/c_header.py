@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..artifact import Artifact, Polynomial, Recipe
+from ..compiler.options import PORTABLE_TARGETS
 from ..frontend import Argument
 from ..language import _types
 from ..runtime import tensor_maps
@@ -52,7 +53,7 @@ static inline void ${name}_unload(${name}_kernel *kernel) {
 
 /* Loads the kernel into the current context. */
 static inline CUresult ${name}_load(${name}_kernel *kernel) {
-  const void *cubins[] = {$cubin_names};
+  const void *cubins[] = {$cubin_names}, *ptx[] = {$ptx_names};
   const int threads[] = {$threads}, shared_bytes[] = {$shared_bytes};
   CUdevice device;
   int multiprocessors = 0;
@@ -63,6 +64,8 @@ static inline CUresult ${name}_load(${name}_kernel *kernel) {
                                   device);
   for (int i = 0; i < $count && !status; ++i) {
     status = cuModuleLoadData(&kernel->modules[i], cubins[i]);
+    if (status == CUDA_ERROR_NO_BINARY_FOR_GPU && ptx[i])
+      status = cuModuleLoadData(&kernel->modules[i], ptx[i]);
     if (!status)
       status = cuModuleGetFunction(&kernel->functions[i], kernel->modules[i], "$symbol");
     if (!status)
@@ -157,6 +160,8 @@ def write_header(
     arguments = dict(zip(names, parameters.values(), strict=True))
     artifacts = list(filter(None, (*separate, *(general or ()))))
     cubins = {f"{name}_cubin{i}": artifact.binary for i, artifact in enumerate(artifacts)}
+    portable = artifacts if target in PORTABLE_TARGETS else []
+    ptx = {f"{name}_ptx{i}": each.ptx.encode() + b"\0" for i, each in enumerate(portable)}
     helpers, launches = "", _launches(names, separate, artifacts)
     if general:
         pointers = {text: each for text, each in arguments.items() if each.dtype.is_ptr()}
@@ -177,8 +182,9 @@ def write_header(
         symbol=separate.plain.interface.name,
         target=target,
         count=len(artifacts),
-        cubins="\n".join(_byte_array(*item) for item in cubins.items()),
+        cubins="\n".join(_byte_array(*item) for item in (cubins | ptx).items()),
         cubin_names=", ".join(cubins),
+        ptx_names=", ".join(ptx or ["NULL"] * len(cubins)),
         threads=_list([artifact.interface.threads for artifact in artifacts]),
         shared_bytes=_list([artifact.interface.shared_bytes for artifact in artifacts]),
         helpers=helpers,

@@ -10,7 +10,7 @@ from pathlib import Path
 from .. import __version__
 from ..compiler import cache, ptxas
 from ..compiler.build import describe_host
-from ..kernels.options import target_for
+from ..kernels.options import runs_cubins_of, target_for
 
 _PACKAGES = "numpy", "torch", "triton", "cuda-bindings", "nvidia-cuda-nvcc"
 
@@ -62,10 +62,11 @@ def _gpus() -> str:
     lines = []
     for number, (name, capability) in enumerate(gpus):
         try:
-            target = f"target {target_for(capability)}"
+            target = target_for(capability)
+            way = f"target {target}" + ("" if runs_cubins_of(target, capability) else ", as PTX")
         except RuntimeError:
-            target = "not supported"
-        lines.append(f"{number}: {name}, sm_{capability}, {target}")
+            way = "not supported"
+        lines.append(f"{number}: {name}, sm_{capability}, {way}")
     return "\n".join(lines) or "none"
 
 

@@ -19,6 +19,11 @@ _MULTIPROCESSORS = {
     "sm_86": _Multiprocessor(100, 48, 16),
     "sm_89": _Multiprocessor(100, 48, 24),
     "sm_90": _Multiprocessor(228, 64, 32),
+    "sm_100": _Multiprocessor(228, 64, 32),
+    "sm_103": _Multiprocessor(228, 64, 32),
+    "sm_110": _Multiprocessor(228, 48, 24),
+    "sm_120": _Multiprocessor(100, 48, 24),
+    "sm_121": _Multiprocessor(100, 48, 24),
 }
 
 

@@ -2,7 +2,9 @@
 
 import dataclasses
 
-GPU_TARGETS = ("sm_80", "sm_86", "sm_89", "sm_90")
+# A driver can compile the PTX of these for any later GPU. The others' is only for their family.
+PORTABLE_TARGETS = ("sm_80", "sm_86", "sm_89")
+GPU_TARGETS = (*PORTABLE_TARGETS, "sm_90", "sm_100", "sm_103", "sm_110", "sm_120", "sm_121")
 TARGETS = ("cpu", *GPU_TARGETS)
 # The fields of #block.choices, whose description says what each means.
 CHOICES = (

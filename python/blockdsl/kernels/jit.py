@@ -173,7 +173,7 @@ class JITFunction(KernelSource, KernelInterface):
     def compile(self, *args: Any, target: str | None = None, **kwargs: Any) -> CompiledKernel:
         """Compiles for a launch's arguments without launching. No GPU is needed.
 
-        `target` is "cpu", "sm_80", "sm_86", "sm_89" or "sm_90". It defaults to where the arrays
+        `target` is "cpu", or a GPU's such as "sm_90". It defaults to where the arrays
         live. The arrays are only stand-ins, so they count as separate even if they are one.
         A kernel's own parameter called `target` must be passed by position.
         """

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import compiler, frontend, knobs
 from ..compiler import GPU_TARGETS, TARGETS
-from ..compiler.options import CHOICES
+from ..compiler.options import CHOICES, PORTABLE_TARGETS
 
 MAX_WARPS = 32
 MAX_STAGES = 64
@@ -102,14 +102,20 @@ def capability_of(target: str) -> int:
     return int(target.partition("_")[2] or 0)
 
 
+def runs_cubins_of(target: str, capability: int) -> bool:
+    """Whether a GPU of this compute capability, given as 90 for 9.0, loads the target's cubins."""
+    own = capability_of(target)
+    return own // 10 == capability // 10 and own <= capability
+
+
 def target_for(capability: int) -> str:
-    """The target whose cubins run on a GPU of this compute capability, given as 90 for 9.0."""
-    usable = [t for t in GPU_TARGETS if int(t[3]) == capability // 10 and int(t[3:]) <= capability]
-    if not usable:
+    """For a GPU of a later family than any target's, one whose PTX the driver can compile."""
+    if capability < capability_of(GPU_TARGETS[0]):
         raise RuntimeError(
             f"this GPU is sm_{capability}, which runs none of the targets {', '.join(GPU_TARGETS)}"
         )
-    return usable[-1]
+    usable = [target for target in GPU_TARGETS if runs_cubins_of(target, capability)]
+    return (usable or PORTABLE_TARGETS)[-1]
 
 
 def host_options(options: Options, emulate: str | None) -> Options:

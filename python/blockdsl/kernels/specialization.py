@@ -18,7 +18,7 @@ from .arguments import Leaf, Readers, Reading, describe_constant
 from .compiled import CompiledKernel, Origin
 from .diagnostics import report_warnings
 from .footprint import Footprint
-from .options import Options, host_options, parse_options, target_for
+from .options import Options, host_options, parse_options, runs_cubins_of, target_for
 from .translation import Translation, translate
 from .type_names import type_name
 
@@ -155,9 +155,10 @@ class Specialization:
         manner = Manner(options.launch_cooperative_grid, options.launch_pdl)
         if self.device == HOST:
             return (EmulatedLauncher if options.emulated else CpuLauncher)(kernel, manner)
-        from ..runtime.gpu import GpuLauncher
+        from ..runtime import driver, gpu
 
-        return GpuLauncher(kernel, self.device, manner)
+        from_ptx = not runs_cubins_of(options.target, driver.device(self.device).capability)
+        return gpu.GpuLauncher(kernel, self.device, manner._replace(from_ptx=from_ptx))
 
 
 def specialize(

@@ -121,11 +121,11 @@ class Device:
         with self.current():
             call("cuStreamSynchronize", stream)
 
-    def _load(self, cubin: bytes, name: str, shared_bytes: int) -> int:
-        """The function's handle."""
+    def _load(self, image: bytes, name: str, shared_bytes: int) -> int:
+        """The function's handle. `image` is a cubin, or PTX that ends in a NUL."""
         limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         with self.current():
-            function = call("cuModuleGetFunction", call("cuModuleLoadData", cubin), name.encode())
+            function = call("cuModuleGetFunction", call("cuModuleLoadData", image), name.encode())
             call("cuFuncSetAttribute", function, limit, shared_bytes)
         return int(function)
 

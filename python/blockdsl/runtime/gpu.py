@@ -22,7 +22,8 @@ class GpuLauncher:
     def __init__(self, kernel: Executable, index: int, manner: Manner) -> None:
         device, interface = driver.device(index), kernel.artifact.interface
         threads, shared_bytes = interface.threads, interface.shared_bytes
-        handle = device.load(kernel.artifact.binary, interface.name, shared_bytes)
+        image = kernel.artifact.ptx.encode() + b"\0" if manner.from_ptx else kernel.artifact.binary
+        handle = device.load(image, interface.name, shared_bytes)
         slots = len(interface.parameters) + 3 * interface.takes_grid
 
         self._kernel, self._device, self._interface = kernel, device, interface

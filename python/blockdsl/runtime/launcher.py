@@ -20,6 +20,7 @@ class Manner(NamedTuple):
 
     cooperative: bool = False  # all at once
     early: bool = False  # before the previous kernel of the stream has ended, if it allows that
+    from_ptx: bool = False  # compiled by the driver, since the cubin is not for this GPU
 
 
 class Launcher(Protocol):

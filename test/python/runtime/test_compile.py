@@ -13,13 +13,13 @@ from runtime.kernels import copy, fresh
 
 import blockdsl
 import blockdsl.language as tl
-from blockdsl.compiler import ptxas
+from blockdsl.compiler import GPU_TARGETS, ptxas
 
 X = np.zeros(64, np.float16)
 OPT = [sys.executable, "-c", "from blockdsl._cli import run_opt; run_opt()"]
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_86", "sm_89", "sm_90"])
+@pytest.mark.parametrize("target", GPU_TARGETS)
 def test_every_stage_without_a_gpu(target):
     compiled = copy.compile(X, X, 64, target=target)
     assert list(compiled.asm) == ["block", "linalg", "layouts", "gpu", "nvvm", "ptx", "cubin"]

@@ -163,7 +163,27 @@ def test_refusals():
     with pytest.raises(ValueError, match="'out' is on cuda:0 and 'n' is on cuda:1"):
         launch_fill(Array(), Array(device=1))
     with pytest.raises(RuntimeError, match="cuDeviceGet failed: refused by the fake driver"):
-        launch_fill(Array(device=3))
+        launch_fill(Array(device=5))
+
+
+@pytest.mark.parametrize(("device", "target"), [(3, "sm_121"), (4, "sm_89")])
+def test_later_gpus_get_their_cubin_or_else_ptx(record, device, target):
+    launches = record("Q")
+    assert launch_fill(Array(device=device)).metadata.target == target
+    assert [launch.device for launch in launches] == [device]
+
+
+@blockdsl.jit
+def store_sum(x, stride, back):
+    tl.store(x, stride + back)
+
+
+def test_a_header_of_a_portable_target_runs_on_an_unknown_gpu(record, tmp_path):
+    launches = record("Qii")
+    from_c(store_sum, tmp_path / "a", target="sm_80", device=4)((2, 1), 4096, 5, 6)
+    assert [(launch.device, launch.values) for launch in launches] == [(4, [4096, 5, 6])]
+    with pytest.raises(RuntimeError, match="NO_BINARY_FOR_GPU"):
+        from_c(store_sum, tmp_path / "b", device=4)((2, 1), 4096, 5, 6)
 
 
 def test_an_old_driver_is_refused_before_compiling(monkeypatch):
@@ -179,6 +199,7 @@ def test_info_lists_the_gpus(capsys):
     assert "for CUDA 13.0" in printed
     assert "1: Fake 1, sm_86, target sm_86" in printed
     assert "2: Fake 2, sm_75, not supported" in printed
+    assert "4: Fake 4, sm_150, target sm_89, as PTX" in printed
 
 
 @pytest.mark.parametrize("stage", ["block", "linalg", "layouts", "gpu", "nvvm"])
@@ -237,9 +258,9 @@ def from_python(kernel, tmp_path):
     return lambda grid, address, stride, back: kernel[grid](Array(address), stride, back)
 
 
-def from_c(kernel, tmp_path, signature=None):
+def from_c(kernel, tmp_path, signature=None, target="sm_90", device=0):
     signature = signature or {"x": "*float16:16", "stride": "int32", "back": "int32"}
-    blockdsl.export(kernel, tmp_path / "k", signature)
+    blockdsl.export(kernel, tmp_path / "k", signature, target)
     (tmp_path / "main.c").write_text(
         '#include "k.h"\n'
         "int run(unsigned x, unsigned y, uint64_t a, int64_t b, int64_t c) {\n"
@@ -257,7 +278,7 @@ def from_c(kernel, tmp_path, signature=None):
     run = ctypes.CDLL(tmp_path / "main.so").run
 
     def launch(grid, *arguments):
-        with driver.device(0).current():
+        with driver.device(device).current():
             status = run(*grid, *map(ctypes.c_int64, arguments))
         driver.check("k_launch", status)
 

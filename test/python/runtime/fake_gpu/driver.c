@@ -1,5 +1,5 @@
-// A stand-in for libcuda.so.1 with three GPUs: sm_90, sm_86 and sm_75. It keeps the driver's rules
-// about contexts and shared memory, and hands each launch to a callback instead of running it.
+// A stand-in for libcuda.so.1 with five GPUs, of which the last is of no known family. It keeps the
+// driver's rules about contexts and shared memory, and hands each launch to a callback.
 
 #define _GNU_SOURCE
 #include <cuda.h>
@@ -25,7 +25,7 @@ struct CUevent_st {
   CUstream stream;
 };
 
-static struct CUctx_st contexts[] = {{9, 0}, {8, 6}, {7, 5}};
+static struct CUctx_st contexts[] = {{9, 0}, {8, 6}, {7, 5}, {12, 1}, {15, 0}};
 static __thread CUcontext stack[16];
 static __thread int depth;
 
@@ -61,7 +61,7 @@ CUresult cuDriverGetVersion(int *version) {
 }
 
 CUresult cuDeviceGetCount(int *count) {
-  *count = 3;
+  *count = 5;
   return CUDA_SUCCESS;
 }
 
@@ -76,7 +76,7 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
 }
 
 CUresult cuDeviceGet(CUdevice *device, int index) {
-  REQUIRE(index >= 0 && index < 3, INVALID_DEVICE);
+  REQUIRE(index >= 0 && index < 5, INVALID_DEVICE);
   *device = index;
   return CUDA_SUCCESS;
 }
@@ -133,7 +133,9 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   REQUIRE(depth, INVALID_CONTEXT);
-  REQUIRE(!memcmp(image, "\177ELF", 4), INVALID_IMAGE);
+  int is_cubin = !memcmp(image, "\177ELF", 4);
+  REQUIRE(is_cubin || strstr(image, "\n.target sm_8"), INVALID_IMAGE);
+  REQUIRE(is_cubin == (stack[depth]->major < 15), NO_BINARY_FOR_GPU);
   ++fake_loads;
   *module = malloc(sizeof **module);
   **module = (struct CUmod_st){stack[depth], !memcmp(image, "\177ELFtma", 7)};

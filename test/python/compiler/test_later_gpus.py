@@ -1,0 +1,68 @@
+"""The targets after sm_90, which have TMA and producers but no wgmma."""
+
+import re
+
+import pytest
+import torch
+from compiler import test_attention as attention
+from compiler import test_matmul as matmul
+from compiler.test_benchmarks import assert_is_clean, make
+
+import blockdsl
+from blockdsl.kernels import specialization
+from blockdsl.kernels.options import target_for
+
+LATER = ["sm_100", "sm_103", "sm_110", "sm_120", "sm_121"]
+
+
+@pytest.mark.parametrize(
+    ("capability", "target"),
+    [
+        (87, "sm_86"),
+        (90, "sm_90"),
+        (100, "sm_100"),
+        (107, "sm_103"),
+        (110, "sm_110"),
+        (130, "sm_89"),
+    ],
+)
+def test_a_gpu_gets_the_nearest_target_that_it_runs(capability, target):
+    assert target_for(capability) == target
+
+
+@pytest.mark.parametrize("target", LATER)
+def test_results_in_the_emulator(target, monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_EMULATE", target)
+    schedule = {"warps": 8, "producers": 1, "persistent": 1}
+    kernel = matmul.check("cpu", 300, 304, 144, tile=(128, 128, 64), schedule=schedule)
+    assert "bulk.tensor" in kernel.asm["gpu"] and "wgmma" not in kernel.asm["gpu"]
+    if target.startswith("sm_12"):
+        assert kernel.metadata.shared <= 99 * 1024 and "cluster = 2" not in kernel.asm["gpu"]
+    assert "Warps" in kernel.report()
+    attention.check("cpu", schedule={"producers": 1})
+
+
+@pytest.mark.parametrize("target", LATER)
+@pytest.mark.parametrize("name", ["matmul-4096", "attention-64", "softmax-4096"])
+def test_benchmarks_assemble_cleanly(name, target, monkeypatch):
+    compiled = []
+
+    def compile_instead(kernel, grid):
+        return lambda *args, **more: compiled.append(kernel.compile(*args, target=target, **more))
+
+    monkeypatch.setattr(blockdsl.JITFunction, "__getitem__", compile_instead)
+    workload = make(name, "cpu", monkeypatch)
+    workload.launch(**workload.configs[0])
+    (kernel,) = compiled
+    assert_is_clean(kernel)
+    assert "on a multiprocessor" in kernel.report()
+    assert not re.search("wgmma|tcgen05", kernel.asm["ptx"])
+    assert b"__cuda_syscall" not in kernel.asm["cubin"]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_through_the_drivers_compiler(monkeypatch):
+    monkeypatch.setattr(specialization, "target_for", lambda capability: "sm_80")
+    monkeypatch.setattr(specialization, "runs_cubins_of", lambda target, capability: False)
+    monkeypatch.setattr(matmul, "matmul", blockdsl.jit(matmul.matmul.fn))
+    assert matmul.check("cuda").target == "sm_80"
