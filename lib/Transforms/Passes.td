@@ -706,8 +706,9 @@ def BlockLowerToNvvm : ModulePass<"lower-to-nvvm"> {
   let summary =
     "Lowers what upstream's conversions do not know, and puts the kernel in a gpu.module";
   let description = [{
-    The `block.ptx` ops become inline assembly. The pass also takes the ops that upstream would
-    lower to something slower, and gives the kernel the attributes of its launch.
+    A load or store with no mask and no cache hint becomes LLVM's. The other `block.ptx` ops become
+    inline assembly. The pass also takes the ops that upstream would lower to something slower, and
+    gives the kernel the attributes of its launch.
 
     ```mlir
     // Before
@@ -716,7 +717,7 @@ def BlockLowerToNvvm : ModulePass<"lower-to-nvvm"> {
     // After
     gpu.module @kernels {
       llvm.func @negate(...) attributes {nvvm.kernel, nvvm.reqntid = array<i32: 128, 1, 1>} {
-        %words = llvm.inline_asm ... "ld.global.v2.b32 {$0, $1}, [$2];", ...
+        %words = llvm.load %pointer {alignment = 8 : i64} : !llvm.ptr<1> -> vector<2xi32>
     ```
   }];
 }

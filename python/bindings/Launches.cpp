@@ -450,9 +450,6 @@ private:
 
 } // namespace
 
-/// `kernel[grid]`: the launch function with its first argument given.
-static PyObject *onGrid(PyObject *launch, PyObject *grid) { return PyMethod_New(launch, grid); }
-
 void bindLaunches(nb::module_ m) {
   nb::class_<GpuFunction>(m, "GpuFunction")
       .def(nb::init<uintptr_t, uintptr_t, uint32_t, uint32_t, size_t, std::vector<uint32_t>>(),
@@ -469,13 +466,10 @@ void bindLaunches(nb::module_ m) {
 
   static PyType_Slot slots[] = {{Py_tp_traverse, reinterpret_cast<void *>(Shortcuts::traverse)},
                                 {0, nullptr}};
-  // Plain C functions, because nanobind's dispatch would be a tenth of a launch.
+  // A plain C function, because nanobind's dispatch would be a tenth of a launch.
   static PyMethodDef launch{
       "launch", reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(Shortcuts::launch)),
       METH_FASTCALL | METH_KEYWORDS, nullptr};
-  static PyMethodDef index{"on_grid", onGrid, METH_O, nullptr};
-  m.def("make_indexer",
-        [](nb::handle launch) { return nb::steal(PyCFunction_New(&index, launch.ptr())); });
   nb::class_<Shortcuts>(m, "Shortcuts", nb::type_slots(slots))
       .def(nb::init<std::vector<Shortcuts::Parameter>, size_t, nb::object, nb::handle,
                     std::vector<Shortcuts::Field>>(),

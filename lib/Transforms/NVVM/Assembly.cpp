@@ -141,15 +141,17 @@ SmallVector<Value> assemble(ScalarBuilder &b, PtxPolicyOp op) {
   return {buildPolicy(b, op.getEviction())};
 }
 
+/// Whether an access has no mask and no hint for the caches, so that LLVM's own can stand for it.
 template <typename Op>
 static bool isPlain(Op op) {
-  return getenv("PLAIN") && constantOf(op.getPredicate()).value_or(0) != 0 && !op.getCache() &&
-         !op.getEviction();
+  return constantOf(op.getPredicate()).value_or(0) != 0 && !op.getCache() && !op.getEviction();
 }
 
 static Value pointerTo(ScalarBuilder &b, Value address) {
+  auto space = address.getType().isInteger(32) ? NVVM::NVVMMemorySpace::Shared
+                                               : NVVM::NVVMMemorySpace::Global;
   return b.make<LLVM::IntToPtrOp>(
-      LLVM::LLVMPointerType::get(b.getContext(), address.getType().isInteger(32) ? 3 : 1), address);
+      LLVM::LLVMPointerType::get(b.getContext(), static_cast<unsigned>(space)), address);
 }
 
 SmallVector<Value> assemble(ScalarBuilder &b, PtxLoadOp op) {

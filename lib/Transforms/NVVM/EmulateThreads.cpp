@@ -1,3 +1,6 @@
+// Makes a GPU thread's code run on the host. Each op that the host lacks becomes a call of its
+// model in lib/Runtime/Emulator, with its attributes and operands in an array of 64-bit slots.
+
 #include "lib/Runtime/Emulator/Instructions.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Passes.h"
