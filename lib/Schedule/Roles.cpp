@@ -49,10 +49,10 @@ static int64_t neededRegisters(const Plan &plan, bool byTma) {
   int64_t needed = 0;
   for (const PlannedDot &dot : plan.dots) {
     Block *body = dot.op->getBlock();
-    bool isAlone = plan.dotsIn(body).size() == 1;
+    int64_t carried = plan.carriedRegisters(dot);
+    bool isAlone = plan.dotsIn(body).size() == 1 && carried == 0;
     int64_t margin = isAlone && !byTma ? threshold::kTightMargin : threshold::kMargin;
-    margin += plan.carriedRegisters(dot);
-    needed = std::max(needed, plan.registersIn(body) + margin);
+    needed = std::max(needed, plan.registersIn(body) + carried + margin);
   }
   return needed;
 }

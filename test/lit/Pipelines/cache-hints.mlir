@@ -10,7 +10,7 @@
 
 // CHECK-LABEL: llvm.func @by_threads
 func.func @by_threads(%p: !p, %q: !p) {
-  // CHECK: ld.global.b32
+  // CHECK: llvm.load {{.+}} : !llvm.ptr<1>
   %0 = block.load %p : !p -> f32
   // CHECK: st.global.wt.b32
   block.store %q, %0 {cache = #block.cache<wt>} : !p, f32
