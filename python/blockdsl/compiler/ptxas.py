@@ -15,6 +15,8 @@ _OLDEST = (13, 3)
 # Without this, ptxas ignores setmaxnreg in some kernels (note C7508), and spills in others. But it
 # also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
 _CLAIM_REGISTERS = "--minnctapersm=1"
+# In bytes. A few spilled words cost less than a multiprocessor that holds half as many blocks.
+_SPILL_WORTH_MORE_BLOCKS = 16
 _REGISTERS_OF_A_MULTIPROCESSOR = 65536
 _OUT_OF_REGISTERS = re.compile(
     r"(?:Insufficient registers \(|failed with register count of ')(\d+)"
@@ -74,7 +76,9 @@ def assemble(ptx: str, plan: AssemblyPlan, flags: list[str], threads: int) -> tu
     if plan.moves_registers and any(flaws(first)):
         return min(first, attempt(_CLAIM_REGISTERS), key=flaws)
     if registers(first[1]) * threads * plan.wanted_blocks > _REGISTERS_OF_A_MULTIPROCESSOR:
-        return min(attempt(f"--minnctapersm={plan.wanted_blocks}"), first, key=flaws)
+        lighter = attempt(f"--minnctapersm={plan.wanted_blocks}")
+        if spilled_bytes(lighter[1]) <= spilled_bytes(first[1]) + _SPILL_WORTH_MORE_BLOCKS:
+            return lighter
     return first
 
 

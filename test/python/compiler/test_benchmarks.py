@@ -50,6 +50,11 @@ FASTEST = {
 }
 
 
+# The words that may be spilled. The first workload's producer sets one aside for each program,
+# outside its loops. The second spills so that twice as many blocks fit a multiprocessor.
+SPILLS = {"matmul-relu-wrapped": 1, "recurrence": 2}
+
+
 def assert_is_clean(kernel, spills=0):
     """ptxas's C75xx notes mean that it serialised wgmma or ignored setmaxnreg."""
     assert not re.search(r"C75\d\d", kernel.ptxas_log), kernel.ptxas_log
@@ -68,10 +73,8 @@ def test_leading_configurations_have_no_spill_or_ptxas_note(name, monkeypatch):
     for place in {0, FASTEST.get(name, 0)}:
         workload.launch(**workload.configs[place])
     assert compiled
-    # This producer sets one word aside for each program, around its loop for tiles that wrap.
-    spills = 1 if name == "matmul-relu-wrapped" else 0
     for kernel in compiled:
-        assert_is_clean(kernel, spills)
+        assert_is_clean(kernel, SPILLS.get(name, 0))
 
 
 def test_the_multicast_variant_has_no_spill_or_ptxas_note(monkeypatch):
