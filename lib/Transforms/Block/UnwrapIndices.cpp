@@ -33,14 +33,18 @@ struct Count {
 class Unwrapper {
 public:
   Unwrapper(scf::ForOp loop, ArrayRef<Operation *> loads, RunAnalysis &runs)
-      : arithmetic(addressArithmetic(loop, loads)), versions(loop, arithmetic), b(versions.b),
-        runs(runs) {}
+      : loop(loop), arithmetic(addressArithmetic(loop, loads)), versions(loop, arithmetic),
+        b(versions.b), runs(runs) {}
 
   /// Whether the loop has been replaced.
   bool run() {
     for (Operation *op : arithmetic)
       if (runs.offsets.feedsAddress(op->getResult(0)))
         visit(op);
+    loop.walk([&](arith::DivSIOp quotient) {
+      if (runs.offsets.feedsAddress(quotient))
+        guessGroup(quotient);
+    });
     if (!unwrapped.empty())
       versions.build();
     return !unwrapped.empty();
@@ -106,11 +110,15 @@ private:
 
   void guessGroup(arith::DivSIOp op) {
     auto divisor = op.getRhs().getDefiningOp<SplatOp>();
+    if (!divisor || !loop.isDefinedOutsideOfLoop(divisor.getSource()) ||
+        !unwrapped.contains(op.getLhs()))
+      return;
     int64_t width = std::gcd(llvm::product_of(shapeOf(op)), kWidestGroup);
-    if (divisor && unwrapped.contains(op.getLhs()) && runs.get(divisor).divisor < width)
+    if (runs.get(divisor).divisor < width)
       versions.require({divisor.getSource(), width});
   }
 
+  scf::ForOp loop;
   SetVector<Operation *> arithmetic;
   Versions versions;
   ScalarBuilder &b;
