@@ -12,22 +12,55 @@
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/Passes.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/LLVMIR/Transforms/InlinerInterfaceImpl.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
+#include "mlir/Dialect/Tensor/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
 #include <mutex>
 
 using namespace mlir;
 
+/// Those for the dialects of our stages, and all that our pipelines use, so that a printed pipeline
+/// replays.
+static void registerUpstreamPasses() {
+  registerTransformsPasses();
+  registerLinalgPasses();
+  registerSCFPasses();
+  arith::registerArithPasses();
+  math::registerMathPasses();
+  tensor::registerTensorPasses();
+  vector::registerVectorPasses();
+
+  registerConvertGpuOpsToNVVMOps();
+  registerConvertMathToLLVMPass();
+  registerConvertMathToLibmPass();
+  registerConvertNVVMToLLVMPass();
+  registerConvertToLLVMPass();
+  registerReconcileUnrealizedCastsPass();
+  registerSCFToControlFlowPass();
+  LLVM::registerDIScopeForLLVMFuncOpPass();
+}
+
 void blockdslRegister(MlirDialectRegistry wrapped) {
   static std::once_flag passes;
-  std::call_once(passes, block::registerPassesAndPipelines);
+  std::call_once(passes, [] {
+    block::registerPassesAndPipelines();
+    registerUpstreamPasses();
+  });
 
   DialectRegistry &registry = *unwrap(wrapped);
   registry

@@ -153,7 +153,6 @@ struct TargetOptions : PassPipelineOptions<TargetOptions> {
 
 void registerPassesAndPipelines() {
   registerBlockPasses();
-  registerTransformsPasses();
   PassPipelineRegistration<>("block-to-linalg", "From the block dialect to fused linalg", toLinalg);
   PassPipelineRegistration<>("block-linalg-to-cpu", "From linalg to host code", linalgToCpu);
   PassPipelineRegistration<>("block-to-cpu", "The whole pipeline for the CPU",

@@ -56,7 +56,7 @@ LogicalResult checkIsReady(Operation *op) {
         sharedLayoutOf(value.getType()).getPanel() * elementBytes(value.getType()) < kStepBytes)
       return op->emitOpError("has a tile whose panels are narrower than 32 bytes");
     if (inRegisters(value) && !(layoutAttrOf(value) && layoutOf(value).fits(shapeOf(value)) &&
-                                layoutOf(value).count(Warp) == warpsAt(op)))
+                                layoutOf(value).count(blockdsl::Warp) == warpsAt(op)))
       return op->emitOpError() << "needs a layout that suits " << value.getType() << " and "
                                << warpsAt(op) << " warps: run --block-assign-layouts first";
   }

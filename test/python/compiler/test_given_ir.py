@@ -2,6 +2,9 @@
 
 import random
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -387,3 +390,21 @@ class TestOverrides:
             file.write_text(file.read_text().replace(old, new))
         with pytest.raises(blockdsl.CompilationError, match=message):
             self.launch(device, 3)
+
+
+def opt(text, *flags):
+    tool = Path(sys.executable).with_name("blockdsl-opt")
+    return subprocess.run([tool, *flags], input=text, capture_output=True, text=True, check=True)
+
+
+@pytest.mark.parametrize("name", ["linalg-fuse-elementwise-ops", "linalg-fold-unit-extent-dims"])
+def test_the_linalg_stage_launches_after_an_upstream_pass(device, name):
+    check(blockdsl.compile(opt(stages(device)["linalg"], f"--{name}").stdout), device, 3)
+
+
+@pytest.mark.parametrize("pipeline", ["--block-to-nvvm", "--block-to-cpu"])
+def test_a_printed_pipeline_replays(pipeline):
+    text = stages()["block"]
+    whole = opt(text, pipeline, "--dump-pass-pipeline")
+    printed = re.search(r"(?ms)^builtin\.module\(.*^\)", whole.stderr)[0].replace("\n", "")
+    assert opt(text, f"--pass-pipeline={printed}").stdout == whole.stdout

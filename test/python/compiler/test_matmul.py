@@ -172,6 +172,33 @@ def test_rows_before_the_pointer_and_strides_that_are_not_positive(device, first
 
 
 @blockdsl.jit
+def scaled_columns_product(a, b, scales, c, N, K, group):
+    m, k = tl.arange(0, 64), tl.arange(0, 32)
+    n = tl.program_id(0) * 64 + tl.arange(0, 64)
+    columns = n % N
+    acc = tl.zeros((64, 64), tl.float32)
+    for start in range(0, K, 32):
+        x = tl.load(a + m[:, None] * K + start + k[None, :])
+        y = tl.load(b + (start + k[:, None]) * N + columns[None, :])
+        acc += tl.dot(x, y) * tl.load(scales + columns // group + start)[None, :]
+    tl.store(c + m[:, None] * 256 + n[None, :], acc)
+
+
+@pytest.mark.parametrize("group", [5, 48, 64, 128])
+def test_scales_of_groups_that_do_and_do_not_cover_a_tile(device, group):
+    N, K = 208, 96
+    a, b, c = randn(device, 64, K), randn(device, K, N), window(device, 64, 256)
+    scales = torch.rand(K + N, device=device)
+    scaled_columns_product[(4,)](a, b, scales, c, N, K, group)
+    columns = torch.arange(256, device=device) % N
+    parts = (
+        a[:, k : k + 32].double() @ b[k : k + 32, columns].double() * scales[columns // group + k]
+        for k in range(0, K, 32)
+    )
+    assert_close(c, sum(parts))
+
+
+@blockdsl.jit
 def wrapped_product(a, b, c, first, M, N, K, BY_WHERE: tl.constexpr):
     m = first + tl.program_id(0) * 128 + tl.arange(0, 128)
     n = first + tl.program_id(1) * 64 + tl.arange(0, 64)
