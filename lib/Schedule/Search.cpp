@@ -132,7 +132,9 @@ private:
     // The prediction of registers errs both ways, and a spill costs more than most plans gain. So
     // the doubt counts for what the author has tried, and against what nobody has.
     bool isAuthors = keepsWarps && plan.choices.blocks.value_or(0) == given.blocks.value_or(0);
-    int64_t doubt = threshold::kDoubtfulRegisters * (isAuthors ? -3 : 1);
+    // Warps that make their own copies also hold addresses, which the prediction tends to miss.
+    int64_t trust = plan.producerWarps > 0 ? 3 : 2;
+    int64_t doubt = threshold::kDoubtfulRegisters * (isAuthors ? -trust : 1);
     int64_t spilled =
         std::max<int64_t>(expected.neededRegisters + doubt - expected.availableRegisters, 0);
     double score = expected.cycles * (1 + spilled / threshold::kSpillsThatDoubleTime);
