@@ -16,6 +16,17 @@ func.func @last_step_may_overflow(%lower: i32, %upper: i32, %step: i32) {
   return
 }
 
+// CHECK-LABEL: func @starts_at_zero
+// CHECK: %[[END:.+]] = arith.maxsi %arg0, %c0_i32
+// CHECK: scf.for unsigned %{{.+}} = %c0_i32{{.*}} to %[[END]] step %c64_i32
+func.func @starts_at_zero(%upper: i32) {
+  %c0 = arith.constant 0 : i32
+  %c64 = arith.constant 64 : i32
+  scf.for %i = %c0 to %upper step %c64 : i32 {
+  }
+  return
+}
+
 // CHECK-LABEL: func @unsigned_bounds
 // CHECK: %[[RUNS:.+]] = arith.cmpi ult, %arg0, %arg1
 // CHECK: %[[TRIPS:.+]] = arith.select %[[RUNS]]
