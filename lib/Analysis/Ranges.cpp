@@ -52,7 +52,7 @@ static bool isExtentOfGrid(func::FuncOp kernel, BlockArgument argument) {
   if (!launch || !launch.getPersistent())
     return false;
   size_t following = kernel.getNumArguments() - 1 - argument.getArgNumber();
-  size_t maps = launch.getTensorMaps().size();
+  size_t maps = launch.getTensorMaps() ? launch.getTensorMaps().size() : 0;
   return following >= maps && following < maps + 3;
 }
 
