@@ -164,6 +164,8 @@ def store_by_a_detour(a, b, table, out, swaps, HOW: tl.constexpr):
         to = tl.load(table).to(b.dtype) + i
     elif HOW == "integer":
         to = (b.to(tl.int64) + 4 * i).to(b.dtype)
+    elif HOW == "difference":
+        to = a + (b.to(tl.int64) - a.to(tl.int64)) // 4 + i
     else:
         first, second = a, b
         for _ in range(swaps):
@@ -173,7 +175,7 @@ def store_by_a_detour(a, b, table, out, swaps, HOW: tl.constexpr):
     tl.store(out + i, tl.load(b + 511 - i))
 
 
-@pytest.mark.parametrize("how", ["where", "table", "integer", "swapped"])
+@pytest.mark.parametrize("how", ["where", "table", "integer", "difference", "swapped"])
 def test_a_load_sees_a_store_through_another_pointer(device, how):
     a, b, out = (poison(device, 512, dtype=torch.float32) for _ in range(3))
     store_by_a_detour[(1,)](a, b, torch.tensor([b.data_ptr()], device=device), out, 3, how)
