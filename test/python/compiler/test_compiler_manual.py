@@ -87,6 +87,7 @@ def test_every_pass_and_pipeline_is_listed_and_tested(tmp_path):
         return set(re.findall(r"--block-[a-z-]+", text))
 
     registered = flags(run("blockdsl-opt --help", tmp_path))
+    registered.discard("--block-factors")  # an option of an upstream pass
     tests = "".join(path.read_text() for path in (ROOT / "test" / "lit").rglob("*.mlir"))
     assert flags("".join(re.findall(r"(?m)^(?:###|\|) `.*?`", REFERENCE + PASSES))) == registered
     assert flags(" ".join(re.findall("RUN:.*", tests))) == registered
