@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..compiler import shrinking
+from ..compiler.pipeline import text_of
 
 
 def add_arguments(command: argparse.ArgumentParser) -> None:
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     output = args.output or args.file.with_suffix(".reduced.mlir")
     if output.exists() and output.samefile(args.file):
         args.error("the output would replace the original")
-    text = shrinking.printed(args.file)
+    module = shrinking.read_module(args.file)
 
     with tempfile.TemporaryDirectory(prefix="blockdsl-") as scratch:
 
@@ -49,18 +50,19 @@ def run(args: argparse.Namespace) -> None:
                 return status, _first_error(printed)
             return status, args.match if pattern.search(printed) else None
 
-        status, message = failure = outcome(text)
+        status, message = failure = outcome(text_of(module))
         if status == 0 or message is None:
             flaw = "succeeds" if status == 0 else f"prints nothing that matches {args.match!r}"
             raise ValueError(f"`{shlex.join(args.test)}` {flaw} on {args.file}")
-        before = shrinking.count_ops(text)
-        output.write_text(text, encoding="utf-8")
-        for smaller in shrinking.shrink(text, lambda candidate: outcome(candidate) == failure):
-            text = smaller
-            output.write_text(text, encoding="utf-8")  # so that an interrupted run is of use
+        before = shrinking.count_ops(module)
+        output.write_text(text_of(module), encoding="utf-8")
+        for smaller in shrinking.shrink(module, lambda candidate: outcome(candidate) == failure):
+            module = smaller
+            # Each is written, so that an interrupted run is of use.
+            output.write_text(text_of(module), encoding="utf-8")
             if sys.stderr.isatty():
-                print(f"{shrinking.count_ops(text):7} ops", end="\r", file=sys.stderr)
-    print(f"wrote {output}, with {shrinking.count_ops(text)} of {before} ops")
+                print(f"{shrinking.count_ops(module):7} ops", end="\r", file=sys.stderr)
+    print(f"wrote {output}, with {shrinking.count_ops(module)} of {before} ops")
 
 
 def _first_error(printed: str) -> str:

@@ -19,7 +19,7 @@ from ..errors import PTXASError
 from . import cache, ptxas
 from .interface import read_accesses, read_assembly_plan, read_interface
 from .options import Options
-from .pipeline import ACCESSES_STAGE, Lowering, bytecode_of, interface_stage
+from .pipeline import ACCESSES_STAGE, Lowering, bytecode_of, interface_stage, text_of
 from .sharing import shared
 from .signature import read_signature
 
@@ -51,7 +51,7 @@ def dump_folder(name: str, options: Options, key: str) -> str:
 
 
 def dump_text(module: ir.Module) -> bytes:
-    return bytes(module.operation.get_asm(enable_debug_info=True, binary=True))
+    return text_of(module, with_locations=True).encode()
 
 
 def compile_module(bytecode: bytes, options: Options) -> Artifact:

@@ -34,6 +34,13 @@ def bytecode_of(module: ir.Module) -> bytes:
     return stream.getvalue()
 
 
+def text_of(module: ir.Module, with_locations: bool = False) -> str:
+    """Values have the names of their Python variables."""
+    return str(
+        module.operation.get_asm(enable_debug_info=with_locations, use_name_loc_as_prefix=True)
+    )
+
+
 def stages(options: Options, every_stage: bool = True) -> dict[str, str]:
     """The passes that make each stage from the one before.
 
@@ -155,7 +162,7 @@ class Lowering:
         with tempfile.NamedTemporaryFile(
             "w", encoding="utf-8", prefix="blockdsl-", suffix=".mlir", delete=False
         ) as file:
-            file.write(source.operation.get_asm(enable_debug_info=True))
+            file.write(text_of(source, with_locations=True))
         return CompilationError(
             f"internal compiler error: {message}\nPlease report it, with the file in this "
             f"command:\n  blockdsl-opt {file.name} --pass-pipeline='builtin.module({passes})'"

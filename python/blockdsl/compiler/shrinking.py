@@ -10,46 +10,45 @@ from pathlib import Path
 
 from .._mlir import ir
 from ..errors import CompilationError
-from .pipeline import new_context
+from .pipeline import bytecode_of, new_context, text_of
 
 _Step = Callable[[ir.Operation], None]
 
 
-def printed(path: Path) -> str:
-    """The file as candidates are printed, which is without locations."""
+def read_module(path: Path) -> ir.Module:
     path.open("rb").close()  # MLIR would not say why it cannot be read.
     try:
-        return str(ir.Module.parseFile(str(path), new_context()))
+        return ir.Module.parseFile(str(path), new_context())
     except ir.MLIRError as error:
         first = error.error_diagnostics[0]
         raise CompilationError.from_location(first.location, first.message) from None
 
 
-def count_ops(text: str) -> int:
-    return len(_ops(ir.Module.parse(text, new_context())))
+def count_ops(module: ir.Module) -> int:
+    return len(_ops(module))
 
 
-def shrink(text: str, keeps_property: Callable[[str], bool]) -> Iterator[str]:
+def shrink(module: ir.Module, keeps_property: Callable[[str], bool]) -> Iterator[ir.Module]:
     """Yields ever smaller modules. No single step makes the last one smaller."""
-    tried, previous = {text}, None
-    while text != previous:
-        previous = text
+    tried, previous = {text_of(module)}, None
+    while module is not previous:
+        previous = module
         for step in (_remove, _unwrap):
-            width = count_ops(text)
+            width = count_ops(module)
             while width:
                 # From the end, since removing a user frees what it uses.
-                for end in range(count_ops(text), 0, -width):
-                    candidate = _after(step, text, slice(max(end - width, 0), end))
-                    if candidate and candidate not in tried:
-                        tried.add(candidate)
-                        if keeps_property(candidate):
-                            yield (text := candidate)
+                for end in range(count_ops(module), 0, -width):
+                    candidate = _after(step, module, slice(max(end - width, 0), end))
+                    if candidate and (text := text_of(candidate)) not in tried:
+                        tried.add(text)
+                        if keeps_property(text):
+                            yield (module := candidate)
                 width //= 2
 
 
-def _after(step: _Step, text: str, chosen: slice) -> str | None:
+def _after(step: _Step, original: ir.Module, chosen: slice) -> ir.Module | None:
     """None unless the result is valid and smaller."""
-    module = ir.Module.parse(text, new_context())
+    module = ir.Module.parse(bytecode_of(original), new_context())
     before = _size(module)
     with module.context, ir.Location.unknown():
         for op in reversed(_ops(module)[chosen]):
@@ -58,7 +57,7 @@ def _after(step: _Step, text: str, chosen: slice) -> str | None:
         module.operation.verify()
     except ir.MLIRError:
         return None
-    return str(module) if _size(module) < before else None
+    return module if _size(module) < before else None
 
 
 def _ops(module: ir.Module) -> list[ir.Operation]:

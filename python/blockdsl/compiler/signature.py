@@ -9,14 +9,14 @@ Those with a type are the function's first arguments. The others were compiled i
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .._mlir import ir
 from ..errors import CompilationError
 
 PARAMETERS = "blockdsl.parameters"
-# The attributes of the kernel's function, for the last stage, which has no `func.func` any more.
+# The attributes of the kernel's function, for the last stage, where that is lowered.
 ENTRY = "blockdsl.entry"
 
 _PART = re.compile(r"([^\s:=]+)(?:: (\S+)| = (.*))", re.DOTALL)
@@ -50,9 +50,17 @@ def read_parts(module: ir.Module) -> list[Part] | None:
     return [Part(*match.groups()) for match in matches if match]
 
 
+def outer_ops(module: ir.Module) -> Iterator[ir.OpView]:
+    """Those that stand in the module, or in a `gpu.module` there."""
+    for op in module.body.operations:
+        yield op
+        if op.operation.name == "gpu.module":
+            yield from op.regions[0].blocks[0].operations
+
+
 def kernel_function(module: ir.Module) -> ir.OpView | None:
-    """The first function that is public."""
-    functions = (op for op in module.body.operations if op.operation.name == "func.func")
+    """The first function that is public, unless it is lowered to the LLVM dialect."""
+    functions = (op for op in outer_ops(module) if op.operation.name in ("func.func", "gpu.func"))
     return next(filter(_is_public, functions), None)
 
 

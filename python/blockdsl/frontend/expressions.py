@@ -86,7 +86,7 @@ class Evaluator:
         """Assigns to a name, a tuple of targets or a subscript."""
         if isinstance(target, ast.Name):
             self.state.variables[target.id] = value
-            if isinstance(value, tensor) and value.shape:
+            if isinstance(value, tensor):
                 name_variable(value.handle, target.id)
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target.elts, value)

@@ -126,6 +126,8 @@ class Loop:
                 name: structure.map_leaves(self._as_argument, self._initial[name])
                 for name in self._names
             }
+            for name in self._names:
+                structure.name_leaves(self._entry[name], name)
             with builder().inside(self._body.blocks[0]), self._lessons.attempting(self._lesson):
                 self._end = body(State(dict(self._entry)), leading)
             surprises = [name for name in self._names if self._learn_from(name)]
@@ -251,6 +253,7 @@ class Loop:
             variables[name] = structure.map_leaves(
                 lambda leaf: outside.get(id(leaf), leaf), self._entry[name]
             )
+            structure.name_leaves(variables[name], name)
         return variables
 
     # Creating the op

@@ -126,6 +126,8 @@ def _build_function(
 
     with translator.inside(body):
         bound = dict(zip(arguments, structure.map_leaves(bind, values), strict=True))
+        for parameter, value in bound.items():
+            structure.name_leaves(value, parameter)
         translator.run_function(source, bound)
         append(func.ReturnOp, [])
 

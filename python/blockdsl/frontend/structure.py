@@ -11,6 +11,7 @@ from typing import overload
 from ..language._interface import (
     Aggregate,
     constexpr,
+    name_variable,
     tensor,
     to_literal,
     unwrap,
@@ -53,6 +54,14 @@ def with_leaves(value: object, replacements: Iterable[object]) -> object:
     """A tree like `value`, whose leaves are `replacements`."""
     remaining = iter(replacements)
     return map_leaves(lambda _: next(remaining), value)
+
+
+def name_leaves(value: object, name: str) -> None:
+    """Names each tensor after its variable, and its place if the variable has several leaves."""
+    if isinstance(value, tensor):
+        name_variable(value.handle, name)
+    for place, child in enumerate(_children(value) or ()):
+        name_leaves(child, f"{name}.{place}")
 
 
 def same_tree(a: object, b: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from .._once import once
 from ..artifact import Artifact
 from ..compiler import Options, compile_module, key_of, ptxas, sass
-from ..compiler.pipeline import Lowering, stages
+from ..compiler.pipeline import Lowering, stages, text_of
 from ..layout._threads import Variable
 from .exiting import delaying_exit
 from .report import write_report
@@ -69,7 +69,7 @@ class _Stages(Mapping[str, Any]):
         if self._stages[wanted] is None:
             lowering = Lowering(self._bytecode, self._options)
             for stage in lowering:
-                self._stages[stage] = str(lowering.module)
+                self._stages[stage] = text_of(lowering.module)
                 if stage == wanted:
                     break
         return self._stages[wanted]

@@ -183,10 +183,10 @@ def _parse(source: IR) -> ir.Module:
 
 def _stage_of(module: ir.Module) -> str:
     """Each stage is the first to have some op or attribute."""
-    found = {op.operation.name for op in module.body.operations} | set(module.operation.attributes)
+    found = {op.operation.name for op in signature.outer_ops(module)}
+    found.update(module.operation.attributes)
     signs = {
-        "gpu.module": "nvvm",
-        "llvm.func": "llvm",
+        "llvm.func": "nvvm" if "gpu.module" in found else "llvm",
         "block.launch": "gpu",
         "block.schedule": "layouts",
         "block.arrays": "linalg",
@@ -222,8 +222,8 @@ def _has_entry(module: ir.Module) -> bool:
 
 def _bring_to_the_front(module: ir.Module, function: ir.OpView) -> None:
     """As the front end writes it: first, and with a dictionary for each argument."""
-    if module.body.operations[0] != function:
-        function.move_before(module.body.operations[0])
+    if (first := function.operation.block.operations[0]) != function:
+        function.move_before(first)
     if "arg_attrs" not in function.attributes:
         with module.context:
             function.attributes["arg_attrs"] = ir.ArrayAttr.get(

@@ -41,7 +41,11 @@ def _assignments(
     module: ir.Module, name: str, line: int | None
 ) -> list[tuple[int, list[int], list[ir.Location]]]:
     """The line and the shape of each value of `name`, and the locations that it can end up at."""
-    named = [(op, type, variable_names(op.location)) for op, type in _blocks(module.operation)]
+    named = [
+        (op, type, variable_names(op.location))
+        for op, type in _blocks(module.operation)
+        if op.name not in ("scf.for", "scf.while")  # which only pass on what their bodies compute
+    ]
     chosen = [(op, type) for op, type, names in named if name in names]
     if not chosen:
         listed = ", ".join(sorted({each for _, _, names in named for each in names})) or "none"

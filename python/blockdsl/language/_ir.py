@@ -123,7 +123,9 @@ def is_building() -> bool:
 
 
 def variable_names(location: ir.Location) -> list[str]:
-    """The variables that the result of the op at `location` was assigned to."""
+    """The variables that the value at `location` was assigned to, in the order of assignment."""
+    if location.is_a_callsite():
+        location = location.callee
     names = []
     while location.is_a_name():
         names.append(location.name_str)
@@ -131,17 +133,28 @@ def variable_names(location: ir.Location) -> list[str]:
     return names
 
 
+def _with_name(location: ir.Location, name: str) -> ir.Location:
+    """MLIR prints the outermost name. One around a call site would hide it from the line table."""
+    if location.is_a_callsite():
+        return ir.Location.callsite(_with_name(location.callee, name), [location.caller])
+    names = variable_names(location)
+    for _ in names:
+        location = location.child_loc
+    for each in reversed(dict.fromkeys([*names, name])):
+        location = ir.Location.name(each, location)
+    return location
+
+
 _CONTROL_FLOW = scf.IfOp, scf.ForOp, scf.WhileOp
 
 
 def name_variable(value: ir.Value, name: str) -> None:
-    """Records, in the location of the op that computes `value`, that `name` holds it."""
-    op = value.owner
-    if isinstance(op, ir.Block) or (isinstance(op, _CONTROL_FLOW) and len(op.results) > 1):
-        return
-    location = op.location
-    if name not in variable_names(location):
-        op.location = ir.Location.name(name, location)
+    """Records, in the location of `value`, that `name` holds it."""
+    owner = value.owner
+    if isinstance(owner, ir.Block):
+        ir.BlockArgument(value).set_location(_with_name(value.location, name))
+    elif not (isinstance(owner, _CONTROL_FLOW) and len(owner.results) > 1):
+        owner.location = _with_name(owner.location, name)
 
 
 def append_block(region: ir.Region, types: Sequence[ir.Type]) -> ir.Block:

@@ -6,6 +6,7 @@ import blockdsl
 import blockdsl.language as tl
 from blockdsl._cli import main
 from blockdsl.compiler import shrinking
+from blockdsl.mlir import ir
 
 
 @blockdsl.jit
@@ -27,6 +28,10 @@ def file(tmp_path):
     return path
 
 
+def count_ops(text):
+    return shrinking.count_ops(ir.Module.parse(text, ir.Context()))
+
+
 def reduce(file, script, *options):
     main(["reduce", str(file), *options, "--", "sh", "-c", script, "test"])
     return file.with_suffix(".reduced.mlir").read_text()
@@ -36,7 +41,7 @@ def test_only_what_the_failure_needs_is_left(file):
     before = file.read_text()
     text = reduce(file, '! grep -q math.sin "$1"')
     assert "math.sin" in text and "scf." not in text
-    assert shrinking.count_ops(text) == 4  # with the function, an operand and the return
+    assert count_ops(text) == 4  # with the function, an operand and the return
     assert file.read_text() == before
 
 
@@ -51,7 +56,7 @@ def test_only_what_the_failure_needs_is_left(file):
 )
 def test_it_does_not_slip_to_another_failure(file, script, options):
     text = reduce(file, script, *options)
-    assert "math.exp" in text and shrinking.count_ops(text) == 4
+    assert "math.exp" in text and count_ops(text) == 4
 
 
 def test_a_hang_is_a_failure(file):
@@ -63,8 +68,17 @@ def test_a_hang_is_a_failure(file):
 @pytest.mark.parametrize("stage", ["linalg", "layouts", "gpu"])
 def test_every_stage_shrinks(stage):
     text = kernel.compile(blockdsl.MockTensor(tl.float32), 9, target="sm_90").asm[stage]
-    *_, smallest = shrinking.shrink(text, lambda candidate: "math.sin" in candidate)
-    assert "math.sin" in smallest and shrinking.count_ops(smallest) <= 8
+    module = ir.Module.parse(text, ir.Context())
+    *_, smallest = shrinking.shrink(module, lambda candidate: "math.sin" in candidate)
+    assert "math.sin" in str(smallest) and shrinking.count_ops(smallest) <= 8
+
+
+def test_the_values_of_a_dump_keep_their_names(file, monkeypatch):
+    monkeypatch.setenv("BLOCKDSL_DUMP_DIR", str(file.parent))
+    blockdsl.jit(kernel.fn).compile(blockdsl.MockTensor(tl.float32), 9, target="cpu")
+    (dump,) = file.parent.glob("*/block.mlir")
+    text = reduce(dump, '! grep -q block.arange "$1"')
+    assert "%i = block.arange" in text and "loc(" not in text
 
 
 def test_mistakes(file):
