@@ -1,6 +1,7 @@
 """The workloads by name, with their sizes."""
 
 import other_workloads as other
+import unseen_workloads as unseen
 from attention_workloads import attention, attention_backward, ragged_attention
 from matmul_workloads import (
     ODD_TILES,
@@ -31,6 +32,7 @@ from quantized_workloads import block_scaled_matmul, int4_matmul, int8_weight_ma
 RAGGED_LENGTHS = [4096, 1731, 3070, 577, 2300, 3839, 960, 2689]
 NEW_TOKENS = [1024, 317, 2048, 96, 770, 1500, 41, 1203]
 CACHED_TOKENS = [2048, 3500, 0, 4000, 1111, 512, 2900, 1800]
+DECODE_LENGTHS = [3072 - 613 * request % 2600 for request in range(32)]
 SEGMENT_LENGTHS = [
     2210,
     0,
@@ -104,6 +106,16 @@ WORKLOADS = {
         ([150, 0, 33], 256, 256),
     ),
     "other-kv-cache": (other.rotate_and_cache, (32768, 32, 8, 128, 16), (64, 32, 8, 128, 16)),
+    "unseen-state-update": (unseen.state_update, (128, 128, 8, 64, 128), (2, 16, 1, 16, 128)),
+    "unseen-int8-decode": (unseen.int8_decode, (DECODE_LENGTHS, 40, 128), ([304, 41], 2, 128)),
+    "unseen-int8-attention": (unseen.int8_attention, (24, 8400, 128), (2, 208, 128)),
+    "unseen-block-sparse": (
+        unseen.block_sparse_matmul,
+        (8192, 8192, 8192, 64, 0.25),
+        (256, 256, 1024, 64, 0.25),
+    ),
+    "unseen-log-sum-exp": (unseen.linear_log_sum_exp, (4096, 128256, 2048, 16), (144, 416, 256, 2)),
+    "unseen-geglu-backward": (unseen.geglu_backward, (8192, 14336), (16, 3600)),
 }
 
 
