@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 
 from .._mlir import ir
@@ -21,11 +22,23 @@ _LAST_STAGES = ("llvm", "nvvm")
 _ERROR, _WARNING = 0, 1  # of MlirDiagnosticSeverity
 _NOWHERE = SourcePosition("<unknown>", 0, 0)
 
+_USES_OF_A_CONTEXT = 64  # It keeps every type and attribute that it has seen.
+_of_thread = threading.local()
+
 
 def new_context() -> ir.Context:
     context = ir.Context()
     context.enable_multithreading(False)
     return context
+
+
+def thread_context() -> ir.Context:
+    """A context for work that ends in this thread. Making one takes 2 ms."""
+    uses = getattr(_of_thread, "uses", 0)
+    if uses % _USES_OF_A_CONTEXT == 0:
+        _of_thread.context = new_context()
+    _of_thread.uses = uses + 1
+    return _of_thread.context
 
 
 def bytecode_of(module: ir.Module) -> bytes:
@@ -93,7 +106,7 @@ class Lowering:
     def __init__(self, bytecode: bytes, options: Options, every_stage: bool = True) -> None:
         self._bytecode, self._options, self._every_stage = bytecode, options, every_stage
         self._stages = stages(options, every_stage)
-        self._context = new_context()
+        self._context = thread_context()
         self.module = ir.Module.parse(bytecode, self._context)
         self.warnings: list[Note] = []
         self.remarks: list[Note] = []
@@ -106,7 +119,8 @@ class Lowering:
             if passes:
                 if stage in _LAST_STAGES and self._every_stage:
                     keep_entry(self.module)
-                self._run(passes)
+                # The last passes rewrite op by op, and verifying each would add half to their time.
+                self._run(passes, stage != "nvvm" or bool(self._options.given_stage))
             yield stage
 
     def up_to(self, wanted: str) -> ir.Module:
@@ -129,8 +143,9 @@ class Lowering:
             reason = error.error_diagnostics[0].message
             raise CompilationError(f"in the option `schedule`, {reason}") from None
 
-    def _run(self, passes: str) -> None:
+    def _run(self, passes: str, verifies_each: bool) -> None:
         manager = PassManager.parse(f"builtin.module({passes})", self._context)
+        manager.enable_verifier(verifies_each)
         succeeded, reports = native.run_passes(manager, self.module.operation)
         for severity, facts, parts in reports:
             positions = source_positions(parts[0][0])
@@ -142,6 +157,11 @@ class Lowering:
                 (self.warnings if severity == _WARNING else self.remarks).append(note)
         if not succeeded:
             raise self.internal_error("a pass failed without a message")
+        if not verifies_each:
+            try:
+                self.module.operation.verify()
+            except ir.MLIRError as error:
+                raise self.internal_error(error.error_diagnostics[0].message) from None
 
     def _failure(self, error: Note, positions: Sequence[SourcePosition]) -> Exception:
         if error.kind is None and not self._options.given_stage:

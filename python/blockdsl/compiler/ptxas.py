@@ -21,6 +21,10 @@ _REGISTERS_OF_A_MULTIPROCESSOR = 65536
 _OUT_OF_REGISTERS = re.compile(
     r"(?:Insufficient registers \(|failed with register count of ')(\d+)"
 )
+# A fifth of a short run is page faults, which glibc saves if it takes huge pages, and many at once.
+_MALLOC = ":".join(
+    f"glibc.malloc.{each}" for each in ("hugetlb=1", "top_pad=67108864", "mmap_threshold=33554432")
+)
 _RELEASE = re.compile(r"release (\d+)\.(\d+)")
 _REMEDY = "install nvidia-cuda-nvcc>=13.3, or set BLOCKDSL_PTXAS to such a ptxas"
 
@@ -88,7 +92,10 @@ def _run(ptx: str, architecture: str, flags: list[str]) -> tuple[bytes, str]:
         source.write_text(ptx, encoding="utf-8")
         command = [program(), f"-arch={architecture}", "-v", "-lineinfo", *flags]
         result = subprocess.run(
-            [*command, source, "-o", cubin], capture_output=True, text=True, errors="replace"
+            [*command, source, "-o", cubin],
+            env={"GLIBC_TUNABLES": _MALLOC, **os.environ},
+            capture_output=True,
+            errors="replace",
         )
         log = result.stdout + result.stderr
         if result.returncode:

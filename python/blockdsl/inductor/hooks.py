@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -111,15 +112,18 @@ def _start_compiling(tuner: Tuner) -> object:
     has to translate it in any case.
     """
 
-    def finish() -> object:
-        tuner.precompile()
-        return tuner
+    def finish(compiled: Tuner) -> Tuner:
+        compiled.precompile()
+        return compiled
 
-    def compile_all() -> None:
+    def compile_all() -> tuple[Tuner, int]:
+        """Gives what a worker would, since the tuning of templates reads the microseconds."""
+        began = time.perf_counter_ns()
         with tuner.lock:
             tuner.precompile(warm_cache_only=True)
+        return tuner, (time.perf_counter_ns() - began) // 1000
 
     task = AsyncCompile.submit(compile_all)
     if not isinstance(task, Future):
-        return finish()
-    return LambdaFuture(lambda: task.result() or finish(), task)
+        return finish(tuner)
+    return LambdaFuture(lambda: finish(task.result()[0]), task)

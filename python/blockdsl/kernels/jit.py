@@ -188,7 +188,8 @@ class JITFunction(KernelSource, KernelInterface):
 
     def with_parameters(self, parameters: Iterable[Parameter]) -> "JITFunction":
         """A copy with nothing compiled, which takes its arguments as `parameters` say."""
-        return _from_state(self.__getstate__() | {"parameters": tuple(parameters)})
+        changes = {"parameters": tuple(parameters), "tree": self.tree}
+        return _from_state(self.__getstate__() | changes)
 
     def _bind(
         self, args: Sequence[object], kwargs: Mapping[str, object]

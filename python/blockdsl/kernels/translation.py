@@ -6,7 +6,7 @@ from .._mlir import ir
 from .._once import once
 from ..artifact import Accesses
 from ..compiler import accesses_of, compile_module, key_of
-from ..compiler.pipeline import bytecode_of, new_context
+from ..compiler.pipeline import bytecode_of, thread_context
 from ..frontend import (
     Dependencies,
     Guard,
@@ -57,7 +57,7 @@ class Translation:
         """For pointers that lie as `overlaps` say. `large` numbers those with large arrays."""
         bytecode = self._bytecode
         if overlaps or large:
-            module = ir.Module.parse(bytecode, new_context())
+            module = ir.Module.parse(bytecode, thread_context())
             for overlap in overlaps:
                 describe_pointer(module, overlap.number, overlap.overlaps, overlap.equals)
             for number in large:
@@ -84,7 +84,7 @@ def translate(
     """`arguments` are as `build_module` takes them."""
     dependencies = Dependencies()
     with observed_by(dependencies):
-        module = build_module(source, arguments, new_context(), options, name)
+        module = build_module(source, arguments, thread_context(), options, name)
     passed = {p.name: arguments[p.name] for p in source.parameters if not p.is_constexpr}
     record_launch(module, passed, options)
     guards = dependencies.guards(arguments.values())

@@ -3,6 +3,8 @@
 import contextlib
 import importlib
 import inspect
+import sys
+import types
 import warnings
 
 import pytest
@@ -10,6 +12,8 @@ import torch
 import torch.nn.attention.flex_attention as flex
 import torch.nn.functional as F
 from torch._dynamo.utils import counters
+from torch._inductor import select_algorithm
+from torch._inductor.async_compile import AsyncCompile
 
 import blockdsl
 from blockdsl.inductor import private
@@ -46,15 +50,25 @@ def training_step(place):
     return loss, list(net.parameters())
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_both_directions_and_again_from_the_graph_cache(place, threads):
+@pytest.fixture(params=["serial", "workers"])
+def compile_threads(request):
+    """Inductor compiles otherwise once its worker processes are up, which takes seconds."""
+    threads = 1 if request.param == "serial" else 2
+    with torch._inductor.config.patch(compile_threads=threads), torch._inductor.utils.fresh_cache():
+        if request.param == "workers":
+            AsyncCompile.wait_pool_ready()
+            assert AsyncCompile.use_process_pool()
+        yield
+
+
+def test_both_directions_and_again_from_the_graph_cache(place, compile_threads):
     loss, parameters = training_step(place)
     want = torch.autograd.grad(loss(), parameters)
     for _ in "cold", "warm":
         torch.compiler.reset()
         torch._inductor.utils.clear_caches()
         counters.clear()
-        with launches() as names, torch._inductor.config.patch(compile_threads=threads):
+        with launches() as names:
             got = torch.autograd.grad(compiled(loss)(), parameters)
         torch.testing.assert_close(got, want, rtol=1e-3, atol=1e-5)
         assert any("gelu_backward" in name for name in names)
@@ -87,7 +101,14 @@ def test_dynamic_shapes(device):
         torch.testing.assert_close(function(x), F.rms_norm(x.tanh(), shape[-1:]))
 
 
-def test_a_matmul_template(place):
+def test_a_matmul_template(place, compile_threads, monkeypatch, caplog):
+    # Inductor compiles candidates in parallel only for a GPU, and only from Python 3.11.9.
+    later = types.SimpleNamespace(**vars(sys))
+    later.version_info = types.SimpleNamespace(major=3, minor=12)
+    monkeypatch.setattr(select_algorithm, "sys", later)
+    if place == "cpu":
+        request = select_algorithm.TritonCPUBenchmarkRequest
+        monkeypatch.setattr(select_algorithm, "TritonGPUBenchmarkRequest", request)
     a, b = torch.randn(40, 24, device=place), torch.randn(24, 56, device=place)
     options = {
         "max_autotune_gemm": True,
@@ -98,6 +119,7 @@ def test_a_matmul_template(place):
         got = compiled(lambda: (a @ b).relu(), options=options)()
     torch.testing.assert_close(got, (a @ b).relu(), rtol=1e-4, atol=1e-4)
     assert any(name.startswith("triton_tem") for name in names)
+    assert not [record for record in caplog.records if record.exc_info]
 
 
 def test_flex_attention_in_both_directions(place, monkeypatch):
