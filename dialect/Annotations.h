@@ -27,7 +27,7 @@ struct Annotation {
 /// The name of an attribute that stands on arguments of the kernel.
 template <typename Attr>
 struct ArgumentAnnotation {
-  Attr on(func::FuncOp kernel, unsigned number) const {
+  Attr on(FunctionOpInterface kernel, unsigned number) const {
     return kernel.getArgAttrOfType<Attr>(number, name);
   }
 
@@ -42,13 +42,16 @@ inline constexpr Annotation<IntegerAttr, ModuleOp> version{"block.version"};
 inline constexpr Annotation<IntegerAttr, scf::ForOp> numStages{"block.num_stages"};
 inline constexpr ArgumentAnnotation<IntegerAttr> divisibility{"block.divisibility"};
 inline constexpr ArgumentAnnotation<UnitAttr> nonnegative{"block.nonnegative"};
+inline constexpr ArgumentAnnotation<UnitAttr> positive{"block.positive"};
 inline constexpr ArgumentAnnotation<IntegerAttr> equals{"block.equals"};
 inline constexpr ArgumentAnnotation<IntegerAttr> overlaps{"block.overlaps"};
 inline constexpr ArgumentAnnotation<UnitAttr> large{"block.large"};
 
 // What a `block.dot` said, once it is a `linalg.contract`.
 
-inline constexpr Annotation<UnitAttr, linalg::ContractOp> tf32{"block.tf32"};
+inline constexpr Annotation<UnitAttr, linalg::ContractOp, linalg::GenericOp, linalg::MatmulOp,
+                            linalg::BatchMatmulOp>
+    tf32{"block.tf32"};
 inline constexpr Annotation<IntegerAttr, linalg::ContractOp> maxImprecise{"block.max_imprecise"};
 
 // The target and the schedule.

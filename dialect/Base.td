@@ -26,6 +26,7 @@ def Block_Dialect : Dialect {
     | --- | --- |
     | `block.divisibility = N` | A multiple of this power of two; in bytes for a pointer |
     | `block.nonnegative` | An integer whose top bit is clear |
+    | `block.positive` | An integer above zero, as the extents of a grid that the compiler adds are |
     | `block.equals = I` | A pointer with the same address as the earlier argument I |
     | `block.overlaps = I` | A pointer whose array may share memory with that of the earlier argument I |
     | `block.large` | A pointer whose array spans 2³¹ elements or more |

@@ -16,6 +16,8 @@ constexpr int64_t kMaxRingDepth = 32;
 
 bool isElementType(Type type);
 bool isBlockType(Type type);
+/// Whether a dot can sum products of these two types of elements in the third.
+bool canAccumulate(Type lhs, Type rhs, Type sum);
 /// `type` with other elements, whether it is a scalar or a block.
 Type withElement(Type type, Type element);
 Type getMaskType(Type type);

@@ -24,6 +24,17 @@ struct Inliner : DialectInlinerInterface {
   bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final { return true; }
   bool isLegalToInline(Region *, Region *, bool, IRMapping &) const final { return true; }
 };
+
+/// Layouts are long, and stand in the type of every block.
+struct Aliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+  AliasResult getAlias(Attribute attribute, raw_ostream &name) const final {
+    if (!isa<LayoutAttr, SharedAttr>(attribute))
+      return AliasResult::NoAlias;
+    name << (isa<LayoutAttr>(attribute) ? "layout" : "shared");
+    return AliasResult::FinalAlias;
+  }
+};
 } // namespace
 
 void BlockDialect::initialize() {
@@ -39,7 +50,7 @@ void BlockDialect::initialize() {
 #define GET_OP_LIST
 #include "dialect/Ops.cpp.inc"
       >();
-  addInterfaces<Inliner>();
+  addInterfaces<Aliases, Inliner>();
 }
 
 Operation *BlockDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,
@@ -66,6 +77,15 @@ bool block::isBlockType(Type type) {
     if (extent < 1 || extent > kMaxBlockElements || (elements *= extent) > kMaxBlockElements)
       return false;
   return true;
+}
+
+bool block::canAccumulate(Type lhs, Type rhs, Type sum) {
+  if (lhs != rhs && !(isFloat8(lhs) && isFloat8(rhs)))
+    return false;
+  if (isa<FloatType>(lhs))
+    return lhs.isF64() ? sum.isF64() : sum.isF32();
+  return lhs.isSignlessInteger() && !lhs.isInteger(1) &&
+         (sum.isInteger(64) || (sum.isInteger(32) && !lhs.isInteger(64)));
 }
 
 Type block::withElement(Type type, Type element) {

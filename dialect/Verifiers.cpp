@@ -132,11 +132,7 @@ static LogicalResult verifyProduct(Operation *op, Shape lhs, Shape rhs, Value ac
   lhs.back() = rhs.back();
   Type a = getElementTypeOrSelf(op->getOperand(0)), b = getElementTypeOrSelf(op->getOperand(1));
   Type c = getElementTypeOrSelf(acc);
-  bool accumulates = isa<FloatType>(a)
-                         ? (a.isF64() ? c.isF64() : c.isF32())
-                         : a.isSignlessInteger() && !a.isInteger(1) &&
-                               (c.isInteger(64) || (c.isInteger(32) && !a.isInteger(64)));
-  if ((a != b && !(isFloat8(a) && isFloat8(b))) || !accumulates)
+  if (!canAccumulate(a, b, c))
     return op->emitOpError() << "cannot accumulate " << a << " times " << b << " in " << c;
   return expectShape(op, acc, lhs, "accumulator");
 }

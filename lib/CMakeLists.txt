@@ -6,6 +6,19 @@ add_public_tablegen_target(BlockPassesIncGen)
 # LLVM's options switch all warnings off.
 string(REGEX REPLACE " -w( |$)" " " CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
 
+# Compiles up to seven files of one folder as one, so that a new file rebuilds only its folder.
+function(compile_in_groups name)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    list(LENGTH seen_in_${folder} earlier)
+    list(APPEND seen_in_${folder} ${file})
+    math(EXPR group "${earlier} / 7")
+    set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${folder}${group})
+  endforeach()
+endfunction()
+
 function(blockdsl_objects name)
   cmake_parse_arguments(ARG "" "PRECOMPILE" "FOLDERS" ${ARGN})
   list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
@@ -20,7 +33,7 @@ function(blockdsl_objects name)
     # Parsing MLIR's headers is most of the build, and optimising these passes hard gains nothing.
     target_precompile_headers(${name} PRIVATE ${ARG_PRECOMPILE})
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
-    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+    compile_in_groups(${name} ${files})
   endif()
 endfunction()
 
@@ -33,6 +46,10 @@ blockdsl_objects(BlockSupport FOLDERS Layout Target Runtime Runtime/*)
 
 add_library(BlockLibraries INTERFACE)
 target_link_libraries(BlockLibraries INTERFACE
+  MLIRAffineToStandard MLIRAffineUtils MLIRGPUTransforms MLIRLinalgTransformOps MLIRSCFTransformOps
+  MLIRSCFUtils MLIRTensorInferTypeOpInterfaceImpl MLIRTensorTilingInterfaceImpl
+  MLIRTensorTransformOps MLIRTransformDebugExtension MLIRTransformDialectTransforms
+  MLIRTransformLoopExtension
   MLIRArithToLLVM MLIRArithTransforms MLIRComplexToLLVM MLIRControlFlowToLLVM
   MLIRFuncInlinerExtension MLIRFuncToLLVM MLIRGPUDialect MLIRGPUToNVVMTransforms MLIRIndexToLLVM
   MLIRLinalgDialect MLIRLinalgTransforms MLIRLLVMIRTransforms MLIRMathToLLVM MLIRMathToLibm

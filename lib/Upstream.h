@@ -3,6 +3,7 @@
 #ifndef BLOCKDSL_UPSTREAM_H
 #define BLOCKDSL_UPSTREAM_H
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

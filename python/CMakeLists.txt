@@ -31,11 +31,24 @@ set(bindings
   BlockPythonSources
   MLIRPythonSources.Core
   MLIRPythonExtension.Core.type_stub_gen
+  MLIRPythonSources.Dialects.affine
   MLIRPythonSources.Dialects.arith
   MLIRPythonSources.Dialects.builtin
   MLIRPythonSources.Dialects.func
+  MLIRPythonSources.Dialects.gpu
+  MLIRPythonSources.Dialects.linalg
+  MLIRPythonSources.Dialects.llvm
+  MLIRPythonSources.Dialects.loop_transform
   MLIRPythonSources.Dialects.math
-  MLIRPythonSources.Dialects.scf)
+  MLIRPythonSources.Dialects.memref
+  MLIRPythonSources.Dialects.nvvm
+  MLIRPythonSources.Dialects.scf
+  MLIRPythonSources.Dialects.structured_transform
+  MLIRPythonSources.Dialects.tensor
+  MLIRPythonSources.Dialects.transform
+  MLIRPythonSources.Dialects.transform.extras
+  MLIRPythonSources.Dialects.transform.interpreter
+  MLIRPythonSources.Dialects.vector)
 set(package ${PROJECT_BINARY_DIR}/${MLIR_BINDINGS_PYTHON_INSTALL_PREFIX})
 
 add_mlir_python_common_capi_library(BlockDSL

@@ -5,10 +5,12 @@ namespace mlir::block {
 /// Past this many ops, holding a value is cheaper than computing it wherever it is needed.
 static constexpr size_t kLargestRecomputedBody = 48;
 
-static bool readsEachLoopOnce(AffineMap map) {
+bool readsWhole(AffineMap map, Value block, ArrayRef<int64_t> loops) {
   DenseSet<AffineExpr> seen;
-  return llvm::all_of(map.getResults(), [&](AffineExpr result) {
-    return result == 0 || (isa<AffineDimExpr>(result) && seen.insert(result).second);
+  return llvm::all_of_zip(map.getResults(), shapeOf(block), [&](AffineExpr result, int64_t extent) {
+    auto loop = dyn_cast<AffineDimExpr>(result);
+    return loop ? loops[loop.getPosition()] == extent && seen.insert(loop).second
+                : result == 0 && extent == 1;
   });
 }
 
@@ -17,10 +19,13 @@ bool isMap(linalg::GenericOp op) {
     return op.getMatchingIndexingMap(&output).isIdentity() &&
            !op.payloadUsesValueFromOperand(&output);
   };
+  auto isPlainInput = [&](OpOperand *input) {
+    return readsWhole(op.getMatchingIndexingMap(input), input->get(), shapeOf(op.getResult(0)));
+  };
   return op.hasPureTensorSemantics() && !op.hasDynamicShape() && op.getNumResults() > 0 &&
          op.isAllParallelLoops() && llvm::all_of(op.getInputs(), isTensor) &&
          llvm::all_of(op.getDpsInitsMutable(), isPlainOutput) &&
-         llvm::all_of(op.getIndexingMapsArray(), readsEachLoopOnce);
+         llvm::all_of(op.getDpsInputOperands(), isPlainInput);
 }
 
 SetVector<Value> extractedBlocks(linalg::GenericOp op) {
@@ -33,7 +38,7 @@ linalg::GenericOp indexOnlyProducer(Value block) {
   auto op = block.getDefiningOp<linalg::GenericOp>();
   bool cheap = op && op.getInputs().empty() && op.getNumResults() == 1 &&
                llvm::hasNItemsOrLess(*op.getBody(), kLargestRecomputedBody);
-  return cheap && extractedBlocks(op).empty() ? op : nullptr;
+  return cheap && isMap(op) && extractedBlocks(op).empty() ? op : nullptr;
 }
 
 bool isZeros(Value value) {
@@ -70,7 +75,10 @@ std::optional<Product> Product::of(linalg::ContractOp op) {
   Value acc = op.getOutputs()[0];
   ArrayRef<int64_t> shape = shapeOf(acc);
   int rank = shape.size();
-  if ((rank != 2 && rank != 3) || op.hasDynamicShape())
+  auto element = [&](int operand) { return getElementTypeOrSelf(op->getOperand(operand)); };
+  if ((rank != 2 && rank != 3) || op.hasDynamicShape() || !op.hasPureTensorSemantics() ||
+      !canAccumulate(element(0), element(1), element(2)) ||
+      op.getCast() != linalg::TypeFn::cast_signed)
     return std::nullopt;
   for (bool lhs : {false, true})
     for (bool rhs : {false, true})
@@ -88,11 +96,35 @@ std::optional<Product> Product::of(linalg::ContractOp op) {
   return std::nullopt;
 }
 
+TypedAttr identityOf(Operation *combine) {
+  if (isa<arith::AddFOp>(combine))
+    return FloatAttr::get(combine->getResultTypes()[0], -0.0);
+  // Upstream complains about any other op.
+  bool isKnown =
+      isa<arith::AddIOp, arith::MulIOp, arith::MulFOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp,
+          arith::MaxSIOp, arith::MinSIOp, arith::MaxUIOp, arith::MinUIOp, arith::MaximumFOp,
+          arith::MinimumFOp, arith::MaxNumFOp, arith::MinNumFOp>(combine);
+  return isKnown && combine->getResultTypes()[0].isIntOrFloat()
+             ? arith::getNeutralElement(combine).value_or(nullptr)
+             : nullptr;
+}
+
+TypedAttr identityOf(Block &combiner) {
+  Operation *combine = &combiner.front();
+  if (combiner.getNumArguments() != 2 || !llvm::hasNItems(combiner, 2) ||
+      combiner.back().getOperand(0).getDefiningOp() != combine || combine->getNumOperands() != 2 ||
+      !llvm::all_of(combiner.getArguments(),
+                    [&](Value v) { return llvm::is_contained(combine->getOperands(), v); }))
+    return nullptr;
+  return identityOf(combine);
+}
+
 std::optional<Reduction> Reduction::of(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return Reduction{reduce.getSources(), {}, int(reduce.getAxis()), reduce.getBody()};
   auto reduce = dyn_cast<linalg::ReduceOp>(op);
-  if (!reduce || reduce.getDimensions().size() != 1 || !reduce.hasPureTensorSemantics())
+  if (!reduce || reduce.getDimensions().size() != 1 || !reduce.hasPureTensorSemantics() ||
+      !identityOf(*reduce.getBody()))
     return std::nullopt;
   return Reduction{reduce.getInputs(), reduce.getInits(), int(reduce.getDimensions()[0]),
                    reduce.getBody()};

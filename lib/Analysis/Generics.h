@@ -7,6 +7,9 @@
 
 namespace mlir::block {
 
+/// Whether loops of these extents run over all of `block` through `map`, each along one axis.
+bool readsWhole(AffineMap map, Value block, ArrayRef<int64_t> loops);
+
 /// Whether the op computes each element of its results by itself, from inputs that it reads through
 /// permutations and broadcasts. These are the only generics that the back ends take.
 bool isMap(linalg::GenericOp op);
@@ -43,7 +46,12 @@ struct Product {
   int64_t batch, m, n, k;
 };
 
-/// A `linalg.reduce` or a `block.reduce`.
+/// The identity of an arithmetic op that may combine elements in any order, or of a combiner that
+/// is one such op. Null for any other.
+TypedAttr identityOf(Operation *combine);
+TypedAttr identityOf(Block &combiner);
+
+/// A `block.reduce`, or a `linalg.reduce` along one axis whose combiner has an identity.
 struct Reduction {
   static std::optional<Reduction> of(Operation *op);
 

@@ -46,24 +46,15 @@ bool RangeAnalysis::canStepPastEnd(scf::ForOp loop) {
   return loop.getUnsignedCmp() ? constantOf(loop.getStep()) == 1 : !overflows;
 }
 
-/// A persistent kernel takes its grid after its own arguments, and before its tensor maps.
-static bool isExtentOfGrid(func::FuncOp kernel, BlockArgument argument) {
-  LaunchAttr launch = annotation::launch.on(kernel->getParentOfType<ModuleOp>());
-  if (!launch || !launch.getPersistent())
-    return false;
-  size_t following = kernel.getNumArguments() - 1 - argument.getArgNumber();
-  size_t maps = launch.getTensorMaps() ? launch.getTensorMaps().size() : 0;
-  return following >= maps && following < maps + 3;
-}
-
 ConstantIntRanges RangeAnalysis::ofArgument(BlockArgument argument) {
   Operation *owner = argument.getOwner()->getParentOp();
-  if (auto kernel = dyn_cast<func::FuncOp>(owner);
+  if (auto kernel = dyn_cast<FunctionOpInterface>(owner);
       kernel && argument.getOwner()->isEntryBlock() &&
-      annotation::nonnegative.on(kernel, argument.getArgNumber()))
-    // An empty grid is never launched.
-    return between(argument, isExtentOfGrid(kernel, argument) ? 1 : 0,
-                   llvm::maxIntN(widthOf(argument)));
+      argument.getArgNumber() < kernel.getNumArguments()) {
+    bool isPositive = bool(annotation::positive.on(kernel, argument.getArgNumber()));
+    if (isPositive || annotation::nonnegative.on(kernel, argument.getArgNumber()))
+      return between(argument, isPositive, llvm::maxIntN(widthOf(argument)));
+  }
   auto loop = dyn_cast<scf::ForOp>(owner);
   if (!loop || argument != loop.getInductionVar() || loop.getUnsignedCmp())
     return anyValue(argument);

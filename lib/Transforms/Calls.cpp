@@ -57,4 +57,13 @@ func::FuncOp findKernel(ModuleOp module) {
   return nullptr;
 }
 
+void recordEntry(FunctionOpInterface kernel, ModuleOp module) {
+  NamedAttrList entry;
+  entry.set("sym_name", kernel.getNameAttr());
+  entry.set("function_type", TypeAttr::get(kernel.getFunctionType()));
+  if (ArrayAttr promises = kernel.getAllArgAttrs())
+    entry.set("arg_attrs", promises);
+  module->setAttr("blockdsl.entry", entry.getDictionary(module.getContext()));
+}
+
 } // namespace mlir::block

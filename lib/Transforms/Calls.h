@@ -24,6 +24,9 @@ std::string describeLocation(Location loc);
 /// The module's kernel; null, with a diagnostic, unless the module has exactly one function.
 func::FuncOp findKernel(ModuleOp module);
 
+/// Keeps the kernel's name, type and promises on the module, for launches of the last stage.
+void recordEntry(FunctionOpInterface kernel, ModuleOp module);
+
 } // namespace mlir::block
 
 #endif // BLOCKDSL_TRANSFORMS_CALLS_H

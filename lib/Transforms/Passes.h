@@ -10,6 +10,14 @@ namespace mlir::block {
 #define GEN_PASS_DECL
 #include "lib/Transforms/Passes.h.inc"
 
+/// For the passes' statistics.
+template <typename... Ops>
+int64_t countOps(Operation *scope) {
+  int64_t count = 0;
+  scope->walk([&](Operation *op) { count += isa<Ops...>(op); });
+  return count;
+}
+
 void registerPassesAndPipelines();
 
 } // namespace mlir::block

@@ -8,11 +8,12 @@ include "mlir/Pass/PassBase.td"
 
 // A pass that may create ops of any dialect that the compiler uses.
 class BlockPass<string flag, string anchor = ""> : Pass<"block-" # flag, anchor> {
-  let dependentDialects = [
+  list<string> allDialects = [
     "arith::ArithDialect", "block::BlockDialect", "gpu::GPUDialect", "linalg::LinalgDialect",
     "LLVM::LLVMDialect", "math::MathDialect", "memref::MemRefDialect", "NVVM::NVVMDialect",
     "scf::SCFDialect", "tensor::TensorDialect", "vector::VectorDialect"
   ];
+  let dependentDialects = allDialects;
 }
 class ModulePass<string flag> : BlockPass<flag, "::mlir::ModuleOp">;
 
@@ -198,6 +199,9 @@ def BlockTestAlignment : BlockPass<"test-alignment"> {
       block.store %at, %x ...
     ```
   }];
+  let statistics = [
+    Statistic<"numVersioned", "versioned", "Loops and accesses that got two versions">
+  ];
 }
 
 def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
@@ -219,6 +223,7 @@ def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
       scf.for ...
     ```
   }];
+  let statistics = [Statistic<"numVersioned", "versioned", "Loops that got two versions">];
 }
 
 def BlockJoinLoads : BlockPass<"join-loads"> {
@@ -239,6 +244,7 @@ def BlockJoinLoads : BlockPass<"join-loads"> {
     %next = block.dot %joined, %rhs, %acc ...
     ```
   }];
+  let statistics = [Statistic<"numSaved", "saved-loads", "Loads that became part of another">];
 }
 
 def BlockShrinkLoads : BlockPass<"shrink-loads"> {
@@ -257,6 +263,7 @@ def BlockShrinkLoads : BlockPass<"shrink-loads"> {
     %x = block.reshape %runs : tensor<6x8xf32> -> tensor<48xf32>
     ```
   }];
+  let statistics = [Statistic<"numShrunk", "shrunk", "Axes along which a load shrank">];
 }
 
 def BlockFormTiles : BlockPass<"form-tiles"> {
@@ -277,6 +284,7 @@ def BlockFormTiles : BlockPass<"form-tiles"> {
     %x = block.load_tile %p strides[%c1] limits[%limit] : !block.ptr<f32> -> tensor<80xf32>
     ```
   }];
+  let statistics = [Statistic<"numTiles", "tiles", "Accesses that became tiles">];
 }
 
 def BlockAnalyzeAccesses : ModulePass<"analyze-accesses"> {
@@ -293,6 +301,10 @@ def BlockAnalyzeAccesses : ModulePass<"analyze-accesses"> {
     %x = block.load %at mask %inside {axis = 0 : i64, root = 0 : i64, width = 4 : i64} : ...
     ```
   }];
+  let statistics = [
+    Statistic<"numAccesses", "accesses", "Accesses of blocks">,
+    Statistic<"numWide", "wide", "Those that move vectors">
+  ];
 }
 
 def BlockWarnOverlap : BlockPass<"warn-overlap"> {
@@ -346,6 +358,7 @@ def BlockConvertToLinalg : BlockPass<"convert-to-linalg"> {
       linalg.yield %in : f32
     ```
   }];
+  let statistics = [Statistic<"numConverted", "converted", "Ops that became linalg">];
 }
 
 def BlockFuse : BlockPass<"fuse"> {
@@ -363,6 +376,26 @@ def BlockFuse : BlockPass<"fuse"> {
     %y = linalg.generic ... ins(%x, %top : tensor<4x8xf32>, tensor<4x1xf32>) ...
     ```
   }];
+  let statistics = [Statistic<"numGenerics", "generics", "Generics that are left">];
+}
+
+def BlockNormalizeLinalg : ModulePass<"normalize-linalg"> {
+  let summary = "Rewrites any static linalg as the maps, products and reductions of the back ends";
+  let description = [{
+    Both back ends start here. A sum of products becomes a `linalg.contract` of matrices however it
+    is spelt, and any other reduction one `linalg.reduce` for each axis, or a loop. Ops of the tensor
+    dialect become maps. What is left gets an error that says why. A module that is normal already,
+    as the front end's is, does not change.
+
+    ```mlir
+    // Before
+    %c = linalg.matmul ins(%a, %b ...
+    // After
+    %c = linalg.contract ... ins(%a, %b ...
+    ```
+  }];
+  let dependentDialects = !listconcat(allDialects, ["affine::AffineDialect"]);
+  let statistics = [Statistic<"numRewritten", "rewritten", "Ops that were not normal">];
 }
 
 //===----------------------------------------------------------------------===//
@@ -417,6 +450,7 @@ def BlockMergePrograms : ModulePass<"merge-programs"> {
     %x = block.load %addresses mask %active ... -> tensor<8x128xf32>
     ```
   }];
+  let statistics = [Statistic<"numMerged", "merged", "Programs that run as one">];
 }
 
 def BlockReplan : ModulePass<"replan"> {
@@ -437,6 +471,7 @@ def BlockReplan : ModulePass<"replan"> {
     ```
   }];
   let options = [Option<"passes", "passes", "std::string", "", "The passes of one attempt">];
+  let statistics = [Statistic<"numAttempts", "attempts", "Plans that were tried">];
 }
 
 def BlockPlanSchedule : ModulePass<"plan-schedule"> {
@@ -473,6 +508,11 @@ def BlockSelectMma : BlockPass<"select-mma"> {
     %next = block.mma warpgroup %a, %b, %acc warps [8, 1] ...
     ```
   }];
+  let statistics = [
+    Statistic<"numWgmma", "wgmma", "Products that use wgmma">,
+    Statistic<"numMmaSync", "mma-sync", "Products that use mma.sync">,
+    Statistic<"numFma", "fma", "Products that use FMA">
+  ];
 }
 
 def BlockDeferSums : BlockPass<"defer-sums"> {
@@ -493,6 +533,7 @@ def BlockDeferSums : BlockPass<"defer-sums"> {
     %totals = linalg.reduce ins(%by_lane : tensor<64x4xf32>) ...
     ```
   }];
+  let statistics = [Statistic<"numDeferred", "deferred", "Sums that wait for their loop's end">];
 }
 
 def BlockSpecialize : ModulePass<"specialize"> {
@@ -521,6 +562,7 @@ def BlockSpecialize : ModulePass<"specialize"> {
         block.push %ring, %tile ...
     ```
   }];
+  let statistics = [Statistic<"numRings", "rings", "Rings that producers fill">];
 }
 
 def BlockMulticast : ModulePass<"multicast"> {
@@ -567,6 +609,7 @@ def BlockPipelineLoops : BlockPass<"pipeline-loops"> {
       %next = block.mma ...
     ```
   }];
+  let statistics = [Statistic<"numRings", "rings", "Rings that loops fill themselves">];
 }
 
 def BlockOverlapMma : BlockPass<"overlap-mma"> {
@@ -591,6 +634,9 @@ def BlockOverlapMma : BlockPass<"overlap-mma"> {
     %sum = block.mma_wait %running pending 0 ...
     ```
   }];
+  let statistics = [
+    Statistic<"numDelayed", "delayed", "Loops whose last dot runs into the next iteration">
+  ];
 }
 
 def BlockAssignLayouts : BlockPass<"assign-layouts"> {
@@ -608,6 +654,7 @@ def BlockAssignLayouts : BlockPass<"assign-layouts"> {
         -> tensor<256xf32, #block.layout<reg = [2:1 d0], lane = [32:2 d0], warp = [4:64 d0]>>
     ```
   }];
+  let statistics = [Statistic<"numConversions", "conversions", "Conversions in the kernel">];
 }
 
 def BlockPrefetchLoads : BlockPass<"prefetch-loads"> {
@@ -628,6 +675,7 @@ def BlockPrefetchLoads : BlockPass<"prefetch-loads"> {
         block.load ...
     ```
   }];
+  let statistics = [Statistic<"numLoads", "loads", "Loads that run an iteration early">];
 }
 
 //===----------------------------------------------------------------------===//
@@ -675,6 +723,7 @@ def BlockAllocateShared : ModulePass<"allocate-shared"> {
     %b = block.shared_alloc "b" bytes 1024 align 16 at 0
     ```
   }];
+  let statistics = [Statistic<"numBytes", "bytes", "Bytes of shared memory">];
 }
 
 def BlockInsertBarriers : BlockPass<"insert-barriers"> {
@@ -700,11 +749,26 @@ def BlockInsertBarriers : BlockPass<"insert-barriers"> {
     block.ptx.store %b, ...
     ```
   }];
+  let statistics = [Statistic<"numBarriers", "barriers", "Barriers in the kernel">];
+}
+
+def BlockOutlineKernel : ModulePass<"outline-kernel"> {
+  let summary = "Makes the kernel a gpu.func in a gpu.module, where upstream's passes expect it";
+  let description = [{
+    The launch interface stays on the outer module.
+
+    ```mlir
+    // Before
+    func.func @negate(...
+    // After
+    gpu.module @kernels {
+      gpu.func @negate(...) kernel attributes {known_block_size = array<i32: 128, 1, 1>} {
+    ```
+  }];
 }
 
 def BlockLowerToNvvm : ModulePass<"lower-to-nvvm"> {
-  let summary =
-    "Lowers what upstream's conversions do not know, and puts the kernel in a gpu.module";
+  let summary = "Lowers the ops that upstream's conversions do not know";
   let description = [{
     A load or store with no mask and no cache hint becomes LLVM's. The other `block.ptx` ops become
     inline assembly. The pass also takes the ops that upstream would lower to something slower, and
@@ -712,7 +776,7 @@ def BlockLowerToNvvm : ModulePass<"lower-to-nvvm"> {
 
     ```mlir
     // Before
-    func.func @negate(...
+    gpu.func @negate(...
       %words:2 = block.ptx.load %address ...
     // After
     gpu.module @kernels {
@@ -764,6 +828,7 @@ def BlockLowerToLoops : ModulePass<"lower-to-loops"> {
   let options = [
     Option<"check", "check", "bool", "false", "Whether to show each access to the checker first">
   ];
+  let statistics = [Statistic<"numBytes", "bytes", "Bytes of the stack">];
 }
 
 def BlockCountLoops : BlockPass<"count-loops"> {

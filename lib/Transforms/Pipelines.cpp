@@ -60,6 +60,7 @@ void toHostCode(OpPassManager &passes) {
 }
 
 void linalgToCpu(OpPassManager &passes) {
+  passes.addPass(createBlockNormalizeLinalg());
   passes.addPass(createBlockLowerToLoops());
   toHostCode(passes);
 }
@@ -76,6 +77,7 @@ void toCheckedCpu(OpPassManager &passes) {
   passes.addPass(createBlockLowerPointers());
   passes.addPass(createBlockConvertToLinalg());
   passes.addPass(createBlockFuse());
+  passes.addPass(createBlockNormalizeLinalg());
   passes.addPass(createBlockLowerToLoops({/*check=*/true}));
   toHostCode(passes);
 }
@@ -86,14 +88,16 @@ constexpr StringLiteral kPlanAndApply =
     "block-pipeline-loops,block-overlap-mma,block-assign-layouts,block-prefetch-loads";
 
 void prepareAndMerge(OpPassManager &passes) {
+  passes.addPass(createBlockNormalizeLinalg());
   passes.addPass(createBlockPrepareForGpu());
   passes.addPass(createBlockPlanMerging());
   passes.addPass(createBlockMergePrograms());
 }
 
-void placeSharedMemory(OpPassManager &passes) {
+void finishThreadCode(OpPassManager &passes) {
   passes.addPass(createBlockAllocateShared());
   passes.addPass(createBlockInsertBarriers());
+  passes.addPass(createBlockOutlineKernel());
 }
 
 void linalgToLayouts(OpPassManager &passes) {
@@ -103,14 +107,14 @@ void linalgToLayouts(OpPassManager &passes) {
 
 void layoutsToGpu(OpPassManager &passes) {
   passes.addPass(createBlockDistribute());
-  placeSharedMemory(passes);
+  finishThreadCode(passes);
 }
 
 /// The same as the two above, but it keeps the distribution by which the plan is checked.
 void linalgToGpu(OpPassManager &passes) {
   prepareAndMerge(passes);
   passes.addPass(createBlockReplan({(kPlanAndApply + ",block-distribute").str()}));
-  placeSharedMemory(passes);
+  finishThreadCode(passes);
 }
 
 void gpuToNvvm(OpPassManager &passes) {

@@ -24,6 +24,8 @@ struct AnalyzeAccesses : impl::BlockAnalyzeAccessesBase<AnalyzeAccesses> {
       if (access->shape().empty())
         return;
       auto [axis, width] = widestVectors(runs, *access);
+      ++numAccesses;
+      numWide += width > 1;
       if (width > 1 && runs.get(access->address, axis, width).firstIsApart)
         op->setAttr("first_apart", builder.getUnitAttr());
       op->setAttr("axis", builder.getI64IntegerAttr(axis));

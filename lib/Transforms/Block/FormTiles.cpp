@@ -105,6 +105,7 @@ struct FormTiles : impl::BlockFormTilesBase<FormTiles> {
           replaced.push_back(op);
       });
     });
+    numTiles += replaced.size();
     for (Operation *op : replaced)
       op->erase();
   }

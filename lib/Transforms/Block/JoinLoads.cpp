@@ -64,7 +64,11 @@ void join(ConcatOp concat) {
 }
 
 struct JoinLoads : impl::BlockJoinLoadsBase<JoinLoads> {
-  void runOnOperation() override { getOperation()->walk(join); }
+  void runOnOperation() override {
+    int64_t before = countOps<LoadOp>(getOperation());
+    getOperation()->walk(join);
+    numSaved += before - countOps<LoadOp>(getOperation());
+  }
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 // The entrance of every pipeline. Refuses a module that is not one kernel in the ops and types that
-// the front end writes, so that later passes need not doubt that, and records the target on it.
+// the front end writes, or in linalg, so that later passes need not doubt that, and records the
+// target on it.
 
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Diagnostics.h"
@@ -19,9 +20,9 @@ LogicalResult checkSourceOp(Operation *op) {
                       PtxWgmmaOp, PtxPinOp>(op);
   bool structural = isa<func::FuncOp, func::CallOp, func::ReturnOp, scf::ForOp, scf::IfOp,
                         scf::WhileOp, scf::YieldOp, scf::ConditionOp>(op);
-  if (internal ||
-      !(structural ||
-        isa_and_nonnull<BlockDialect, arith::ArithDialect, math::MathDialect>(op->getDialect())))
+  bool computes = isa_and_nonnull<BlockDialect, arith::ArithDialect, math::MathDialect,
+                                  linalg::LinalgDialect, tensor::TensorDialect>(op->getDialect());
+  if (internal || !(structural || computes))
     return op->emitOpError("cannot be part of a kernel");
   SmallVector<Type> types(op->getResultTypes());
   for (Region &region : op->getRegions()) {
@@ -29,12 +30,13 @@ LogicalResult checkSourceOp(Operation *op) {
       return op->emitOpError("must have one block");
     llvm::append_range(types, region.getArgumentTypes());
   }
-  for (Type type : types)
-    if (!isElementType(type) && !(isBlockType(type) && !cast<RankedTensorType>(type).getEncoding()))
+  for (Type type : types) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    bool isBlock = tensor && !tensor.getEncoding() && isElementType(tensor.getElementType()) &&
+                   (tensor.getRank() == 0 || isBlockType(type));
+    if (!isElementType(type) && !type.isIndex() && !isBlock)
       return op->emitOpError() << "uses " << type << ", which is not a scalar or a block";
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    if (isTensor(constant) && !isa<SplatElementsAttr>(constant.getValue()))
-      return op->emitOpError("must have equal elements");
+  }
   return success();
 }
 

@@ -114,6 +114,7 @@ struct ShrinkLoads : impl::BlockShrinkLoadsBase<ShrinkLoads> {
         if (LoadOp smaller = shrink(load, axis, runs); smaller != load)
           replaced.push_back(std::exchange(load, smaller));
     });
+    numShrunk += replaced.size();
     for (LoadOp load : replaced)
       load.erase();
   }

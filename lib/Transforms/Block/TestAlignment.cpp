@@ -138,6 +138,7 @@ struct TestAlignment : impl::BlockTestAlignmentBase<TestAlignment> {
       for (auto [scalar, factor] : unit.factors)
         versions.require({scalar, factor});
       versions.build();
+      ++numVersioned;
     }
   }
 };

@@ -140,8 +140,10 @@ struct UnwrapIndices : impl::BlockUnwrapIndicesBase<UnwrapIndices> {
       });
       if (!runs)
         runs.emplace(getOperation());
-      if (Unwrapper(loop, loads, *runs).run())
+      if (Unwrapper(loop, loads, *runs).run()) {
         runs.reset();
+        ++numVersioned;
+      }
     });
   }
 };

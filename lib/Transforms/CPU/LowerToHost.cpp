@@ -76,6 +76,7 @@ struct LowerToHost : impl::BlockLowerToHostBase<LowerToHost> {
     func::FuncOp kernel = findKernel(getOperation());
     if (!kernel)
       return signalPassFailure();
+    recordEntry(kernel, getOperation());
     adoptConvention(kernel);
     StringRef failure =
         annotation::launch.on(getOperation()) ? "blockdsl.emulator.fail" : "blockdsl.fail";

@@ -378,6 +378,7 @@ struct LowerToLoops : impl::BlockLowerToLoopsBase<LowerToLoops> {
     b.checks = check;
     if (!kernel || failed(b.lowerKernel(kernel)))
       return signalPassFailure();
+    numBytes += b.stackBytes;
     ArrayAttr sites = check ? b.getArrayAttr(b.sites) : nullptr;
     annotation::hostLaunch.set(getOperation(), b.getAttr<HostLaunchAttr>(b.stackBytes, sites));
   }

@@ -128,7 +128,7 @@ private:
 
 struct AssignLayouts : impl::BlockAssignLayoutsBase<AssignLayouts> {
   void runOnOperation() override {
-    getOperation()->walk([](func::FuncOp kernel) {
+    getOperation()->walk([&](func::FuncOp kernel) {
       SmallVector<Operation *> ops;
       kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
         ops.push_back(op);
@@ -138,6 +138,7 @@ struct AssignLayouts : impl::BlockAssignLayoutsBase<AssignLayouts> {
       for (Operation *op : ops)
         assigner.assign(op);
       removeDeadCode(kernel);
+      numConversions += countOps<ConvertOp>(kernel);
     });
   }
 };

@@ -164,10 +164,12 @@ void RunningSum::defer(scf::ForOp loop, BlockArgument total) {
 
 struct DeferSums : impl::BlockDeferSumsBase<DeferSums> {
   void runOnOperation() override {
-    getOperation()->walk([](scf::ForOp loop) {
+    getOperation()->walk([&](scf::ForOp loop) {
       for (BlockArgument total : loop.getRegionIterArgs())
-        if (auto sum = RunningSum::match(loop, total))
+        if (auto sum = RunningSum::match(loop, total)) {
           sum->defer(loop, total);
+          ++numDeferred;
+        }
     });
   }
 };

@@ -8,10 +8,11 @@ namespace mlir::block {
 
 Grid Grid::takenBy(func::FuncOp kernel) {
   Builder b(kernel);
+  // An empty grid is never launched.
   for (int axis = 0; axis < 3 && mergedPrograms(kernel) == 1; ++axis)
-    (void)kernel.insertArgument(
-        kernel.getNumArguments(), b.getI32Type(),
-        b.getDictionaryAttr({{annotation::nonnegative.name, b.getUnitAttr()}}), kernel.getLoc());
+    (void)kernel.insertArgument(kernel.getNumArguments(), b.getI32Type(),
+                                b.getDictionaryAttr({{annotation::positive.name, b.getUnitAttr()}}),
+                                kernel.getLoc());
   ArrayRef<BlockArgument> last = kernel.getArguments().take_back(3);
   return {{last[0], last[1], last[2]}};
 }

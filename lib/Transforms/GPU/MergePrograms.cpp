@@ -421,6 +421,7 @@ struct MergePrograms : impl::BlockMergeProgramsBase<MergePrograms> {
       return signalPassFailure();
     }
     Merger(kernel, choices.getMerge()).run();
+    numMerged += choices.getMerge();
     annotation::merged.set(module, Builder(module).getI64IntegerAttr(choices.getMerge()));
     OpPassManager tidy(ModuleOp::getOperationName());
     tidy.addPass(createBlockFuse());

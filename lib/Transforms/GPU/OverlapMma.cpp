@@ -318,10 +318,12 @@ void overlapWithin(Block &block) {
 
 struct OverlapMma : impl::BlockOverlapMmaBase<OverlapMma> {
   void runOnOperation() override {
-    getOperation()->walk([](scf::ForOp loop) {
+    getOperation()->walk([&](scf::ForOp loop) {
       LoopPlanAttr plan = annotation::loopPlan.on(loop);
-      if (Rotation rotation(loop); plan && plan.getDelayLastDot() && rotation.isLegal())
+      if (Rotation rotation(loop); plan && plan.getDelayLastDot() && rotation.isLegal()) {
         rotation.run();
+        ++numDelayed;
+      }
     });
     SetVector<Block *> blocks;
     getOperation()->walk([&](MmaOp op) { blocks.insert(op->getBlock()); });

@@ -105,8 +105,10 @@ WalkResult apply(Operation *op) {
 
 struct PipelineLoops : impl::BlockPipelineLoopsBase<PipelineLoops> {
   void runOnOperation() override {
+    int64_t before = countOps<RingOp>(getOperation());
     if (getOperation()->walk(apply).wasInterrupted())
-      signalPassFailure();
+      return signalPassFailure();
+    numRings += countOps<RingOp>(getOperation()) - before;
   }
 };
 

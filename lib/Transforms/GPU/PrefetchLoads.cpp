@@ -119,9 +119,11 @@ void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
 
 struct PrefetchLoads : impl::BlockPrefetchLoadsBase<PrefetchLoads> {
   void runOnOperation() override {
-    getOperation()->walk([](scf::ForOp loop) {
-      if (SmallVector<Access> loads = chooseLoads(loop); !loads.empty())
+    getOperation()->walk([&](scf::ForOp loop) {
+      if (SmallVector<Access> loads = chooseLoads(loop); !loads.empty()) {
         prefetch(loop, loads);
+        numLoads += loads.size();
+      }
     });
   }
 };

@@ -57,6 +57,7 @@ struct Replan : impl::BlockReplanBase<Replan> {
     OwningOpRef<ModuleOp> original = mayChange ? module.clone() : nullptr;
     int64_t limit = chipOf(module).sharedBytes;
     while (true) {
+      ++numAttempts;
       if (failed(runPipeline(attempt, module)))
         return signalPassFailure();
       TargetAttr target = targetOf(module);

@@ -72,10 +72,13 @@ struct SelectMma : impl::BlockSelectMmaBase<SelectMma> {
   void runOnOperation() override {
     if (failed(checkDotPlans(getOperation())))
       return signalPassFailure();
-    WalkResult walk = getOperation()->walk([](linalg::ContractOp op) -> WalkResult {
+    WalkResult walk = getOperation()->walk([&](linalg::ContractOp op) -> WalkResult {
       DotPlanAttr plan = annotation::dotPlan.on(op);
       if (!plan)
         return op.emitOpError("has no plan: run --block-plan-schedule first");
+      numWgmma += plan.getKind() == MmaKind::Warpgroup;
+      numMmaSync += plan.getKind() == MmaKind::Warp;
+      numFma += plan.getKind() == MmaKind::FMA;
       apply(PlannedDot(op, plan, warpsAt(op)));
       return success();
     });

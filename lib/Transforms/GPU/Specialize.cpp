@@ -138,6 +138,7 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
     for (Operation *ring : llvm::reverse(rings))
       if (ring != &kernel.front().front())
         ring->moveBefore(&kernel.front().front());
+    numRings += rings.size();
     if (!rings.empty())
       split(kernel, schedule.getProducerWarps());
   }

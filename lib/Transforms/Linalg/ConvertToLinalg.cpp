@@ -66,10 +66,7 @@ private:
     return buildView(b, type, source, coordinates);
   }
 
-  SmallVector<Value> coordinates() {
-    return llvm::map_to_vector(llvm::seq(shapeOf(type).size()),
-                               [&](size_t axis) -> Value { return b.make<linalg::IndexOp>(axis); });
-  }
+  SmallVector<Value> coordinates() { return buildCoordinates(b, shapeOf(type).size()); }
 
   Value lower(arith::ConstantOp constant) {
     auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
@@ -98,30 +95,7 @@ private:
 
   Value lower(PermuteOp permute) { return view(invertPermutationVector(permute.getOrder())); }
 
-  Value lower(ReshapeOp reshape) {
-    Value source = reshape.getSource();
-    ArrayRef<int64_t> from = shapeOf(source), to = shapeOf(type);
-    auto isLong = [](int64_t extent) { return extent > 1; };
-    if (llvm::equal(llvm::make_filter_range(from, isLong), llvm::make_filter_range(to, isLong))) {
-      SmallVector<int64_t> loops;
-      const int64_t *next = to.begin();
-      for (int64_t extent : from)
-        loops.push_back(
-            extent > 1 ? (next = std::find_if(next, to.end(), isLong) + 1) - to.begin() - 1 : 0);
-      return view(loops);
-    }
-    if (auto groups =
-            getReassociationIndicesForReshape(reshape.getSource().getType(), reshape.getType())) {
-      if (from.size() > to.size())
-        return b.make<tensor::CollapseShapeOp>(type, source, *groups);
-      return b.make<tensor::ExpandShapeOp>(type, source, *groups);
-    }
-    auto all = [](size_t rank) {
-      return SmallVector<ReassociationIndices>{llvm::to_vector<2>(llvm::seq<int64_t>(rank))};
-    };
-    Value flat = b.make<tensor::CollapseShapeOp>(source, all(from.size()));
-    return b.make<tensor::ExpandShapeOp>(type, flat, all(to.size()));
-  }
+  Value lower(ReshapeOp reshape) { return buildReshape(b, reshape.getSource(), shapeOf(type)); }
 
   Value lower(SliceOp slice) {
     return buildBlock(b, type, [&] {
@@ -133,19 +107,7 @@ private:
   }
 
   Value lower(ConcatOp concat) {
-    return buildBlock(b, type, [&] {
-      SmallVector<Value> at = coordinates();
-      Value along = at[concat.getAxis()], result;
-      int64_t start = 0;
-      for (Value source : concat.getSources()) {
-        int64_t extent = shapeOf(source)[concat.getAxis()];
-        at[concat.getAxis()] = b.clamp(b.sub(along, start), 0, extent - 1);
-        Value element = b.make<tensor::ExtractOp>(source, at);
-        result = result ? b.select(b.less(along, start), result, element) : element;
-        start += extent;
-      }
-      return result;
-    });
+    return buildConcat(b, type, concat.getSources(), concat.getAxis());
   }
 
   Value lower(GatherOp gather) {
@@ -177,32 +139,14 @@ private:
     return contract.getResult(0);
   }
 
-  /// The identity of a combiner that is one arithmetic op.
-  TypedAttr identity(Block &combiner) {
-    Operation *combine = &combiner.front();
-    if (combiner.getNumArguments() != 2 || !llvm::hasNItems(combiner, 2) ||
-        combiner.back().getOperand(0).getDefiningOp() != combine ||
-        !llvm::equal(combine->getOperands(), combiner.getArguments()))
-      return nullptr;
-    if (isa<arith::AddFOp>(combine))
-      return b.getFloatAttr(combine->getResultTypes()[0], -0.0);
-    return arith::getNeutralElement(combine).value_or(nullptr);
-  }
-
   Value lower(ReduceOp reduce) {
-    TypedAttr start = identity(*reduce.getBody());
+    TypedAttr start = identityOf(*reduce.getBody());
     if (!start)
       return nullptr;
     Value init = buildBlock(b, RankedTensorType::get(shapeOf(type), start.getType()),
                             [&] { return b.constant(start); });
-    auto lowered =
-        b.make<linalg::ReduceOp>(reduce.getSources(), init, int64_t(reduce.getAxis()),
-                                 [&](OpBuilder &inside, Location loc, ValueRange pair) {
-                                   Operation *combine = inside.clone(reduce.getBody()->front());
-                                   combine->setOperands(pair);
-                                   linalg::YieldOp::create(inside, loc, combine->getResults());
-                                 });
-    Value result = lowered.getResult(0);
+    Value result =
+        buildReduce(b, reduce.getSources()[0], init, reduce.getAxis(), &reduce.getBody()->front());
     return isa<RankedTensorType>(type) ? result : b.make<tensor::ExtractOp>(result, ValueRange());
   }
 
@@ -213,7 +157,7 @@ private:
 
 struct ConvertToLinalg : impl::BlockConvertToLinalgBase<ConvertToLinalg> {
   void runOnOperation() override {
-    WalkResult walk = getOperation()->walk([](Operation *op) -> WalkResult {
+    WalkResult walk = getOperation()->walk([&](Operation *op) -> WalkResult {
       if (isa<func::CallOp>(op))
         return op->emitOpError("must be inlined first, and so cannot be recursive");
       if (llvm::any_of(op->getResultTypes(),
@@ -222,6 +166,7 @@ struct ConvertToLinalg : impl::BlockConvertToLinalgBase<ConvertToLinalg> {
       SmallVector<Value> results =
           op->getNumResults() ? Converter(op).convert() : SmallVector<Value>();
       if (!results.empty()) {
+        ++numConverted;
         op->replaceAllUsesWith(results);
         op->erase();
       }

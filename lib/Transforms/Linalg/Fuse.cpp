@@ -199,6 +199,7 @@ struct Fuse : impl::BlockFuseBase<Fuse> {
       }
     });
     removeDeadCode(getOperation());
+    numGenerics += countOps<linalg::GenericOp>(getOperation());
   }
 };
 

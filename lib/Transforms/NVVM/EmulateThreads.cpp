@@ -4,6 +4,7 @@
 #include "lib/Runtime/Emulator/Instructions.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Passes.h"
+#include "lib/Transforms/Thread/Outline.h"
 
 namespace mlir::block {
 #define GEN_PASS_DEF_BLOCKEMULATETHREADS
@@ -150,9 +151,10 @@ void splitAtomic(LLVM::AtomicRMWOp op) {
 
 struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
   void runOnOperation() override {
-    func::FuncOp kernel = findKernel(getOperation());
-    if (!kernel)
+    gpu::GPUFuncOp outlined = outlineKernel(getOperation());
+    if (!outlined)
       return signalPassFailure();
+    func::FuncOp kernel = inlineKernel(outlined);
     kernel.walk(splitAtomic);
     kernel.walk([](LoopLikeOpInterface loop) {
       ScalarBuilder b(&loop->getRegions().back().front().front());

@@ -7,6 +7,7 @@
 #include "lib/Transforms/NVVM/Assembly.h"
 #include "lib/Transforms/NVVM/NarrowTypes.h"
 #include "lib/Transforms/Passes.h"
+#include "lib/Transforms/Thread/Outline.h"
 #include "lib/Workarounds/Ptxas.h"
 
 namespace mlir::block {
@@ -29,7 +30,7 @@ Results lowerPrint(ScalarBuilder &b, PrintOp op) {
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   auto type =
       LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(op.getOperandTypes()));
-  ScalarBuilder top(&op->getParentOfType<func::FuncOp>().front().front());
+  ScalarBuilder top(&op->getParentOfType<gpu::GPUFuncOp>().front().front());
   Value buffer = top.make<LLVM::AllocaOp>(pointer, type, top.i32(1), 8);
   for (auto [number, value] : llvm::enumerate(op.getValues()))
     b.make<LLVM::StoreOp>(value, b.make<LLVM::GEPOp>(pointer, type, buffer,
@@ -45,7 +46,7 @@ Results lowerAssert(ScalarBuilder &b, AssertOp op) {
                    {buildString(b, op.getMessage()),
                     buildString(b, place ? place.getFilename().getValue() : ""),
                     b.i32(place ? place.getLine() : 0),
-                    buildString(b, op->getParentOfType<func::FuncOp>().getName()), b.i64(1)});
+                    buildString(b, op->getParentOfType<gpu::GPUFuncOp>().getName()), b.i64(1)});
   });
   return results;
 }
@@ -116,7 +117,7 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
 }
 
 /// `gpu.func` cannot take a tensor map by value, so the kernel becomes an `llvm.func`.
-void convertKernel(func::FuncOp kernel, LaunchAttr launch) {
+void convertKernel(gpu::GPUFuncOp kernel, LaunchAttr launch) {
   ScalarBuilder b(kernel);
   Block &body = kernel.front();
   for (BlockArgument argument : body.getArguments())
@@ -153,20 +154,14 @@ void convertKernel(func::FuncOp kernel, LaunchAttr launch) {
 struct LowerToNvvm : impl::BlockLowerToNvvmBase<LowerToNvvm> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    func::FuncOp kernel = findKernel(module);
+    gpu::GPUFuncOp kernel = outlineKernel(module);
     if (!kernel)
       return signalPassFailure();
-    LaunchAttr launch = annotation::launch.on(module);
-    if (!launch) {
-      kernel.emitOpError("is not per-thread code: run --block-distribute first");
-      return signalPassFailure();
-    }
+    recordEntry(kernel, module);
     ScalarBuilder b(kernel);
-    b.setInsertionPointToStart(b.make<gpu::GPUModuleOp>("kernels").getBody());
     auto shared =
         b.make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(b.getI8Type(), 0), false,
                                LLVM::Linkage::External, kSharedName, Attribute(), 1024, 3);
-    kernel->moveAfter(shared);
     kernel.walk(computeInPairs);
     WalkResult walk = kernel.walk([&](Operation *op) {
       std::optional<Results> results = lower(op, shared);
@@ -178,7 +173,7 @@ struct LowerToNvvm : impl::BlockLowerToNvvmBase<LowerToNvvm> {
     });
     if (walk.wasInterrupted())
       return signalPassFailure();
-    convertKernel(kernel, launch);
+    convertKernel(kernel, annotation::launch.on(module));
   }
 };
 

@@ -39,6 +39,7 @@ struct AllocateShared : impl::BlockAllocateSharedBase<AllocateShared> {
       explain(placement, limit);
       return signalPassFailure();
     }
+    numBytes += placement.bytes;
     for (SharedBuffer &buffer : placement.buffers)
       buffer.op.setOffset(buffer.offset);
     if (LaunchAttr launch = annotation::launch.on(getOperation()))

@@ -26,14 +26,17 @@ void lowerAtomic(Thread &b, const Access &access, const Dependences &dependences
   // instruction that reads can acquire.
   bool acquires = (ordering == Ordering::Acquire || ordering == Ordering::Acq_Rel) &&
                   (!op->use_empty() || !dependences.mayRunLate(op));
+  // A loop that swaps until it succeeds takes a lock. Kernels that ask for no acquire there still
+  // expect to see the last holder's stores, and not what this multiprocessor has cached.
+  acquires |= isa<AtomicCasOp>(op) && op->getParentOfType<scf::WhileOp>();
   Spread spread = b.spreadOf(access.data);
   Value first = b.isFirstReplica(spread.layout);
-  auto fence = [&](Ordering kind, Order order) {
-    if (ordering == kind || ordering == Ordering::Acq_Rel)
-      b.when(first, [&] { b.make<LLVM::FenceOp>(order, scopeOf(op)); });
+  auto fence = [&](Order order) {
+    b.when(first, [&] { b.make<LLVM::FenceOp>(order, scopeOf(op)); });
   };
 
-  fence(Ordering::Release, Order::release);
+  if (ordering == Ordering::Release || ordering == Ordering::Acq_Rel)
+    fence(Order::release);
   int64_t width = std::min(widthOf(access), widestUpdate(access, b.chip));
   Type element = getElementTypeOrSelf(access.data);
   Type type = width > 1 ? VectorType::get(width, element) : element;
@@ -57,7 +60,7 @@ void lowerAtomic(Thread &b, const Access &access, const Dependences &dependences
       old[number] = width > 1 ? b.make<vector::ExtractOp>(all, i) : all;
   });
   if (acquires)
-    fence(Ordering::Acquire, Order::acquire);
+    fence(Order::acquire);
   if (!op->use_empty())
     b.define(op->getResult(0), b.shareWithReplicas(old, access.data, "the result of an atomic"));
 }

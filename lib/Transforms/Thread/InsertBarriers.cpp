@@ -163,9 +163,9 @@ void nameBarriers(Operation *roles, ArrayRef<int64_t> threadCounts) {
 
 struct InsertBarriers : impl::BlockInsertBarriersBase<InsertBarriers> {
   void runOnOperation() override {
-    getOperation()->walk([](func::FuncOp kernel) {
+    getOperation()->walk([](FunctionOpInterface kernel) {
       Pending pending;
-      for (Block &block : kernel.getBody())
+      for (Block &block : kernel.getFunctionBody())
         visit(block, pending);
     });
     getOperation()->walk([](Operation *op) {
@@ -174,6 +174,7 @@ struct InsertBarriers : impl::BlockInsertBarriersBase<InsertBarriers> {
       else if (auto roles = annotation::roles.on(op))
         nameBarriers(op, roles);
     });
+    numBarriers += countOps<gpu::BarrierOp, NVVM::BarrierOp>(getOperation());
   }
 };
 
