@@ -183,7 +183,13 @@ void perform(Request r, llvm::ArrayRef<bool> runs) {
 
 class Checker {
 public:
-  explicit Checker(std::vector<Storage> storages) : storages(std::move(storages)) {}
+  Checker(std::vector<Storage> storages, Views views)
+      : storages(std::move(storages)), views(std::move(views)) {
+    for (auto &[argument, view] : this->views)
+      for (const Storage &storage : this->storages)
+        if (storage.argument == argument && !view.holds(storage.begin, storage.end - storage.begin))
+          partial.insert_range(std::array<int64_t, 2>{argument, -1});
+  }
 
   bool check(const Request &r) {
     if (events.size() == 1 || events.back().program != currentProgram()) {
@@ -193,6 +199,8 @@ public:
     events.push_back({currentProgram(), int32_t(r.site), bool(r.flags & kAtomic)});
     firstLanes.clear();
     runs.clear();
+    if (partial.contains(r.argument) && !(r.flags & kForeign) && !straySites.contains(r.site))
+      checkViews(r);
     Storage storage{r.argument, 0, 0, true};
     for (int64_t first = 0; first < r.count; first += kRun) {
       int64_t end = std::min(first + kRun, r.count);
@@ -216,9 +224,35 @@ public:
     return true;
   }
 
-  std::optional<Fault> fault;
+  std::vector<Fault> faults;
 
 private:
+  /// An argument whose view holds these bytes, or -1. Only `argument` counts, unless it is -1.
+  int64_t findView(int64_t argument, uint64_t address, uint64_t bytes) const {
+    for (auto &[number, view] : views)
+      if ((argument < 0 || argument == number) && view.holds(address, bytes))
+        return number;
+    return -1;
+  }
+
+  /// Reports the first element that has left its view, unless it has left the storage too.
+  void checkViews(const Request &r) {
+    for (int64_t i = 0; i < r.count; ++i) {
+      uint64_t address = r.addresses[i];
+      if (i % kRun == 0 && i + kRun <= r.count && isRun(r, i) &&
+          findView(r.argument, address, kRun * r.bytes) >= 0) {
+        i += kRun - 1;
+      } else if ((!r.mask || r.mask[i]) && findView(r.argument, address, r.bytes) < 0) {
+        if (Storage none{}; locate(r, address, r.bytes, none)) {
+          straySites.insert(r.site);
+          report("view", r, i, r.argument);
+          faults.back().otherArgument = findView(-1, address, r.bytes);
+        }
+        return;
+      }
+    }
+  }
+
   /// Records the latest access in `cell`, unless another program or element has touched it.
   bool claim(Shadow::Cell &cell, bool writes) const {
     // Event 0, which stands for none, wraps to the largest number.
@@ -310,8 +344,8 @@ private:
           !(stores && cell->write &&
             std::memcmp(reinterpret_cast<void *>(address), r.data + i * r.bytes, r.bytes) == 0)) {
         report("race", r, i, argument);
-        fault->otherSite = events[rival].site;
-        fault->otherProgram = events[rival].program;
+        faults.back().otherSite = events[rival].site;
+        faults.back().otherProgram = events[rival].program;
         return false;
       }
       if (writes)
@@ -332,17 +366,22 @@ private:
     if (std::memcmp(r.data + first * r.bytes, r.data + i * r.bytes, r.bytes) == 0)
       return true;
     report("collision", r, i, argument);
-    fault->otherElement = first;
+    faults.back().otherElement = first;
     return false;
   }
 
   bool report(const char *kind, const Request &r, int64_t i, int64_t argument) {
-    fault = Fault{kind,   "", r.site,          i, currentProgram(), argument, r.addresses[i],
-                  r.site, -1, currentProgram()};
+    faults.push_back({kind, "", r.site, i, currentProgram(), argument, r.addresses[i], r.site, -1,
+                      currentProgram()});
     return false;
   }
 
   std::vector<Storage> storages;
+  Views views;
+  /// The arguments whose views are less than their storage, and -1 if there are any.
+  llvm::DenseSet<int64_t> partial;
+  /// The sites that have been reported for leaving a view.
+  llvm::DenseSet<int64_t> straySites;
   std::vector<Event> events{Event()};
   EventNumber programStart = 1;
   Order order;
@@ -363,16 +402,16 @@ void checkAccess(int64_t site, int64_t flags, int64_t argument, int64_t bytes, i
 
 } // namespace
 
-std::optional<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
-                                   int64_t stackBytes, std::vector<Storage> storages,
-                                   const IsInterrupted &isInterrupted) {
-  Checker state(std::move(storages));
+std::vector<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
+                                 int64_t stackBytes, std::vector<Storage> storages, Views views,
+                                 const IsInterrupted &isInterrupted) {
+  Checker state(std::move(storages), std::move(views));
   Checker *outer = std::exchange(checker, &state);
   std::string reason = launchOnCpu(entry, arguments, grid, stackBytes, 1, isInterrupted);
   checker = outer;
-  if (!state.fault && !reason.empty())
-    return Fault{"assertion", reason, -1, -1, {}, -1, 0, -1, -1, {}};
-  return state.fault;
+  if (!reason.empty() && (state.faults.empty() || state.faults.back().kind == "view"))
+    state.faults.push_back({"assertion", reason, -1, -1, {}, -1, 0, -1, -1, {}});
+  return std::move(state.faults);
 }
 
 void addCheckerSymbols(Symbols &symbols) {

@@ -1,10 +1,10 @@
-// Checked launches: bounds, colliding lanes, races between programs, and overflowed offsets.
+// Checked launches: bounds, colliding lanes, races between programs, overflowed offsets, and views.
 
 #ifndef BLOCKDSL_RUNTIME_CHECKER_H
 #define BLOCKDSL_RUNTIME_CHECKER_H
 
 #include "lib/Runtime/Launch.h"
-#include <optional>
+#include "lib/Runtime/View.h"
 
 #pragma GCC visibility push(default)
 namespace blockdsl {
@@ -31,8 +31,12 @@ struct Storage {
   bool isWritten;
 };
 
+/// The elements of each argument, by its number. They may be only part of its storage.
+using Views = std::vector<std::pair<int64_t, View>>;
+
 struct Fault {
-  /// "bounds", "overflow", "collision", "race", or "assertion" for any other reason to stop.
+  /// "view", "bounds", "overflow", "collision", "race", or "assertion" for any other reason to
+  /// stop.
   std::string kind, message;
   /// The access's number among the module's `block.sites`, and its element's row-major position.
   int64_t site, element;
@@ -43,12 +47,15 @@ struct Fault {
   /// The earlier access of a race, or the earlier element of a collision.
   int64_t otherSite, otherElement;
   Grid otherProgram;
+  /// For an access that leaves its view, an argument whose view it enters, or -1.
+  int64_t otherArgument = -1;
 };
 
-/// Runs the programs one after another, and stops before the first bad access.
-std::optional<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
-                                   int64_t stackBytes, std::vector<Storage> storages,
-                                   const IsInterrupted &isInterrupted = {});
+/// Runs the programs one after another, and stops before the first bad access. Only a "view"
+/// fault stops nothing, so the result has at most one of those for each site, and then any other.
+std::vector<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid grid,
+                                 int64_t stackBytes, std::vector<Storage> storages, Views views,
+                                 const IsInterrupted &isInterrupted = {});
 
 } // namespace blockdsl
 #pragma GCC visibility pop

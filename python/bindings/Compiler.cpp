@@ -12,6 +12,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
+#include <sys/syscall.h>
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -76,7 +77,7 @@ struct HostCode {
 template <typename Launch>
 static auto interruptibly(Launch launch) {
   // Python runs handlers only in its main thread, which is the one with the process's own id.
-  bool handlesSignals = gettid() == getpid();
+  bool handlesSignals = syscall(SYS_gettid) == getpid();
   auto result = [&] {
     Unlocked unlocked(&launching);
     return launch([&] { return isExiting || (handlesSignals && unlocked.checkSignals()); });
@@ -100,20 +101,26 @@ static void bindChecker(nb::module_ &m) {
       .def_ro("address", &Fault::address)
       .def_ro("other_site", &Fault::otherSite)
       .def_ro("other_element", &Fault::otherElement)
-      .def_ro("other_program", &Fault::otherProgram);
+      .def_ro("other_program", &Fault::otherProgram)
+      .def_ro("other_argument", &Fault::otherArgument);
+  using Axes = decltype(View::axes);
   m.def(
       "launch_checked",
       [](const HostCode &code, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,
-         std::vector<std::tuple<int64_t, uint64_t, uint64_t, bool>> ranges) {
+         std::vector<std::tuple<int64_t, uint64_t, uint64_t, bool>> ranges,
+         std::vector<std::tuple<int64_t, uint64_t, uint64_t, Axes>> elements) {
         std::vector<Storage> storages;
         for (auto [argument, begin, end, isWritten] : ranges)
           storages.push_back({argument, begin, end, isWritten});
+        Views views;
+        for (auto [argument, begin, pieceBytes, axes] : elements)
+          views.emplace_back(argument, View{begin, pieceBytes, axes});
         return interruptibly([&](const IsInterrupted &isInterrupted) {
-          return launchChecked(code.entry, arguments.data(), grid, stackBytes, storages,
+          return launchChecked(code.entry, arguments.data(), grid, stackBytes, storages, views,
                                isInterrupted);
         });
       },
-      "code"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "storages"_a);
+      "code"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "storages"_a, "views"_a);
 }
 
 NB_MODULE(_site_initialize_0, m) {

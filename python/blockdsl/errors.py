@@ -132,6 +132,10 @@ class CheckError(Exception):
     argument: str | None
 
 
+class OutsideViewWarning(UserWarning):
+    """In a checked launch, an access left a view for another part of its storage."""
+
+
 class OverlappingStoreWarning(UserWarning):
     """A store provably sends different elements to one address.
 

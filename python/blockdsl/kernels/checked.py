@@ -6,14 +6,16 @@ the ordinary launch follows, so that the results are the GPU's own.
 
 from collections.abc import Callable, Sequence
 
-from ..errors import CompilationError
+from ..artifact import Artifact
+from ..errors import CompilationError, OutsideViewWarning
 from ..runtime.checked import Checker
-from ..runtime.faults import Pointer
+from ..runtime.faults import Pointer, Stray
 from ..runtime.grid import MAX_GPU_EXTENT, MAX_PROGRAMS, Grid, resolve
 from ..runtime.launcher import Executable
 from ..runtime.place import Place
 from ..runtime.spans import EVERYWHERE
 from ..runtime.storage import mapping_of, storage_of
+from ..runtime.views import view_of
 from .arguments import Reading
 from .diagnostics import warn_at
 from .specialization import Specialization
@@ -23,7 +25,7 @@ def launch_on_host(checked: Specialization, grid: Sequence[int], reading: Readin
     """Raises `CheckError` in place of the first bad access."""
     kernel, _ = checked.prepare(reading)
     slots, pointers = checked.pack(*reading.values), _pointers(checked, reading)
-    Checker(kernel.artifact).run(resolve(grid, MAX_PROGRAMS), slots, pointers)
+    _checker(checked, kernel.artifact).run(resolve(grid, MAX_PROGRAMS), slots, pointers)
     return kernel
 
 
@@ -61,8 +63,16 @@ def _rehearse(
     if artifact.interface.foreign_pointers or EVERYWHERE in reading.spans.values():
         return "it makes pointers from integers, and the memory behind those cannot be copied"
     slots, pointers = checked.pack(*reading.values), _pointers(checked, reading)
-    Checker(artifact).rehearse(grid, slots, pointers, place)
+    _checker(checked, artifact).rehearse(grid, slots, pointers, place)
     return None
+
+
+def _checker(checked: Specialization, artifact: Artifact) -> Checker:
+    def warn(stray: Stray) -> None:
+        module = checked.definition.module
+        warn_at(stray.message, OutsideViewWarning, stray.filename, stray.line, module)
+
+    return Checker(artifact, warn)
 
 
 def _pointers(checked: Specialization, reading: Reading) -> dict[int, Pointer]:
@@ -70,5 +80,6 @@ def _pointers(checked: Specialization, reading: Reading) -> dict[int, Pointer]:
     for number in reading.spans:
         address, array = reading.values[number] % 2**64, reading.arrays.get(number)
         storage = storage_of(array.owner) if array else mapping_of(address)
-        pointers[number] = Pointer(checked.leaves[number].name, address, storage)
+        name = checked.leaves[number].name
+        pointers[number] = Pointer(name, address, storage, view_of(array, storage))
     return pointers

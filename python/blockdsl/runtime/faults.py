@@ -9,6 +9,7 @@ from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..artifact import Site
 from ..errors import CheckError, SourcePosition, describe_chain
 from .spans import Span
+from .views import View
 
 _VERBS = {"load": "loads", "store": "stores to", "atomic": "updates"}
 
@@ -19,18 +20,26 @@ class Pointer(NamedTuple):
     name: str
     address: int
     storage: Span
+    view: View
+
+    def moved(self, distance: int) -> "Pointer":
+        storage, view = self.storage.moved(distance), self.view.moved(distance)
+        return Pointer(self.name, self.address + distance, storage, view)
+
+
+class Stray(NamedTuple):
+    """What to say, and where, of an access that has left its view."""
+
+    message: str
+    filename: str
+    line: int
 
 
 def explain(fault: native.Fault, sites: list[Site], pointers: Mapping[int, Pointer]) -> CheckError:
     """`fault` is a `Fault` of lib/Runtime/Checker.h. `pointers` are by the parameter's number."""
     site, pointer = sites[fault.site], pointers.get(fault.argument)
     program, index, size = tuple(fault.program), _index(site, fault.element), site["element_bytes"]
-    actor = f"element {list(index)} of program {program}" if index else f"program {program}"
-    action = f"{actor} {_VERBS[site['kind']]}"
-    target = f"the address {fault.address:#x}"
-    if pointer:
-        signed = fault.address - (fault.address >> 63 << 64)
-        target = f"`{pointer.name}` at offset {(signed - pointer.address) // size}"
+    action, target = _action(fault, site), _target(fault.address, pointer, size)
 
     places = describe_chain(_positions(site))
     if fault.kind == "bounds":
@@ -60,6 +69,36 @@ def explain(fault: native.Fault, sites: list[Site], pointers: Mapping[int, Point
     error.filename, error.lineno, _ = site["positions"][0]
     error.argument = pointer.name if pointer else None
     return error
+
+
+def explain_stray(fault: native.Fault, sites: list[Site], pointers: Mapping[int, Pointer]) -> Stray:
+    """As `explain`, for a fault of the kind "view"."""
+    site, pointer = sites[fault.site], pointers.get(fault.argument)
+    if pointer is None:
+        target = "an element that is in no argument's view"
+    else:
+        target = _target(fault.address, pointer, site["element_bytes"])
+        if other := pointers.get(fault.other_argument):
+            target += f", which is not an element of `{pointer.name}` but of `{other.name}`"
+        else:
+            target += ", which is in its storage but is none of its elements"
+    place, *callers = _positions(site)
+    message = f"outside its view: {_action(fault, site)} {target}"
+    return Stray(message + describe_chain(callers, "called from"), place.filename, place.line)
+
+
+def _action(fault: native.Fault, site: Site) -> str:
+    actor = f"program {tuple(fault.program)}"
+    if index := _index(site, fault.element):
+        actor = f"element {list(index)} of {actor}"
+    return f"{actor} {_VERBS[site['kind']]}"
+
+
+def _target(address: int, pointer: Pointer | None, element_bytes: int) -> str:
+    if pointer is None:
+        return f"the address {address:#x}"
+    signed = address - (address >> 63 << 64)
+    return f"`{pointer.name}` at offset {(signed - pointer.address) // element_bytes}"
 
 
 def _index(site: Site, element: int) -> tuple[int, ...]:

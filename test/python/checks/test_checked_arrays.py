@@ -11,6 +11,8 @@ from runtime.test_arguments import DLPackOnly, InterfaceOnly, OldDLPackOnly
 import blockdsl
 import blockdsl.language as tl
 
+pytestmark = pytest.mark.filterwarnings("ignore::blockdsl.OutsideViewWarning")
+
 
 @pytest.fixture(autouse=True)
 def checking(monkeypatch):
