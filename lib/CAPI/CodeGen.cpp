@@ -145,10 +145,18 @@ static Expected<std::string> emitPtx(mlir::Operation *op) {
   Triple triple("nvptx64-nvidia-cuda");
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
-  std::unique_ptr<TargetMachine> machine(
-      target->createTargetMachine(triple, chip.architecture, chip.ptxVersion, {}, std::nullopt,
-                                  std::nullopt, CodeGenOptLevel::Aggressive));
-  return compile(kernels, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
+  // For chips after Hopper, LLVM would choose instructions such as `add.f32x2`, which no GPU has
+  // run for us. So they get Hopper's, under their own heading.
+  StringRef written = chip.has(blockdsl::Tma) ? "sm_90a" : chip.architecture;
+  std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
+      triple, written, "+ptx86", {}, std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
+  auto ptx = compile(kernels, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
+  if (ptx) {
+    std::string heading = (".version 8.6\n.target " + written).str();
+    ptx->replace(ptx->find(heading), heading.size(),
+                 (".version " + chip.ptxVersion + "\n.target " + chip.architecture).str());
+  }
+  return ptx;
 }
 
 static Expected<std::string> emitHostObject(mlir::Operation *op) {

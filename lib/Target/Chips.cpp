@@ -13,16 +13,16 @@ static constexpr unsigned kFromHopperOn =
 
 static constexpr Chip kChips[] = {
     {"cpu", "", "", 0, 0, 0, 0},
-    {"sm_80", "sm_80", "+ptx86", 163 * KiB, 64, 32, 0},
-    {"sm_86", "sm_86", "+ptx86", 99 * KiB, 48, 16, 0},
-    {"sm_89", "sm_89", "+ptx86", 99 * KiB, 48, 24, Float8Conversions},
-    {"sm_90", "sm_90a", "+ptx86", 227 * KiB, 64, 32, kFromHopperOn | Wgmma | Clusters},
-    {"sm_100", "sm_100f", "+ptx88", 227 * KiB, 64, 32, kFromHopperOn | Clusters},
-    {"sm_103", "sm_103f", "+ptx88", 227 * KiB, 64, 32, kFromHopperOn | Clusters},
-    {"sm_110", "sm_110f", "+ptx90", 227 * KiB, 48, 24, kFromHopperOn | Clusters},
+    {"sm_80", "sm_80", "8.6", 163 * KiB, 64, 32, 0},
+    {"sm_86", "sm_86", "8.6", 99 * KiB, 48, 16, 0},
+    {"sm_89", "sm_89", "8.6", 99 * KiB, 48, 24, Float8Conversions},
+    {"sm_90", "sm_90a", "8.6", 227 * KiB, 64, 32, kFromHopperOn | Wgmma | Clusters},
+    {"sm_100", "sm_100f", "8.8", 227 * KiB, 64, 32, kFromHopperOn | Clusters},
+    {"sm_103", "sm_103f", "8.8", 227 * KiB, 64, 32, kFromHopperOn | Clusters},
+    {"sm_110", "sm_110f", "9.0", 227 * KiB, 48, 24, kFromHopperOn | Clusters},
     // These multicast only by a slow call into the driver.
-    {"sm_120", "sm_120f", "+ptx88", 99 * KiB, 48, 24, kFromHopperOn},
-    {"sm_121", "sm_121f", "+ptx88", 99 * KiB, 48, 24, kFromHopperOn},
+    {"sm_120", "sm_120f", "8.8", 99 * KiB, 48, 24, kFromHopperOn},
+    {"sm_121", "sm_121f", "8.8", 99 * KiB, 48, 24, kFromHopperOn},
 };
 
 const Chip *findChip(llvm::StringRef name) {

@@ -32,9 +32,9 @@ struct Chip {
   bool isGpu() const { return !architecture.empty(); }
 
   llvm::StringRef name;
-  /// What LLVM and ptxas call it.
+  /// What ptxas calls it.
   llvm::StringRef architecture;
-  /// The oldest version of PTX that has all that we use of it, as a feature of LLVM's.
+  /// The oldest version of PTX that has all that we use of it.
   llvm::StringRef ptxVersion;
   /// The most shared memory that a block may ask for.
   int64_t sharedBytes;

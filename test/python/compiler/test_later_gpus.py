@@ -9,6 +9,7 @@ from compiler import test_matmul as matmul
 from compiler.test_benchmarks import assert_is_clean, make
 
 import blockdsl
+from blockdsl.compiler import ptxas
 from blockdsl.kernels import specialization
 from blockdsl.kernels.options import target_for
 
@@ -58,6 +59,8 @@ def test_benchmarks_assemble_cleanly(name, target, monkeypatch):
     assert "on a multiprocessor" in kernel.report()
     assert not re.search("wgmma|tcgen05", kernel.asm["ptx"])
     assert b"__cuda_syscall" not in kernel.asm["cubin"]
+    if target in ("sm_100", "sm_120"):  # An H100 can run every instruction.
+        ptxas._run(kernel.asm["ptx"].replace(f".target {target}f", ".target sm_90a"), "sm_90a", [])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
