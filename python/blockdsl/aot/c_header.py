@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..artifact import Artifact, Polynomial, Recipe
-from ..compiler.options import PORTABLE_TARGETS
 from ..frontend import Argument
 from ..language import _types
 from ..runtime import tensor_maps
@@ -26,7 +25,7 @@ C_TYPES = {
 }
 
 _HEADER = string.Template("""\
-/* The kernel $symbol for $target, exported by blockdsl. Link with -lcuda. */
+/* The kernel $symbol for $targets, exported by blockdsl. Link with -lcuda. */
 
 #ifndef BLOCKDSL_${name}_H
 #define BLOCKDSL_${name}_H
@@ -43,7 +42,7 @@ typedef struct {
   int resident_blocks[$count];
 } ${name}_kernel;
 
-$cubins
+$images
 static inline void ${name}_unload(${name}_kernel *kernel) {
   for (int i = 0; i < $count; ++i)
     if (kernel->modules[i])
@@ -51,9 +50,8 @@ static inline void ${name}_unload(${name}_kernel *kernel) {
   memset(kernel, 0, sizeof *kernel);
 }
 
-/* Loads the kernel into the current context. */
-static inline CUresult ${name}_load(${name}_kernel *kernel) {
-  const void *cubins[] = {$cubin_names}, *ptx[] = {$ptx_names};
+static inline CUresult ${name}_load_images(${name}_kernel *kernel, int first, int end) {
+  const void *images[] = {$image_names};
   const int threads[] = {$threads}, shared_bytes[] = {$shared_bytes};
   CUdevice device;
   int multiprocessors = 0;
@@ -62,10 +60,8 @@ static inline CUresult ${name}_load(${name}_kernel *kernel) {
   if (!status)
     status = cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
                                   device);
-  for (int i = 0; i < $count && !status; ++i) {
-    status = cuModuleLoadData(&kernel->modules[i], cubins[i]);
-    if (status == CUDA_ERROR_NO_BINARY_FOR_GPU && ptx[i])
-      status = cuModuleLoadData(&kernel->modules[i], ptx[i]);
+  for (int i = first; i < end && !status; ++i) {
+    status = cuModuleLoadData(&kernel->modules[i], images[i]);
     if (!status)
       status = cuModuleGetFunction(&kernel->functions[i], kernel->modules[i], "$symbol");
     if (!status)
@@ -78,6 +74,14 @@ static inline CUresult ${name}_load(${name}_kernel *kernel) {
   }
   if (status)
     ${name}_unload(kernel);
+  return status;
+}
+
+/* Loads the kernel into the current context: its cubins, or else its PTX. */
+static inline CUresult ${name}_load(${name}_kernel *kernel) {
+  CUresult status = ${name}_load_images(kernel, 0, $cubins);
+  if (status == CUDA_ERROR_NO_BINARY_FOR_GPU && $cubins < $count)
+    status = ${name}_load_images(kernel, $cubins, $count);
   return status;
 }
 
@@ -148,48 +152,75 @@ class Variants(NamedTuple):
     plain: Artifact
 
 
+class Build(NamedTuple):
+    """A kernel's code for one target."""
+
+    target: str
+    separate: Variants  # for small arrays that do not overlap, and for all if there is no `general`
+    general: Variants | None
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return list(filter(None, (*self.separate, *(self.general or ()))))
+
+
 def write_header(
-    name: str,
-    target: str,
-    parameters: Mapping[str, Argument],
-    separate: Variants,
-    general: Variants | None,
+    name: str, parameters: Mapping[str, Argument], own: Build, portable: Build | None
 ) -> str:
-    """`separate` is for small arrays that do not overlap, and for all if there is no `general`."""
+    """It holds the cubins of `own`, and the PTX of `portable` for GPUs that cannot load those."""
     names = [f"arg{i}_{re.sub('[^A-Za-z0-9_]', '_', text)}" for i, text in enumerate(parameters)]
     arguments = dict(zip(names, parameters.values(), strict=True))
-    artifacts = list(filter(None, (*separate, *(general or ()))))
-    cubins = {f"{name}_cubin{i}": artifact.binary for i, artifact in enumerate(artifacts)}
-    portable = artifacts if target in PORTABLE_TARGETS else []
-    ptx = {f"{name}_ptx{i}": each.ptx.encode() + b"\0" for i, each in enumerate(portable)}
-    helpers, launches = "", _launches(names, separate, artifacts)
-    if general:
-        pointers = {text: each for text, each in arguments.items() if each.dtype.is_ptr()}
-        written = [names[number] for number in separate.plain.interface.accesses.written]
-        helpers = _ARE_SEPARATE.substitute(
-            name=name,
-            count=len(pointers),
-            large_bytes=_list([f"{_large_bytes(each)}ull" for each in pointers.values()]),
-            written=_list([str(text in written).lower() for text in pointers]),
-        )
-        launches = (
-            f"  const CUdeviceptr pointers[] = {{{_list(list(pointers))}}};\n"
-            + _if(f"{name}_are_separate(pointers)", launches)
-            + _launches(names, general, artifacts)
-        )
+    builds, targets, cubins = [own], own.target, len(own.artifacts)
+    images = {f"{name}_cubin{i}": each.binary for i, each in enumerate(own.artifacts)}
+    launches = _choose_and_launch(name, arguments, own, 0)
+    if portable:
+        builds.append(portable)
+        targets += f", and as PTX for {portable.target} and later"
+        for i, each in enumerate(portable.artifacts):
+            images[f"{name}_ptx{i}"] = each.ptx.encode() + b"\0"
+        from_ptx = _choose_and_launch(name, arguments, portable, cubins)
+        launches = _if("!kernel->functions[0]", from_ptx) + launches
+    artifacts = [artifact for build in builds for artifact in build.artifacts]
+    needs_test = any(build.general for build in builds)
     return _HEADER.substitute(
         name=name,
-        symbol=separate.plain.interface.name,
-        target=target,
+        symbol=artifacts[0].interface.name,
+        targets=targets,
         count=len(artifacts),
-        cubins="\n".join(_byte_array(*item) for item in (cubins | ptx).items()),
-        cubin_names=", ".join(cubins),
-        ptx_names=", ".join(ptx or ["NULL"] * len(cubins)),
+        cubins=cubins,
+        images="\n".join(_byte_array(*item) for item in images.items()),
+        image_names=", ".join(images),
         threads=_list([artifact.interface.threads for artifact in artifacts]),
         shared_bytes=_list([artifact.interface.shared_bytes for artifact in artifacts]),
-        helpers=helpers,
+        helpers=_are_separate(name, arguments, builds) if needs_test else "",
         parameters="".join(f",\n    {_c_type(a.dtype)} {n}" for n, a in arguments.items()),
         body=_checks(arguments) + launches,
+    )
+
+
+def _are_separate(name: str, arguments: Mapping[str, Argument], builds: list[Build]) -> str:
+    pointers = {n: each for n, each in enumerate(arguments.values()) if each.dtype.is_ptr()}
+    written = {n for build in builds for n in build.separate.plain.interface.accesses.written}
+    return _ARE_SEPARATE.substitute(
+        name=name,
+        count=len(pointers),
+        large_bytes=_list([f"{_large_bytes(each)}ull" for each in pointers.values()]),
+        written=_list([str(number in written).lower() for number in pointers]),
+    )
+
+
+def _choose_and_launch(
+    name: str, arguments: Mapping[str, Argument], build: Build, first: int
+) -> str:
+    """Statements that end in a launch. The build's images are numbered from `first`."""
+    separate = _launches(list(arguments), build.separate, first)
+    if build.general is None:
+        return separate
+    pointers = [text for text, each in arguments.items() if each.dtype.is_ptr()]
+    return (
+        f"  const CUdeviceptr pointers[] = {{{_list(pointers)}}};\n"
+        + _if(f"{name}_are_separate(pointers)", separate)
+        + _launches(list(arguments), build.general, first + 1 + bool(build.separate.with_tma))
     )
 
 
@@ -222,17 +253,17 @@ def _checks(arguments: Mapping[str, Argument]) -> str:
     return checks + "  if (!grid_x || !grid_y || !grid_z)\n    return CUDA_SUCCESS;\n"
 
 
-def _launches(names: list[str], variants: Variants, artifacts: list[Artifact]) -> str:
-    """Statements that end in a launch of one of `variants`. The header loads all `artifacts`."""
+def _launches(names: list[str], variants: Variants, first: int) -> str:
+    """Statements that end in a launch of one of `variants`, whose images start at `first`."""
     with_tma, plain = variants
-    last = _launch(artifacts.index(plain), plain, names)
+    last = _launch(first + bool(with_tma), plain, names)
     if with_tma is None:
         return last
     recipes = with_tma.interface.tensor_maps
     text = f"  CUtensorMap maps[{len(recipes)}] __attribute__((aligned(64)));\n"
     text += "  bool encoded = true;\n"
     text += "".join(_encode(number, recipe, names) for number, recipe in enumerate(recipes))
-    return text + _if("encoded", _launch(artifacts.index(with_tma), with_tma, names)) + last
+    return text + _if("encoded", _launch(first, with_tma, names)) + last
 
 
 def _launch(variant: int, artifact: Artifact, names: list[str]) -> str:

@@ -1,14 +1,17 @@
 """Compiles a kernel ahead of time, into a cubin and a C header that launches it."""
 
+import contextlib
 import numbers
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy
 
 from ..compiler import GPU_TARGETS
+from ..compiler.options import PORTABLE_TARGETS
+from ..errors import CompilationError, OutOfResources
 from ..frontend import Argument, Known, Parameter
 from ..kernels.arguments import ALIGNMENT, narrowest_type
 from ..kernels.compiled import CompiledKernel
@@ -20,7 +23,7 @@ from ..kernels.options import parse_options
 from ..kernels.translation import Translation, translate
 from ..language import _types
 from ..runtime.spans import Overlap
-from .c_header import C_TYPES, Variants, write_header
+from .c_header import C_TYPES, Build, Variants, write_header
 
 _TYPE = re.compile(rf"(?P<pointer>\*?)(?P<name>\w+)(?P<aligned>:{ALIGNMENT})?(?P<sign>\+?)")
 
@@ -46,8 +49,11 @@ def export(
     parameters = {name: value for name, value in arguments.items() if isinstance(value, Argument)}
     constants = {p.name: arguments[p.name] for p in kernel.parameters if p.is_constexpr}
     settings = parse_options({"debug": kernel.debug, **options}, constants, arguments)
-    translation = translate(kernel, arguments, settings.for_target(target), {})
-    return _write(translation, parameters, Path(path), kernel.__module__)
+
+    def translation_for(target: str) -> Translation:
+        return translate(kernel, arguments, settings.for_target(target), {})
+
+    return _write(translation_for, target, parameters, Path(path), kernel.__module__)
 
 
 def export_given(given: Given, stem: Path, target: str, options: Mapping[str, object]) -> None:
@@ -62,8 +68,12 @@ def export_given(given: Given, stem: Path, target: str, options: Mapping[str, ob
     for name, each in parameters.items():
         if not each.dtype.is_ptr() and each.dtype not in C_TYPES:
             raise ValueError(f"C has no type for '{name}', a {each.dtype!r}")
-    settings = with_keywords(given, options).for_target(target)
-    _write(Translation(given.for_any_memory(), settings, {}), parameters, stem, __name__)
+    settings = with_keywords(given, options)
+
+    def translation_for(target: str) -> Translation:
+        return Translation(given.for_any_memory(), settings.for_target(target), {})
+
+    _write(translation_for, target, parameters, stem, __name__)
 
 
 def _check_destination(stem: Path, target: str) -> None:
@@ -74,22 +84,36 @@ def _check_destination(stem: Path, target: str) -> None:
 
 
 def _write(
-    translation: Translation, parameters: Mapping[str, Argument], stem: Path, module: str
+    translation_for: Callable[[str], Translation],
+    target: str,
+    parameters: Mapping[str, Argument],
+    stem: Path,
+    module: str,
 ) -> CompiledKernel:
     """`module` is the one that warnings come from."""
+    translation = translation_for(target)
+    kernel = translation.compile()
+    report_warnings(kernel.artifact.warnings, module, {}, is_launch=False)
+    own = _build(translation, parameters)
+    portable = own if target in PORTABLE_TARGETS else None
+    if portable is None:
+        # The kernel may need its own target's shared memory, inline PTX or schedule.
+        with contextlib.suppress(CompilationError, OutOfResources):
+            portable = _build(translation_for(PORTABLE_TARGETS[-1]), parameters)
+    header = write_header(stem.name, parameters, own, portable)
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    stem.with_suffix(".cubin").write_bytes(kernel.artifact.binary)
+    stem.with_suffix(".h").write_text(header)
+    return kernel
+
+
+def _build(translation: Translation, parameters: Mapping[str, Argument]) -> Build:
     separate, target = translation.compile(), translation.options.target
-    report_warnings(separate.artifact.warnings, module, {}, is_launch=False)
     # A header knows no sizes, so one variant serves arrays that may overlap or may be large.
     pointers = [n for n, each in enumerate(parameters.values()) if each.dtype.is_ptr()]
     general = translation.compile([Overlap(n, pointers[0], None) for n in pointers[1:]], pointers)
     differs = general.artifact.ptx != separate.artifact.ptx
-    header = write_header(
-        stem.name, target, parameters, _variants(separate), _variants(general) if differs else None
-    )
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    stem.with_suffix(".cubin").write_bytes(separate.artifact.binary)
-    stem.with_suffix(".h").write_text(header)
-    return separate
+    return Build(target, _variants(separate), _variants(general) if differs else None)
 
 
 def _variants(kernel: CompiledKernel) -> Variants:

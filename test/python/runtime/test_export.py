@@ -56,8 +56,12 @@ def test_the_header_compiles(tmp_path, target):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_c_program_multiplies(tmp_path):
-    target = f"sm_{torch.cuda.get_device_capability()[0]}0"
+@pytest.mark.parametrize("from_ptx", [False, True], ids=["cuda", "cuda, from PTX"])
+def test_a_c_program_multiplies(tmp_path, from_ptx):
+    major = torch.cuda.get_device_capability()[0]
+    if from_ptx and major < 9:
+        pytest.skip("needs a GPU that runs sm_89's PTX")
+    target = "sm_110" if from_ptx else f"sm_{major}0"
     driver = next(w for w in Path("/proc/self/maps").read_text().split() if "/libcuda.so" in w)
     build(tmp_path, target, driver, "-o", "main")
     a, b = torch.randn(208, 144).half(), torch.randn(144, 304).half()

@@ -178,12 +178,21 @@ def store_sum(x, stride, back):
     tl.store(x, stride + back)
 
 
-def test_a_header_of_a_portable_target_runs_on_an_unknown_gpu(record, tmp_path):
+@pytest.mark.parametrize("target", ["sm_80", "sm_90"])
+def test_a_header_runs_on_an_unknown_gpu(record, tmp_path, target):
     launches = record("Qii")
-    from_c(store_sum, tmp_path / "a", target="sm_80", device=4)((2, 1), 4096, 5, 6)
+    from_c(store_sum, tmp_path, target=target, device=4)((2, 1), 4096, 5, 6)
     assert [(launch.device, launch.values) for launch in launches] == [(4, [4096, 5, 6])]
+
+
+def test_a_header_has_no_ptx_if_its_kernel_needs_hopper(tmp_path):
+    @blockdsl.jit
+    def store_rank(x, stride, back):
+        ptx = "mov.u32 $0, %cluster_ctarank;"
+        tl.store(x, tl.inline_asm_elementwise(ptx, "=r", [], tl.int32, True, 1))
+
     with pytest.raises(RuntimeError, match="NO_BINARY_FOR_GPU"):
-        from_c(store_sum, tmp_path / "b", device=4)((2, 1), 4096, 5, 6)
+        from_c(store_rank, tmp_path, device=4)((2, 1), 4096, 5, 6)
 
 
 def test_an_old_driver_is_refused_before_compiling(monkeypatch):
