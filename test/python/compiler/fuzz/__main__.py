@@ -9,8 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from compiler.fuzz.seeds import generate
-from compiler.fuzz.workers import FAILURES, GENERATE, PASSED, ROUTES, TOO_LARGE, Worker
+from compiler.fuzz.workers import FAILURES, GENERATE, GENERATORS, PASSED, ROUTES, TOO_LARGE, Worker
 
 MAX_LISTED = 40  # failing seeds in the summary; each is also printed as it is found
 
@@ -37,6 +36,7 @@ def parse_command_line():
     parser = argparse.ArgumentParser(prog="python -m compiler.fuzz", description=__doc__)
     add = parser.add_argument
     add("seeds", type=seed_range, metavar="FIRST:LAST", help="LAST itself is left out")
+    add("--programs", choices=GENERATORS, default="python", help="what they are written in")
     add("--routes", type=route_list, default="cpu,sm_80,sm_90,assemble", help=",".join(ROUTES))
     add("--jobs", type=positive, default=1, help="processes")
     add("--seconds", type=float, default=math.inf, help="start no program after this long")
@@ -64,7 +64,7 @@ def run(options):
             return None if stopped.is_set() or time.monotonic() > deadline else next(seeds, None)
 
     def work():
-        with contextlib.closing(Worker(options.timeout)) as worker:
+        with contextlib.closing(Worker(options.timeout, options.programs)) as worker:
             for seed in iter(next_seed, None):
                 results[seed] = worker.outcomes(seed, options.routes)
                 if line := describe_failure(seed, results[seed]):
@@ -99,7 +99,7 @@ def main():
     if not options.show:
         return summarise(run(options), options)
     for seed in options.seeds:
-        print(f"# seed {seed}\n{generate(seed)[0]}\n")
+        print(f"# seed {seed}\n{GENERATORS[options.programs](seed)[0]}\n")
     return False
 
 

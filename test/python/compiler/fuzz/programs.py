@@ -65,6 +65,8 @@ class Program:
     rebinds: bool = False  # whether the setting changes in the global SETTING, or in the file
     is_wide: bool = False  # whether an unused array, `vast`, makes offsets take 64 bits
 
+    tolerance = 0
+
     def __str__(self):
         launches = "".join(f"{launch}\n" for launch in self.launches)
         options = self.options | {"is_wide": self.is_wide}

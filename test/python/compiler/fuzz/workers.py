@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from compiler.fuzz.seeds import generate
+from compiler.fuzz import seeds
+from compiler.fuzz.linalg import seeds as linalg_seeds
 
 import blockdsl
 
+GENERATORS = {"python": seeds.generate, "linalg": linalg_seeds.generate}
 ROUTES = ["cpu", "sm_80", "sm_90", "assemble", "cuda"]
 GENERATE = "generate"  # the step before the routes
 PASSED, TOO_LARGE = "passed", "out of resources"
@@ -38,14 +40,14 @@ def cpu_seconds():
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def difference(results, expected):
+def difference(results, expected, tolerance):
     """The first array that is not as expected, in words."""
     for name, wanted in expected.items():
         actual = results[name]
-        if (
-            actual.tobytes() != wanted.tobytes()
-            and (wrong := np.flatnonzero(actual != wanted)).size
-        ):
+        if actual.tobytes() == wanted.tobytes():
+            continue
+        is_right = np.isclose(actual, wanted, tolerance, 0) if tolerance else actual == wanted
+        if (wrong := np.flatnonzero(~is_right)).size:
             at = wrong[0]
             return f"{name}: {wrong.size} differ, and [{at}] is {actual[at]}, not {wanted[at]}"
     return None
@@ -65,11 +67,11 @@ def attempt(program, expected, route, folder):
         return TOO_LARGE, ""
     except Exception as error:
         return RAISED, " ".join(f"{type(error).__name__}: {error}".split())[:200]
-    detail = difference(results, expected)
+    detail = difference(results, expected, program.tolerance)
     return (WRONG, detail) if detail else (PASSED, "")
 
 
-def serve(connection, folder):
+def serve(connection, folder, kind):
     """Answers a seed and a list of routes with an outcome for generating and for each route."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     tempfile.tempdir = str(folder)
@@ -77,7 +79,7 @@ def serve(connection, folder):
     while True:
         seed, routes = connection.recv()
         start = cpu_seconds()
-        program, expected = generate(seed)
+        program, expected = GENERATORS[kind](seed)
         connection.send(Outcome(GENERATE, PASSED, program.theme, cpu_seconds() - start))
         for route in routes:
             start = cpu_seconds()
@@ -88,8 +90,8 @@ def serve(connection, folder):
 class Worker:
     """Owns one process at a time, and starts another when that one can no longer be trusted."""
 
-    def __init__(self, timeout):
-        self.timeout = timeout
+    def __init__(self, timeout, kind="python"):
+        self.timeout, self.kind = timeout, kind
         self.process = None
 
     def start(self):
@@ -98,7 +100,7 @@ class Worker:
         )
         self.connection, theirs = _processes.Pipe()
         self.process = _processes.Process(
-            target=serve, args=(theirs, Path(self.folder.name)), daemon=True
+            target=serve, args=(theirs, Path(self.folder.name), self.kind), daemon=True
         )
         self.process.start()
         theirs.close()
