@@ -120,6 +120,9 @@ def read_given(source: IR) -> Given:
     for name in ("block.target", "block.choices"):
         if name in attributes and not options.is_planned:
             del attributes[name]
+    facts = list(kernel.get("arg_attrs", [[]] * len(types)))
+    if any("block.positive" in each for each in facts[: sum(bool(part.type) for part in parts)]):
+        raise _error(module, "block.positive is only for the arguments that passes add")
     place = _error(function or module, "")
     return Given(
         bytecode_of(module),
@@ -128,7 +131,7 @@ def read_given(source: IR) -> Given:
         kernel["sym_name"].value,
         (place.filename or "<unknown>", place.lineno or 0),
         parts,
-        [_promises(module, facts) for facts in kernel.get("arg_attrs", [[]] * len(types))],
+        [_promises(module, each) for each in facts],
     )
 
 

@@ -3,6 +3,6 @@
 A new `ir.Context` knows every dialect of every stage, and `blockdsl.compile` takes an `ir.Module`.
 """
 
-from . import ir, passmanager
+from . import ir, passmanager, rewrite
 
-__all__ = ["ir", "passmanager"]
+__all__ = ["ir", "passmanager", "rewrite"]

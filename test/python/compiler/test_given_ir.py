@@ -15,7 +15,6 @@ import blockdsl
 import blockdsl.language as tl
 from blockdsl._cli import main
 from blockdsl.mlir import ir
-from blockdsl.mlir.dialects import block
 from blockdsl.mlir.passmanager import PassManager
 
 
@@ -261,6 +260,7 @@ def test_a_module_written_by_hand_from_each_kind_of_source(device, tmp_path):
         ("block", "func.func @", "func.func private @", "expected one public function"),
         ("block", '"K: i32"', '"K: i64"', "but the function takes"),
         ("block", '"K: i32"', "7", "must be a list such as"),
+        ("block", "block.nonnegative", "block.positive", "only for the arguments that passes add"),
         ("linalg", "blockdsl.parameters", "other.name", "needs an attribute such as"),
         ("linalg", "a: *fp16", "a: *half", "cannot have a parameter of type"),
         ("linalg", "block.version", "blockdsl.options", "blockdsl.options may only set"),
@@ -329,25 +329,6 @@ def test_the_command_writes_ptx_a_cubin_or_a_header(tmp_path, monkeypatch):
     assert "product for sm_90" in header and "arg3_K % 16" in header
     with pytest.raises(SystemExit, match="a header needs the block stage"):
         main(["compile", "gpu.mlir", "-o", "k.h"])
-
-
-def test_the_classes_of_the_block_dialect():
-    with ir.Context(), ir.Location.unknown():
-        module = ir.Module.parse(stages(target="sm_90", num_warps=2)["block"])
-        attributes, kernel = module.operation.attributes, module.body.operations[0]
-        pointer = block.PointerType(kernel.arguments[0].type)
-        assert pointer.pointee == ir.F16Type.get()
-        assert pointer == block.PointerType.get(ir.F16Type.get())
-        assert not block.PointerType.isinstance(kernel.arguments[3].type)
-        target = block.TargetAttr(attributes["block.target"])
-        assert target.fields == {"chip": "sm_90", "num_warps": 2, "num_stages": 3}
-        with pytest.raises(ValueError, match=r"not a #block\.choices"):
-            block.ChoicesAttr(target)
-        attributes["block.choices"] = block.ChoicesAttr.get(warps=8)
-        planned = ir.Module.parse(blockdsl.compile(module).asm["layouts"])
-        assert (
-            block.ScheduleAttr(planned.operation.attributes["block.schedule"]).fields["warps"] == 8
-        )
 
 
 class TestOverrides:

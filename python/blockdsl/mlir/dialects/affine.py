@@ -1,0 +1,3 @@
+"""The ops of the affine dialect."""
+
+from ..._mlir.dialects.affine import *  # noqa: F403

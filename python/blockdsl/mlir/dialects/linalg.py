@@ -1,0 +1,3 @@
+"""The ops of the linalg dialect."""
+
+from ..._mlir.dialects.linalg import *  # noqa: F403

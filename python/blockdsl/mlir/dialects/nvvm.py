@@ -1,0 +1,3 @@
+"""The ops of the nvvm dialect."""
+
+from ..._mlir.dialects.nvvm import *  # noqa: F403

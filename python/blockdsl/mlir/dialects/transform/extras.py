@@ -1,0 +1,3 @@
+"""A shorter way to build transform scripts."""
+
+from ...._mlir.dialects.transform.extras import *  # noqa: F403

@@ -1,0 +1,3 @@
+"""The ops of the vector dialect."""
+
+from ..._mlir.dialects.vector import *  # noqa: F403

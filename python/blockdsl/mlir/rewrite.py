@@ -1,0 +1,3 @@
+"""Rewrite patterns, and the drivers that apply them."""
+
+from .._mlir.rewrite import *  # noqa: F403
