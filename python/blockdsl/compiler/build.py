@@ -17,6 +17,7 @@ from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..artifact import Accesses, Artifact
 from ..errors import PTXASError
 from . import cache, ptxas
+from .apart import apart
 from .interface import read_accesses, read_assembly_plan, read_interface
 from .options import Options
 from .pipeline import ACCESSES_STAGE, Lowering, bytecode_of, interface_stage, text_of
@@ -59,7 +60,14 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
     key, dump_root = key_of(bytecode, options), os.environ.get("BLOCKDSL_DUMP_DIR")
     if not dump_root and (record := cache.load(key)) is not None:
         return Artifact.from_json(record)
+    arguments = bytecode, options, key, dump_root
+    holds_llvm = options.given_stage in ("gpu", "nvvm", "llvm")
+    artifact = apart(_compile, *arguments) if holds_llvm else _compile(*arguments)
+    cache.store(key, artifact.to_json())
+    return artifact
 
+
+def _compile(bytecode: bytes, options: Options, key: str, dump_root: str | None) -> Artifact:
     lowering = Lowering(bytecode, options, every_stage=bool(dump_root))
     name, parameters = read_signature(lowering.module)
 
@@ -92,9 +100,7 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
             raise lowering.internal_error(str(error)) from None
 
     binary, ptx, log = finish() if dump_root else shared(_key_of_code(lowering, options), finish)
-    artifact = Artifact(interface, bytecode, binary, ptx, log, lowering.warnings, lowering.remarks)
-    cache.store(key, artifact.to_json())
-    return artifact
+    return Artifact(interface, bytecode, binary, ptx, log, lowering.warnings, lowering.remarks)
 
 
 def _key_of_code(lowering: Lowering, options: Options) -> str:

@@ -110,6 +110,8 @@ def read_given(source: IR) -> Given:
         )
     kernel = signature.kernel_attributes(module)
     types = [str(each) for each in kernel["function_type"].value.inputs]
+    if stage == "nvvm":
+        _check_lowered_kernel(module, kernel["sym_name"].value, types)
     parts = _parts_of(module, stage, types)
     signature.write_parts(module, parts)
 
@@ -223,6 +225,17 @@ def _has_entry(module: ir.Module) -> bool:
     return has_facts and isinstance(fields.get("sym_name"), ir.StringAttr)
 
 
+def _check_lowered_kernel(module: ir.Module, name: str, types: list[str]) -> None:
+    """The driver reads as many arguments as the function takes, whatever the launch passes."""
+    lowered = ["i8" if type.startswith("f8") else type for type in types]
+    for op in signature.outer_ops(module):
+        if "nvvm.kernel" in op.attributes and op.operation.name == "llvm.func":
+            taken = [str(x.type) for body in list(op.regions[0])[:1] for x in body.arguments]
+            if op.attributes["sym_name"].value == name and taken == lowered:
+                return
+    raise _error(module, f"no kernel is @{name}({', '.join(lowered)}), as {ENTRY} says")
+
+
 def _bring_to_the_front(module: ir.Module, function: ir.OpView) -> None:
     """As the front end writes it: first, and with a dictionary for each argument."""
     if (first := function.operation.block.operations[0]) != function:
@@ -290,8 +303,12 @@ def _recorded_options(module: ir.Module, stage: str) -> Options:
         name: target[name] for name in ("num_warps", "num_stages") if name in target
     }
     flags = FLAGS | {each.name: each.attr.value for each in listed}
+    try:
+        options = parse_options({**hints, **flags, "schedule": choices}, {}, ())
+    except ValueError as error:
+        raise _error(module, str(error)) from None
     return dataclasses.replace(
-        parse_options({**hints, **flags, "schedule": choices}, {}, ()),
+        options,
         tma=bool(target.get("tma", True)),
         multicast=bool(target.get("multicast", False)),
         given_stage=stage,

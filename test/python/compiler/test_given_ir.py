@@ -271,6 +271,8 @@ def test_a_module_written_by_hand_from_each_kind_of_source(device, tmp_path):
         ("nvvm", 'sym_name = "product"', "sym_name = 1", "lacks a valid blockdsl.entry"),
         ("nvvm", "arg_attrs = [", "arg_attrs = [7, ", "lacks a valid blockdsl.entry"),
         ("nvvm", "divisibility = 16", "divisibility = 0", "an integer of at least 1"),
+        ("nvvm", "alignment = 1024 ", "alignment = 3 ", "not a power of 2"),
+        ("nvvm", "func @product(", "func @product(%more: i64, ", "no kernel is @product"),
         ("nvvm", "block.launch =", "other.name =", "needs its launch interface"),
     ],
 )

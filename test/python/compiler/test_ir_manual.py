@@ -1,4 +1,4 @@
-"""Does the jobs of docs/ir.md in order, as a user would in an empty folder."""
+"""Does the jobs of docs/ir.md and docs/linalg.md in order, as a user would in an empty folder."""
 
 import os
 import re
@@ -6,18 +6,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import blockdsl
 
-PAGE = (Path(__file__).parents[3] / "docs" / "ir.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[3] / "docs"
 TOOLS = [Path(blockdsl.__file__).parent / "_mlir" / "_mlir_libs", Path(sys.executable).parent]
 
 
-def test_each_job_prints_what_the_page_shows(tmp_path):
+@pytest.mark.parametrize("name", ["ir.md", "linalg.md"])
+def test_each_job_prints_what_the_page_shows(tmp_path, name):
+    page = (DOCS / name).read_text(encoding="utf-8")
     path = os.pathsep.join([*map(str, TOOLS), os.environ["PATH"]])
     shown = 0
-    for language, text in re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL):
-        if language == "python":
-            file = tmp_path / text.splitlines()[0].removeprefix("# ")
+    for language, text in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language in ("python", "mlir"):
+            file = tmp_path / text.splitlines()[0].lstrip("#/ ")
             file.parent.mkdir(exist_ok=True)
             file.write_text(text)
         elif language == "sh":
@@ -34,4 +38,4 @@ def test_each_job_prints_what_the_page_shows(tmp_path):
             pattern = ".*".join(map(re.escape, re.split(r"\n|\.\.\.", text)))
             assert re.search(pattern, result.stdout, re.DOTALL), result.stdout
             shown += 1
-    assert shown == PAGE.count("```sh")
+    assert shown == page.count("```sh")

@@ -11,11 +11,12 @@ from blockdsl.mlir import ir
 from blockdsl.mlir.passmanager import PassManager
 
 A, B, C = "tensor<64x32xf16>", "tensor<32x48xf16>", "tensor<64x48xf32>"
+PARAMETERS = "%x: !block.ptr<f16>, %y: !block.ptr<f16>, %out: !block.ptr<f32>, %n: i32"
 
 
 def kernel(body):
     """`body` starts on line 12, and computes %c from %a, %b and %zeros."""
-    return f"""func.func @k(%x: !block.ptr<f16>, %y: !block.ptr<f16>, %out: !block.ptr<f32>, %n: i32) {{
+    return f"""func.func @k({PARAMETERS}) {{
       %s1 = arith.constant 1 : i64
       %s32 = arith.constant 32 : i64
       %s48 = arith.constant 48 : i64
@@ -190,7 +191,8 @@ def test_attention_survives_upstream(device, change, tmp_path):
         passes = f"transform-preload-library{{transform-library-paths={script}}}"
         passes += ",transform-interpreter"
     text = attention.compile(q, k, v, out, 40).asm["linalg"]
-    assert str(module := after(passes, text)) != str(after("", text))
+    module = after(passes, text)
+    assert str(module) != str(after("", text))
     launched = blockdsl.compile(module)[(2,)](q, k, v, out, 40)
     assert_close(out, (q.float() @ k.float().T).softmax(1) @ v.float())
     assert launched.target == "cpu" or "block.mma fma" not in launched.asm["layouts"]
