@@ -152,7 +152,7 @@ private:
   /// Blocks over `loops` of the body's values. The other loops stand at their values in `fixed`, or
   /// at 0. `running` has the outputs so far, over the same loops.
   SmallVector<Value> evaluate(ValueRange wanted, const Loops &loops,
-                              const DenseMap<unsigned, Value> &fixed = {},
+                              const DenseMap<unsigned, Value> &fixed = DenseMap<unsigned, Value>(),
                               ValueRange running = {}) {
     DenseSet<Value> sources = sourcesOf(wanted);
     SmallVector<int64_t> shape = shapeOver(loops);
