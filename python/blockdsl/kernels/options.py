@@ -8,6 +8,7 @@ from typing import Any
 from .. import compiler, frontend, knobs
 from ..compiler import GPU_TARGETS, TARGETS
 from ..compiler.options import CHOICES, PORTABLE_TARGETS
+from ..errors import OutOfResources
 
 MAX_WARPS = 32
 MAX_STAGES = 64
@@ -65,7 +66,7 @@ def parse_options(
     given = {name: constants[name] for name in ("num_warps", "num_stages") if name in constants}
     given = {name: value for name, value in (given | dict(keywords)).items() if value is not None}
     return Options(
-        num_warps=_count("num_warps", given.get("num_warps", 4), 1, MAX_WARPS),
+        num_warps=_warps(given.get("num_warps", 4)),
         num_stages=max(_count("num_stages", given.get("num_stages", 3), 0, MAX_STAGES), 1),
         schedule=_choices(given.get("schedule", {}), given.get("maxnreg")),
         debug=bool(given.get("debug", False) or knobs.runtime.debug),
@@ -85,6 +86,13 @@ def _choices(schedule: object, maxnreg: object) -> tuple[tuple[str, int], ...]:
             raise ValueError(f"a schedule has no choice {name!r}; it has {', '.join(CHOICES)}")
     chosen = {**({} if maxnreg is None else {"registers": maxnreg}), **schedule}
     return tuple(sorted((name, _count(name, n, 0, 2**16)) for name, n in chosen.items()))
+
+
+def _warps(value: Any) -> int:
+    """Too many are a lack of resources, so that a tuner skips the configuration."""
+    if isinstance(value, int) and value > MAX_WARPS:
+        raise OutOfResources(value, MAX_WARPS, "warps", "Reduce `num_warps`.")
+    return _count("num_warps", value, 1, MAX_WARPS)
 
 
 def _count(name: str, value: Any, least: int, most: int) -> int:
