@@ -20,6 +20,7 @@ from ..kernels.jit import JITFunction, KernelInterface
 from ..tuning.autotuner import Autotuner
 from ..tuning.heuristics import Heuristics
 from ._backend import BaseBackend, CUDAOptions, make_backend, min_dot_size
+from ._cublas import CublasLt
 from ._driver import ActiveDriver, GPUTarget
 from ._imports import absence_of
 
@@ -68,6 +69,10 @@ def _contents() -> dict[str, dict[str, Any]]:
     nvidia = types.SimpleNamespace(compiler=BaseBackend, driver=ActiveDriver)
     return {
         "triton": jit | tuning | run_time | failures | top,
+        "triton._C": {},
+        "triton._C.libtriton": {},
+        "triton._C.libtriton.nvidia": {},
+        "triton._C.libtriton.nvidia.cublas": _named(CublasLt),
         "triton.backends": _named(BaseBackend) | {"backends": {"nvidia": nvidia}},
         "triton.backends.compiler": _named(GPUTarget, BaseBackend),
         "triton.backends.nvidia": {},

@@ -119,6 +119,21 @@ def test_torch_imports_it_and_the_driver_describes_the_machine(run):
     assert run(script) == "True\nTrue\n"
 
 
+def test_the_binding_of_cublas(run):
+    script = """
+        import torch
+        from triton._C.libtriton import nvidia
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        cublas = nvidia.cublas.CublasLt(torch.empty(16, dtype=torch.uint8, device=device))
+        for dtype in torch.float16, torch.float8_e4m3fn:
+            a, b = (torch.randint(-2, 3, (n, 64), device=device).to(dtype) for n in (32, 48))
+            cublas.matmul(a, b, c := torch.full((32, 48), torch.nan, device=device).to(dtype))
+            print(torch.equal(c.float(), (a.float() @ b.float().T).to(dtype).float()))
+    """
+    assert run(script) == "True\nTrue\n"
+
+
 def test_install_twice_and_too_late(run):
     install = "import blockdsl.compat; blockdsl.compat.install()\n"
     assert run(install * 2 + "import triton; print(triton.__version__)", "script.py") == "3.7.1\n"

@@ -1,0 +1,20 @@
+"""Triton's binding of cuBLAS, with which its tutorials compare their kernels."""
+
+from typing import Any
+
+
+class CublasLt:
+    """Calls cuBLAS through torch, which has a workspace of its own."""
+
+    def __init__(self, workspace: object) -> None:
+        pass
+
+    def matmul(self, a: Any, b: Any, c: Any) -> None:
+        """Writes `a @ b.T` to `c`."""
+        import torch
+
+        if a.element_size() == 1:
+            one = torch.ones((), device=a.device)
+            torch._scaled_mm(a, b.T, one, one, out_dtype=c.dtype, out=c)
+        else:
+            torch.matmul(a, b.T, out=c)
