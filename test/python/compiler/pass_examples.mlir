@@ -176,6 +176,17 @@ func.func @subtract(%x: tensor<4x8xf32>, %top: tensor<4x1xf32>) -> tensor<4x8xf3
 
 // -----
 
+// EXAMPLE: => --block-normalize-linalg
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+func.func @named(%out: tensor<16x16xi64>, %a: !tile, %b: !tile, %acc: !acc) {
+  %c = linalg.matmul ins(%a, %b : !tile, !tile) outs(%acc : !acc) -> !acc
+  block.store %out, %c : tensor<16x16xi64>, !acc
+  return
+}
+
+// -----
+
 // EXAMPLE: --block-convert-to-linalg => --block-prepare-for-gpu
 func.func @reshape(%x: tensor<12x80xf32>) -> tensor<15x64xf32> {
   %y = block.reshape %x : tensor<12x80xf32> -> tensor<15x64xf32>
@@ -203,6 +214,7 @@ func.func @tiny(%p: !block.ptr<f32> {block.divisibility = 16}) {
 
 // EXAMPLE: --block-set-target='schedule={warps=4}' --block-to-linalg --block-plan-schedule => --block-assign-layouts
 // EXAMPLE: --block-set-target='schedule={warps=4}' --block-to-linalg --block-plan-schedule --block-assign-layouts => --block-distribute
+// EXAMPLE: --block-set-target='schedule={warps=4}' --block-to-linalg --block-linalg-to-layouts --block-distribute => --block-outline-kernel
 // EXAMPLE: --block-set-target='schedule={warps=4}' --block-to-linalg --block-linalg-to-gpu => --block-lower-to-nvvm
 // EXAMPLE: --block-set-target='schedule={warps=4}' --block-to-linalg --block-linalg-to-gpu => --block-emulate-threads
 func.func @negate(%p: !block.ptr<f32> {block.divisibility = 16}) {

@@ -44,10 +44,10 @@ def test_old_values_of_a_block_that_several_threads_hold(device):
 
 
 @blockdsl.jit
-def locked_sum(lock, total, x):
+def locked_sum(lock, total, x, SEM: tl.constexpr):
     i = tl.arange(0, 512)
     own = tl.load(x + tl.program_id(0) * 512 + i)
-    while tl.atomic_cas(lock, 0, 1, sem="acquire") == 1:
+    while tl.atomic_cas(lock, 0, 1, sem=SEM) == 1:
         pass
     tl.store(total + i, tl.load(total + i) + own)
     tl.atomic_xchg(lock, 0, sem="release")
@@ -57,10 +57,11 @@ def programs_for(device):
     return 1000 if device == "cuda" else 24
 
 
-def test_a_lock_guards_plain_accesses(device):
+@pytest.mark.parametrize("sem", ["acquire", "release", "relaxed"])
+def test_a_lock_guards_plain_accesses(device, sem):
     x = torch.randint(1000, (programs_for(device), 512), dtype=torch.int32, device=device)
     lock, total = x.new_zeros(1), x.new_zeros(512)
-    locked_sum[(len(x),)](lock, total, x)
+    locked_sum[(len(x),)](lock, total, x, sem)
     assert torch.equal(total, x.sum(0).int()) and lock.item() == 0
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 import torch
 from compiler.test_across_threads import rearranged
-from compiler.test_atomics import accumulate
+from compiler.test_atomics import accumulate, locked_sum
 from compiler.test_quantised_products import mixed_matmul, packed_matmul
 
 import blockdsl
@@ -84,6 +84,27 @@ def test_atomics_have_their_scope_and_their_fences(sem, scope, expected):
     ptx = take_ticket.compile(WORDS, WORDS, sem, scope, target="sm_90").asm["ptx"]
     found = re.findall(r"\b(atom|fence)\.\w+\.(cta|gpu|sys)\b", ptx)
     assert found == [(name, scope) for name in expected]
+
+
+@blockdsl.jit
+def try_once(lock, out, _, SEM: tl.constexpr):
+    tl.store(out, tl.atomic_cas(lock, 0, 1, sem=SEM))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "sem", "expected"),
+    [
+        (locked_sum, "relaxed", ["cas", "acquire", "release", "exch"]),
+        (locked_sum, "release", ["release", "cas", "acquire", "release", "exch"]),
+        (try_once, "relaxed", ["cas"]),
+        (try_once, "release", ["release", "cas"]),
+    ],
+)
+def test_a_compare_and_swap_acquires_only_in_a_while_loop(kernel, sem, expected):
+    text = kernel.compile(WORDS, WORDS, WORDS, sem, target="sm_90").asm["gpu"]
+    found = re.findall(r"llvm\.fence .*\b(acquire|release)|llvm\.(cmpxchg|atomicrmw)", text)
+    names = {"cmpxchg": "cas", "atomicrmw": "exch"}
+    assert [fence or names[atomic] for fence, atomic in found] == expected
 
 
 def test_sums_of_floats_are_vectors():
