@@ -20,8 +20,8 @@ them, and lists the pipelines.
 """
 ABOUT_PASSES = """\
 These are in the order in which the pipelines run them. Unlike the pipelines, single passes may
-change in any release. The examples are lines of real input and output, with values renamed and
-`...` for what is left out.
+change in any release. The examples are lines of real input and output, with values renamed, layouts
+written in place, and `...` for what is left out.
 [`pass_examples.mlir`](../test/python/compiler/pass_examples.mlir) has their whole programs.
 """
 ABBREVIATIONS = {

@@ -25,8 +25,8 @@ module attributes {block.version = 1000} {
 // -----
 
 func.func @other_dialect() {
-  // expected-error @below {{'tensor.empty' op cannot be part of a kernel}}
-  %0 = tensor.empty() : tensor<8xf32>
+  // expected-error @below {{'gpu.thread_id' op cannot be part of a kernel}}
+  %0 = gpu.thread_id x
   return
 }
 
@@ -41,16 +41,8 @@ func.func @internal_op() {
 // -----
 
 func.func @other_type() {
-  // expected-error @below {{uses 'index', which is not a scalar or a block}}
-  %0 = arith.constant 0 : index
-  return
-}
-
-// -----
-
-func.func @table() {
-  // expected-error @below {{must have equal elements}}
-  %0 = arith.constant dense<[1, 2]> : tensor<2xi32>
+  // expected-error @below {{uses 'i4', which is not a scalar or a block}}
+  %0 = arith.constant 0 : i4
   return
 }
 

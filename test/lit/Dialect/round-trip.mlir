@@ -1,8 +1,8 @@
 // Every op, type and attribute survives its own syntax, the generic syntax and bytecode.
 
-// RUN: blockdsl-opt %s | blockdsl-opt | FileCheck %s
-// RUN: blockdsl-opt %s --mlir-print-op-generic | blockdsl-opt | FileCheck %s
-// RUN: blockdsl-opt %s --emit-bytecode | blockdsl-opt | FileCheck %s
+// RUN: blockdsl-opt %s | blockdsl-opt --mlir-print-local-scope | FileCheck %s
+// RUN: blockdsl-opt %s --mlir-print-op-generic | blockdsl-opt --mlir-print-local-scope | FileCheck %s
+// RUN: blockdsl-opt %s --emit-bytecode | blockdsl-opt --mlir-print-local-scope | FileCheck %s
 
 // CHECK-LABEL: func @shapes
 func.func @shapes(%s: f32, %x: tensor<3x80xf32>, %i: tensor<3x7xi32>, %one: tensor<1x1xf32>) {

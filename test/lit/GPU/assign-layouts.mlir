@@ -1,5 +1,5 @@
 // RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-prepare-for-gpu --block-select-mma \
-// RUN:   --block-assign-layouts | FileCheck %s
+// RUN:   --block-assign-layouts --mlir-print-local-scope | FileCheck %s
 
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>

@@ -1,4 +1,5 @@
-// RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-select-mma | FileCheck %s
+// RUN: blockdsl-opt %s --block-convert-to-linalg --block-fuse --block-select-mma \
+// RUN:   --mlir-print-local-scope | FileCheck %s
 
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>

@@ -1,7 +1,7 @@
 // How the feeds of a schedule reach the producer warps.
 
 // RUN: blockdsl-opt %s --block-to-linalg --block-select-mma --block-specialize --split-input-file \
-// RUN:   | FileCheck %s
+// RUN:   --mlir-print-local-scope | FileCheck %s
 
 !f16 = !block.ptr<f16>
 !f32 = !block.ptr<f32>
@@ -258,7 +258,7 @@ module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 
 
 // The user's grid arrives as three more arguments.
 // CHECK-LABEL: func @persistent
-// CHECK-SAME: %arg2: i32, %[[X:[a-z0-9]+]]: i32 {block.nonnegative}, %arg4: i32 {{.+}}, %arg5: i32
+// CHECK-SAME: %arg2: i32, %[[X:[a-z0-9]+]]: i32 {block.positive}, %arg4: i32 {{.+}}, %arg5: i32
 // CHECK: consumer
 // CHECK: } {block.programs}
 // CHECK: producer

@@ -10,12 +10,14 @@
 // CHECK: %[[X:.+]] = llvm.load %{{.+}} -> i32
 // CHECK: llvm.call @{{.+}}gpu.barrier(%[[SLOTS]])
 // CHECK: arith.muli %[[X]], %[[X]]
-func.func @instructions_become_calls(%p: i64, %inside: i1, %other: i32) {
-  %thread = gpu.thread_id x
-  %x = block.ptx.load %p if %inside else %other : i64, (i32) -> i32
-  gpu.barrier
-  %y = arith.muli %x, %x : i32
-  return
+module attributes {block.launch = #block.launch<threads = 32>} {
+  func.func @instructions_become_calls(%p: i64, %inside: i1, %other: i32) {
+    %thread = gpu.thread_id x
+    %x = block.ptx.load %p if %inside else %other : i64, (i32) -> i32
+    gpu.barrier
+    %y = arith.muli %x, %x : i32
+    return
+  }
 }
 
 // -----
@@ -23,11 +25,13 @@ func.func @instructions_become_calls(%p: i64, %inside: i1, %other: i32) {
 // CHECK-LABEL: func @hints_vanish
 // CHECK-NOT: llvm.call
 // CHECK: arith.negf %arg0
-func.func @hints_vanish(%x: f32) {
-  nvvm.setmaxregister increase 232
-  %pinned = block.ptx.pin %x : f32 -> f32
-  %y = arith.negf %pinned : f32
-  return
+module attributes {block.launch = #block.launch<threads = 32>} {
+  func.func @hints_vanish(%x: f32) {
+    nvvm.setmaxregister increase 232
+    %pinned = block.ptx.pin %x : f32 -> f32
+    %y = arith.negf %pinned : f32
+    return
+  }
 }
 
 // -----
@@ -38,18 +42,22 @@ func.func @hints_vanish(%x: f32) {
 // CHECK: llvm.call @{{.+}}block.ptx.load
 // CHECK-COUNT-2: llvm.atomicrmw fadd {{.+}}, f32
 // CHECK-NOT: llvm.atomicrmw
-func.func @vector_atomic(%address: i64, %x: f32) {
-  %p = llvm.inttoptr %address : i64 to !llvm.ptr<1>
-  %pair = vector.broadcast %x : f32 to vector<2xf32>
-  llvm.fence release
-  %old = llvm.atomicrmw fadd %p, %pair monotonic : !llvm.ptr<1>, vector<2xf32>
-  return
+module attributes {block.launch = #block.launch<threads = 32>} {
+  func.func @vector_atomic(%address: i64, %x: f32) {
+    %p = llvm.inttoptr %address : i64 to !llvm.ptr<1>
+    %pair = vector.broadcast %x : f32 to vector<2xf32>
+    llvm.fence release
+    %old = llvm.atomicrmw fadd %p, %pair monotonic : !llvm.ptr<1>, vector<2xf32>
+    return
+  }
 }
 
 // -----
 
-func.func @unknown() {
-  // expected-error @below {{is not an instruction that the emulator knows}}
-  %0 = nvvm.read.ptx.sreg.clock : i32
-  return
+module attributes {block.launch = #block.launch<threads = 32>} {
+  func.func @unknown() {
+    // expected-error @below {{is not an instruction that the emulator knows}}
+    %0 = nvvm.read.ptx.sreg.clock : i32
+    return
+  }
 }

@@ -43,7 +43,7 @@
 // GPU: gpu.return
 
 // A reproducer fails as the run that wrote it.
-// RUN: not blockdsl-opt %s --block-to-nvvm='schedule={warps=1,producers=1}' \
+// RUN: not blockdsl-opt %s --block-to-nvvm='schedule={warps=32,producers=1}' \
 // RUN:   --mlir-pass-pipeline-crash-reproducer=%t.again 2>&1 | FileCheck %s --check-prefix=FAILS
 // RUN: not blockdsl-opt %t.again --run-reproducer 2>&1 | FileCheck %s --check-prefix=FAILS
 // FAILS: error: {{.*}}cannot have that schedule

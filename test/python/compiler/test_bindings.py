@@ -177,7 +177,7 @@ def test_a_transform_script_built_in_python():
         sequence = transform.NamedSequenceOp("tile", [transform.AnyOpType.get()], [])
     with ir.InsertionPoint(sequence.body):
         dot = structured.MatchOp.match_op_names(sequence.bodyTarget, ["linalg.contract"])
-        structured.TileUsingForOp(dot, sizes=[32, 0, 16])
+        structured.TileUsingForOp(dot.result, sizes=[32, 0, 16])
         transform.YieldOp()
     interpreter.apply_named_sequence(module, sequence, script)
     assert "tensor.insert_slice" in str(module)

@@ -67,8 +67,10 @@ def test_each_pass_does_what_its_example_shows(tmp_path, flag):
     program, earlier, flags = PASS_PROGRAMS[flag]
     before, after = re.findall(r"// Before\n(.*)// After\n(.*)```", PASS_ENTRIES[flag], re.S)[0]
     (tmp_path / "example.mlir").write_text(program)
-    given = run(f"blockdsl-opt example.mlir {earlier}", tmp_path)
-    result = run(f"blockdsl-opt example.mlir {earlier} {flags} 2>&1", tmp_path)
+    command = f"blockdsl-opt example.mlir {earlier}"
+    if re.search(r"#block\.(layout|shared)<", before + after):
+        command += " --mlir-print-local-scope"
+    given, result = run(command, tmp_path), run(f"{command} {flags} 2>&1", tmp_path)
     assert result != given
     assert_quotes(before, given)
     assert_quotes(after, result)
