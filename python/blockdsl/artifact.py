@@ -91,7 +91,7 @@ class Artifact:
     remarks: list[Note]
 
     def to_json(self) -> dict[str, Any]:
-        record = dataclasses.asdict(self)
+        record: dict[str, Any] = vars(self) | {"interface": vars(self.interface)}
         return record | {k: base64.b64encode(record[k]).decode() for k in ("bytecode", "binary")}
 
     @classmethod

@@ -60,14 +60,15 @@ class Definition:
         indented = _LEADING_FORM_FEEDS.sub("", text)[:1].isspace()
         try:
             _silence_copies()
-            body = ast.parse("if 1:\n" * indented + text, _COPY).body
+            above = "\n" * (start - 1 - indented) + "if 1:\n" * indented
+            body = ast.parse(above + text, _COPY).body
         except (SyntaxError, ValueError):
             return None
         match body[0].body if body and isinstance(body[0], ast.If) else body:
             case [ast.FunctionDef(name) | ast.AsyncFunctionDef(name) as tree, *_]:
                 if name == self._code.co_name:
                     _mangle_private_names(tree, self._code.co_qualname)
-                    return ast.increment_lineno(tree, start - 1 - indented)
+                    return tree
         return None
 
     def was_edited(self) -> bool:

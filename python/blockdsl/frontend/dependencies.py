@@ -12,7 +12,6 @@ Python program around it. It can read in three ways, and each read leaves a *gua
 Where none of these will do, a guard never holds, and each launch translates the kernel again.
 """
 
-import ast
 import dis
 import enum
 import functools
@@ -70,10 +69,11 @@ class Dependencies:
             return
         self._sources.add(source)
         self._held += [p.default for p in source.parameters if p.has_default]
-        paths: set[tuple[str, ...]] = set()
-        for statement in source.tree.body:
-            paths.update(self._dotted_names(statement))
-        for name, *attributes in sorted(paths):
+        mentions = source.mentions
+        self._attributes |= mentions.attributes
+        self._optional_attributes |= mentions.optional_attributes
+        self._computes_attribute_names |= mentions.computes_attribute_names
+        for name, *attributes in sorted(mentions.paths):
             if name not in source.local_names:
                 value = self._read_variable(source.function, name)
                 for attribute in attributes:
@@ -94,24 +94,6 @@ class Dependencies:
             return
         call = functools.partial(function.fn, *args, **kwargs)
         self._guard_state((function, constant_key((*args, *kwargs.items()))), call, result)
-
-    def _dotted_names(self, root: ast.AST) -> Iterator[tuple[str, ...]]:
-        """Each longest `a.b.c` under `root`. Notes every attribute that is named on the way."""
-        pending = [root]
-        while pending:
-            node, attributes = pending.pop(), []
-            while isinstance(node, ast.Attribute):
-                attributes.append(node.attr)
-                node = node.value
-            self._attributes.update(attributes)
-            match node:
-                case ast.Name(name):
-                    yield (name, *reversed(attributes))
-                case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]):
-                    self._optional_attributes.add(name)
-                case ast.Call(ast.Name("getattr" | "hasattr")):
-                    self._computes_attribute_names = True
-            pending.extend(ast.iter_child_nodes(node))
 
     def _read_variable(self, function: types.FunctionType, name: str) -> object:
         """A global of `function` or a variable of an enclosing one, or MISSING."""

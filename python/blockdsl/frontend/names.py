@@ -6,8 +6,43 @@ import ast
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 Loop = ast.For | ast.While
+
+
+@dataclass
+class Mentions:
+    """The names in a function's body."""
+
+    paths: set[tuple[str, ...]] = field(default_factory=set)  # each longest `a.b.c`
+    bound: set[str] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
+    optional_attributes: set[str] = field(default_factory=set)  # of `getattr` and `hasattr`
+    computes_attribute_names: bool = False
+
+
+def mentions(function: ast.FunctionDef) -> Mentions:
+    found = Mentions()
+    pending: list[ast.AST] = list(function.body)
+    while pending:
+        node, attributes = pending.pop(), []
+        while isinstance(node, ast.Attribute):
+            attributes.append(node.attr)
+            node = node.value
+        found.attributes.update(attributes)
+        match node:
+            case ast.Name(name, context):
+                found.paths.add((name, *reversed(attributes)))
+                if isinstance(context, ast.Store):
+                    found.bound.add(name)
+                continue
+            case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(str(name)), *_]):
+                found.optional_attributes.add(name)
+            case ast.Call(ast.Name("getattr" | "hasattr")):
+                found.computes_attribute_names = True
+        pending.extend(ast.iter_child_nodes(node))
+    return found
 
 
 def assigned(statements: Iterable[ast.AST]) -> set[str]:

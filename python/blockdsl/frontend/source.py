@@ -17,6 +17,7 @@ from .._once import once
 from ..errors import CompilationError, SourcePosition
 from ..language._interface import dtype, dtype_named, unwrap
 from .definitions import Definition
+from .names import Mentions, mentions
 
 MISSING: object = inspect.Parameter.empty
 
@@ -156,11 +157,13 @@ class KernelSource:
         return tree
 
     @once
+    def mentions(self) -> Mentions:
+        return mentions(self.tree)
+
+    @once
     def local_names(self) -> frozenset[str]:
         """The names that the function binds."""
-        names = (node for node in ast.walk(self.tree) if isinstance(node, ast.Name))
-        assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-        return frozenset(assigned.union(self.signature.parameters))
+        return frozenset(self.mentions.bound.union(self.signature.parameters))
 
     @property
     def cache_key(self) -> str:

@@ -188,7 +188,7 @@ class JITFunction(KernelSource, KernelInterface):
 
     def with_parameters(self, parameters: Iterable[Parameter]) -> "JITFunction":
         """A copy with nothing compiled, which takes its arguments as `parameters` say."""
-        changes = {"parameters": tuple(parameters), "tree": self.tree}
+        changes = {"parameters": tuple(parameters), "tree": self.tree, "mentions": self.mentions}
         return _from_state(self.__getstate__() | changes)
 
     def _bind(
