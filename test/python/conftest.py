@@ -12,6 +12,7 @@ def environment(tmp_path_factory):
     """Keeps the tests out of the user's cache, and gives subprocesses this same blockdsl."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BLOCKDSL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("BLOCKDSL_VERIFY", "1")
         patch.setenv("PYTHONPATH", str(Path(blockdsl.__file__).parents[1]), prepend=os.pathsep)
         yield
 

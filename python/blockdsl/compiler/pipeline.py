@@ -1,6 +1,7 @@
 """Runs the C++ passes on a module, and reports their diagnostics."""
 
 import io
+import os
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -119,8 +120,7 @@ class Lowering:
             if passes:
                 if stage in _LAST_STAGES and self._every_stage:
                     keep_entry(self.module)
-                # The last passes rewrite op by op, and verifying each would add half to their time.
-                self._run(passes, stage != "nvvm" or bool(self._options.given_stage))
+                self._run(passes)
             yield stage
 
     def up_to(self, wanted: str) -> ir.Module:
@@ -143,7 +143,9 @@ class Lowering:
             reason = error.error_diagnostics[0].message
             raise CompilationError(f"in the option `schedule`, {reason}") from None
 
-    def _run(self, passes: str, verifies_each: bool) -> None:
+    def _run(self, passes: str) -> None:
+        # To verify after each pass, and not only after the stage, adds half to the passes' time.
+        verifies_each = bool(self._options.given_stage) or os.environ.get("BLOCKDSL_VERIFY") == "1"
         manager = PassManager.parse(f"builtin.module({passes})", self._context)
         manager.enable_verifier(verifies_each)
         succeeded, reports = native.run_passes(manager, self.module.operation)

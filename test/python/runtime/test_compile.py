@@ -13,7 +13,7 @@ from runtime.kernels import copy, fresh
 
 import blockdsl
 import blockdsl.language as tl
-from blockdsl.compiler import GPU_TARGETS, ptxas
+from blockdsl.compiler import GPU_TARGETS, pipeline, ptxas
 
 X = np.zeros(64, np.float16)
 OPT = [sys.executable, "-c", "from blockdsl._cli import run_opt; run_opt()"]
@@ -67,6 +67,19 @@ def test_remarks_are_printed_on_request(monkeypatch, capsys):
     monkeypatch.setenv("BLOCKDSL_REMARKS", "1")
     compiled = fresh(copy).compile(X, X, 64, target="sm_90")
     assert f"{compiled.n_regs} registers" in capsys.readouterr().err
+
+
+def test_ir_that_a_stage_leaves_invalid_is_an_internal_error(tmp_path, monkeypatch):
+    def run_and_break(manager, module, run=pipeline.native.run_passes):
+        result = run(manager, module)
+        module.attributes["block.target"] = pipeline.ir.UnitAttr.get(module.context)
+        return result
+
+    monkeypatch.delenv("BLOCKDSL_VERIFY")
+    monkeypatch.setattr(pipeline.native, "run_passes", run_and_break)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(blockdsl.CompilationError, match=r"internal compiler error.*block\.target"):
+        copy.compile(X, X, 64, BLOCK=39, target="sm_80")
 
 
 def test_too_much_shared_memory():

@@ -56,6 +56,7 @@ def difference(results, expected, tolerance):
 def attempt(program, expected, route, folder):
     """A verdict and its detail."""
     os.environ["BLOCKDSL_EMULATE"] = route if route.startswith("sm_") else ""
+    os.environ["BLOCKDSL_VERIFY"] = "1"
     # Only an edited program could find anything in the disk cache.
     os.environ["BLOCKDSL_CACHE_DIR"] = str(folder / "cache") if program.is_edited else os.devnull
     path = folder / f"seed{program.seed}.py"
