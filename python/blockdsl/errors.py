@@ -116,6 +116,10 @@ class OutOfResources(TritonError):
         )
 
 
+class AutotunerError(TritonError, ValueError):
+    """A tuner is left with no configuration to try."""
+
+
 class CheckError(Exception):
     """A fault that a checked launch (`BLOCKDSL_CHECK=1`) found.
 

@@ -157,7 +157,9 @@ class Benchmark:
     styles: Sequence[tuple[str, str]] | None = None
 
 
-class _Report:
+class Mark:
+    """What `perf_report` makes of a function."""
+
     def __init__(self, fn: Callable[..., Any], benchmarks: Benchmark | Sequence[Benchmark]) -> None:
         self.fn = fn
         self.benchmarks = benchmarks
@@ -233,6 +235,6 @@ def _plot(table: Benchmark, rows: list[list[Any]], show: bool, folder: str | Pat
 
 def perf_report(
     benchmarks: Benchmark | Sequence[Benchmark],
-) -> Callable[[Callable[..., Any]], _Report]:
+) -> Callable[[Callable[..., Any]], Mark]:
     """Decorates a function that returns one measurement. Its `run()` makes the whole table."""
-    return lambda fn: _Report(fn, benchmarks)
+    return lambda fn: Mark(fn, benchmarks)

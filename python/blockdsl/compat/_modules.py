@@ -58,7 +58,11 @@ def _contents() -> dict[str, dict[str, Any]]:
         "KernelParam": Parameter,
     }
     run_time = _named(
-        errors.OutOfResources, errors.PTXASError, errors.TritonError, InterpreterError
+        errors.AutotunerError,
+        errors.OutOfResources,
+        errors.PTXASError,
+        errors.TritonError,
+        InterpreterError,
     )
     tuning = _named(Autotuner, blockdsl.Config, Heuristics, blockdsl.autotune, blockdsl.heuristics)
     failures = _named(errors.CompilationError, errors.CompileTimeAssertionFailure)

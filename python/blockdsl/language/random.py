@@ -24,7 +24,7 @@ __all__ = [
     "uint_to_uniform_float",
 ]
 
-_ROUNDS = 10
+N_ROUNDS_DEFAULT = 10
 # For each word size: the two multipliers, and the two steps of the key.
 _MULTIPLIERS = {32: (0xD2511F53, 0xCD9E8D57), 64: (0xD2E7470EE14C6C93, 0xCA5A826395121157)}
 _KEY_STEPS = {32: (0x9E3779B9, 0xBB67AE85), 64: (0x9E3779B97F4A7C15, 0xBB67AE8584CAA73B)}
@@ -43,7 +43,7 @@ def philox_impl(
     c3: Operand,
     k0: Operand,
     k1: Operand,
-    n_rounds: int = _ROUNDS,
+    n_rounds: int = N_ROUNDS_DEFAULT,
 ) -> tuple[tensor, ...]:
     """The Philox rounds on four counter words and two key words."""
     bits = _word_bits(c0)
@@ -58,20 +58,27 @@ def philox_impl(
 
 
 def philox(
-    seed: Operand, c0: Operand, c1: Operand, c2: Operand, c3: Operand, n_rounds: int = _ROUNDS
+    seed: Operand,
+    c0: Operand,
+    c1: Operand,
+    c2: Operand,
+    c3: Operand,
+    n_rounds: int = N_ROUNDS_DEFAULT,
 ) -> tuple[tensor, ...]:
     """Four random words for each counter, which is four words of 32 or 64 bits."""
     key = _values.cast(_values.integer(seed, "the seed"), _types.uint64)
     return philox_impl(c0, c1, c2, c3, key, key >> 32 if _word_bits(c0) == 32 else 0, n_rounds)
 
 
-def randint4x(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
+def randint4x(
+    seed: Operand, offset: Operand, n_rounds: int = N_ROUNDS_DEFAULT
+) -> tuple[tensor, ...]:
     """Four random uint32 values for each offset."""
     high = _values.to_tensor(offset) >> 32 if _word_bits(offset) == 64 else 0
     return philox(seed, _values.cast(offset, _types.uint32), high, 0, 0, n_rounds)
 
 
-def randint(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tensor:
+def randint(seed: Operand, offset: Operand, n_rounds: int = N_ROUNDS_DEFAULT) -> tensor:
     """A random uint32 for each offset."""
     return randint4x(seed, offset, n_rounds)[0]
 
@@ -83,12 +90,12 @@ def uint_to_uniform_float(x: Operand) -> tensor:
     return _arithmetic.where(signed < 0, ~signed, signed) * _UNIFORM_SCALES[bits]
 
 
-def rand(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tensor:
+def rand(seed: Operand, offset: Operand, n_rounds: int = N_ROUNDS_DEFAULT) -> tensor:
     """A uniform fp32 value in [0, 1) for each offset."""
     return uint_to_uniform_float(randint(seed, offset, n_rounds))
 
 
-def rand4x(seed: Operand, offsets: Operand, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
+def rand4x(seed: Operand, offsets: Operand, n_rounds: int = N_ROUNDS_DEFAULT) -> tuple[tensor, ...]:
     """Four uniform fp32 values in [0, 1) for each offset."""
     return tuple(map(uint_to_uniform_float, randint4x(seed, offsets, n_rounds)))
 
@@ -100,12 +107,12 @@ def pair_uniform_to_normal(u1: Operand, u2: Operand) -> tuple[tensor, tensor]:
     return radius * _functions.cos(angle), radius * _functions.sin(angle)
 
 
-def randn(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tensor:
+def randn(seed: Operand, offset: Operand, n_rounds: int = N_ROUNDS_DEFAULT) -> tensor:
     """A standard normal fp32 value for each offset."""
     return pair_uniform_to_normal(*rand4x(seed, offset, n_rounds)[:2])[0]
 
 
-def randn4x(seed: Operand, offset: Operand, n_rounds: int = _ROUNDS) -> tuple[tensor, ...]:
+def randn4x(seed: Operand, offset: Operand, n_rounds: int = N_ROUNDS_DEFAULT) -> tuple[tensor, ...]:
     """Four standard normal fp32 values for each offset."""
     uniform = rand4x(seed, offset, n_rounds)
     return pair_uniform_to_normal(*uniform[:2]) + pair_uniform_to_normal(*uniform[2:])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from .. import knobs
 from .._dynamo import is_being_traced
 from ..compiler import cache
-from ..errors import CompileTimeAssertionFailure, OutOfResources
+from ..errors import AutotunerError, CompileTimeAssertionFailure, OutOfResources
 from ..frontend import constant_key
 from ..kernels import footprint, graphs, trials
 from ..kernels.jit import JITFunction, check_names, listed_names
@@ -134,7 +134,7 @@ class Autotuner(Decorator):
         if self.early_config_prune:
             configs = list(self.early_config_prune(configs, positional, **kwargs))
             if not configs:
-                raise ValueError("early_config_prune must keep at least one configuration")
+                raise AutotunerError("early_config_prune must keep at least one configuration")
         top_k = self.configs_top_k
         count = max(int(len(self.configs) * top_k), 1) if isinstance(top_k, float) else top_k
         if (model := self.perf_model) and len(configs) > count:

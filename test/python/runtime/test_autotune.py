@@ -170,6 +170,12 @@ def test_pruning(pruning):
     assert (timer.calls, kernel.best_config) == (0, CONFIGS[0])
 
 
+def test_pruning_must_keep_a_configuration():
+    kernel, _ = tuned(prune_configs_by={"early_config_prune": lambda *_, **__: []})
+    with pytest.raises(blockdsl.TritonError, match="must keep at least one"):
+        launch(kernel)
+
+
 def test_hooks():
     events = []
     configs = [
