@@ -4,16 +4,15 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from . import __version__
 from .commands import compile, info, reduce
+from .compiler.apart import OPT
 from .errors import TritonError
 
 
 def run_opt() -> None:
-    program = Path(__file__).parent / "_mlir" / "_mlir_libs" / "blockdsl-opt"
-    os.execv(program, ["blockdsl-opt", *sys.argv[1:]])
+    os.execv(OPT, ["blockdsl-opt", *sys.argv[1:]])
 
 
 def main(argv: Sequence[str] | None = None) -> None:

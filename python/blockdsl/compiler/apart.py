@@ -1,7 +1,7 @@
-"""Runs a compilation in a process of its own, which LLVM may abort without ending the user's.
+"""Gives a user's IR to another process, which MLIR or LLVM may abort without ending the user's.
 
-MLIR's verifiers pass some modules that LLVM asserts against, such as one with an alignment of 3.
-The compiler never writes those, but an edit of a late stage can.
+MLIR's verifiers assert against some mistakes, such as a negative axis in a reshape. They pass
+others that LLVM asserts against, such as an alignment of 3. Only an edit can have either.
 """
 
 import os
@@ -9,11 +9,27 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from ..errors import CompilationError
 
+OPT = Path(__file__).parents[1] / "_mlir" / "_mlir_libs" / "blockdsl-opt"
+
 _Result = TypeVar("_Result")
+
+
+def check_parser_survives(source: bytes) -> None:
+    """Raises if reading this text or bytecode would end the process. It may still be invalid."""
+    child = subprocess.run(
+        [OPT, "-o", os.devnull],
+        input=source,
+        capture_output=True,
+        env=os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"},
+    )
+    if child.returncode < 0:
+        said = child.stderr.decode(errors="replace").partition("PLEASE submit")[0]
+        raise CompilationError(f"MLIR's parser or verifiers crash on this module\n{said}".strip())
 
 
 def apart(compile: Callable[..., _Result], *arguments: object) -> _Result:

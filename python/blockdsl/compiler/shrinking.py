@@ -10,13 +10,14 @@ from pathlib import Path
 
 from .._mlir import ir
 from ..errors import CompilationError
+from .apart import check_parser_survives
 from .pipeline import bytecode_of, new_context, text_of
 
 _Step = Callable[[ir.Operation], None]
 
 
 def read_module(path: Path) -> ir.Module:
-    path.open("rb").close()  # MLIR would not say why it cannot be read.
+    check_parser_survives(path.read_bytes())
     try:
         return ir.Module.parseFile(str(path), new_context())
     except ir.MLIRError as error:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from .._mlir import ir
 from ..artifact import Interface
 from ..compiler import signature
+from ..compiler.apart import check_parser_survives
 from ..compiler.pipeline import bytecode_of, new_context
 from ..compiler.records import fields_of
 from ..compiler.signature import ENTRY, PARAMETERS, Part
@@ -170,14 +171,15 @@ def _parse(source: IR) -> ir.Module:
     try:
         if isinstance(source, ir.Module):
             source.operation.verify()
-            source = bytecode_of(source)
+            return ir.Module.parse(bytecode_of(source), new_context())
         is_path = isinstance(source, str) and source.endswith((".mlir", ".mlirbc"))
         if isinstance(source, os.PathLike) or (is_path and "\n" not in source):
             path = os.fsdecode(source)
-            Path(path).open("rb").close()  # MLIR would not say why it cannot be read.
+            check_parser_survives(Path(path).read_bytes())
             return ir.Module.parseFile(path, new_context())
         if not isinstance(source, str | bytes):
             raise TypeError(f"expected MLIR as text, a path or a module, but got {source!r}")
+        check_parser_survives(source.encode() if isinstance(source, str) else source)
         return ir.Module.parse(source, new_context())
     except ir.MLIRError as error:
         if not error.error_diagnostics:

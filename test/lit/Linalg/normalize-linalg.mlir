@@ -158,3 +158,28 @@ func.func @normal_already(%p: tensor<8xi64>, %x: tensor<8xf32>) {
   block.store %p, %r : tensor<8xi64>, tensor<8xf32>
   return
 }
+
+// -----
+
+// Only the short last tile gets code of its own.
+// CHECK-LABEL: func @uneven_tiles
+// CHECK: scf.for
+// CHECK: -> tensor<8xf32>
+// CHECK: scf.yield
+// CHECK: -> tensor<4xf32>
+// CHECK-NOT: math.exp
+// CHECK: block.store
+func.func @uneven_tiles(%p: tensor<100xi64>, %x: tensor<100xf32>) {
+  %c0 = arith.constant 0 : index
+  %c8 = arith.constant 8 : index
+  %c100 = arith.constant 100 : index
+  %r = scf.for %i = %c0 to %c100 step %c8 iter_args(%all = %x) -> tensor<100xf32> {
+    %n = affine.min affine_map<(i) -> (100 - i, 8)>(%i)
+    %tile = tensor.extract_slice %x[%i] [%n] [1] : tensor<100xf32> to tensor<?xf32>
+    %e = linalg.exp ins(%tile : tensor<?xf32>) outs(%tile : tensor<?xf32>) -> tensor<?xf32>
+    %next = tensor.insert_slice %e into %all[%i] [%n] [1] : tensor<?xf32> into tensor<100xf32>
+    scf.yield %next : tensor<100xf32>
+  }
+  block.store %p, %r : tensor<100xi64>, tensor<100xf32>
+  return
+}

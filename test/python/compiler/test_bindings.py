@@ -74,6 +74,28 @@ def test_importing_blockdsl_imports_only_the_dialects_that_the_front_end_writes(
     assert found <= {"arith", "block", "builtin", "func", "math", "scf"}
 
 
+TYPED = """
+from blockdsl.mlir import ir
+from blockdsl.mlir.dialects import arith, block, linalg
+from blockdsl.mlir.passmanager import PassManager
+
+try:
+    module = ir.Module.parse("")
+except ir.MLIRError as error:
+    print(error.error_diagnostics[0].location)
+PassManager.parse("builtin.module(cse)").run(module.operation)
+print(arith.AddFOp, block.LoadTileOp, block.FeedAttr.get(depth=2).fields, linalg.ContractOp)
+module.operation.walks()
+"""
+
+
+def test_a_type_checker_sees_the_bindings(tmp_path):
+    pytest.importorskip("mypy")
+    command = [sys.executable, "-m", "mypy", "-c", TYPED]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert re.findall(r"error: (.*)  \[", printed) == ['"Operation" has no attribute "walks"']
+
+
 ATTRIBUTES = {
     block.TargetAttr: 'target<chip = "sm_90", num_warps = 2, num_stages = 3, tma = false>',
     block.ChoicesAttr: "choices<>",

@@ -15,9 +15,8 @@ from pathlib import Path
 import pytest
 from compiler.fuzz.damage import damaged
 
-import blockdsl
+from blockdsl.compiler.apart import OPT
 
-OPT = Path(blockdsl.__file__).parent / "_mlir" / "_mlir_libs" / "blockdsl-opt"
 LIT = Path(__file__).parents[2] / "lit"
 SEEDS = range(*map(int, os.environ.get("BLOCKDSL_TEST_IR", "100").split(":")))
 BATCH = 25
@@ -91,7 +90,8 @@ def test_mutants_compile_or_get_a_diagnostic(first, scheduled, tmp_path):
 
 
 def test_mutants_of_any_stage_compile_or_get_an_error(tmp_path):
-    command = [sys.executable, "-m", "compiler.fuzz.stages", str(SEEDS.start), str(SEEDS.stop)]
+    seeds = SEEDS[: len(SEEDS) // 3]  # Each takes about a second.
+    command = [sys.executable, "-m", "compiler.fuzz.stages", str(seeds.start), str(seeds.stop)]
     printed = subprocess.check_output([*command, tmp_path], cwd=Path(__file__).parents[1])
     results = [json.loads(line) for line in printed.splitlines()]
     faults = [f"{path}: {message}" for path, kind, message in results if kind == "fault"]

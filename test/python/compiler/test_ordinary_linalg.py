@@ -116,11 +116,61 @@ def test_a_reduction_that_cannot_be_reordered_runs_in_order(device):
     assert_close(out, a.float() * 0.5 ** torch.arange(31, -1, -1, device=device) @ b.float(), 1e-5)
 
 
+def for_each_element(body):
+    """`body` starts on line 12 too, and computes %next from %i and %j."""
+    return f"""%c = tensor.generate {{ ^bb0(%i: index, %j: index): {body}
+        tensor.yield %next : f32
+      }} : {C}"""
+
+
+EDGES = {
+    "a stride of 0": (
+        f"""%row = arith.constant dense<5.0> : tensor<1x48xf32>
+        %c = tensor.insert_slice %row into %zeros[2, 0] [1, 48] [0, 1]
+          : tensor<1x48xf32> into {C}""",
+        lambda i, j: 5 * (i == 2),
+    ),
+    "clampf and fpowi": (
+        for_each_element("""%k = arith.index_cast %j : index to i32
+          %f = arith.sitofp %k : i32 to f32
+          %top = arith.constant 4.0 : f32
+          %low = math.clampf %f to [%zero, %top] : f32
+          %next = math.fpowi %low, %n : f32, i32"""),
+        lambda i, j: np.minimum(j, 4) ** 3,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EDGES)
+def test_forms_that_the_fuzzer_does_not_write(device, name):
+    body, element = EDGES[name]
+    a, out = small(device, 64, 32), poison(device, 64, 48, dtype=torch.float)
+    blockdsl.compile(kernel(body))[(1,)](a, a, out, 3)
+    np.testing.assert_allclose(out.cpu(), np.fromfunction(element, (64, 48)), 1e-5)
+
+
 REFUSED = {
+    "in a branch or a loop": for_each_element(
+        f"%next = scf.for %k = %i to %j step %size iter_args(%s = %zero) -> f32 {{ "
+        f"%e = tensor.extract %a[%i, %k] : {A}\n%w = arith.extf %e : f16 to f32\n"
+        "scf.yield %w : f32 }"
+    ),
+    "'tensor.generate' op has side effects": for_each_element(
+        "%next = block.load %out : !block.ptr<f32> -> f32"
+    ),
+    "must stand outside": for_each_element(
+        "%p = block.program_id 0\n%next = arith.sitofp %p : i32 to f32"
+    ),
+    "'math.ipowi' op has no lowering": for_each_element(
+        "%p = math.ipowi %n, %n : i32\n%next = arith.sitofp %p : i32 to f32"
+    ),
     "shape is not known": f"""
       %d = tensor.empty(%size) : tensor<?xf32>
       %f = linalg.fill ins(%zero : f32) outs(%d : tensor<?xf32>) -> tensor<?xf32>
-      %e = tensor.extract %f[%size] : tensor<?xf32>
+      %s = tensor.from_elements %zero : tensor<f32>
+      %r = linalg.reduce {{ arith.addf }} ins(%f : tensor<?xf32>) outs(%s : tensor<f32>)
+        dimensions = [0]
+      %e = tensor.extract %r[] : tensor<f32>
       %c = tensor.splat %e : {C}""",
     "side effects": generic("mnk", f'{SUM}\nblock.print "here"'),
     "more than permute": f"""
@@ -140,6 +190,15 @@ def test_what_is_not_accepted_gets_an_error_at_its_op(reason, target, tmp_path):
     with pytest.raises(blockdsl.CompilationError, match=reason) as caught:
         blockdsl.compile(path, target)
     assert (caught.value.filename, caught.value.lineno) == (str(path), 12)
+
+
+def test_a_mistake_that_upstreams_verifier_asserts_against_gets_an_error(tmp_path):
+    (path := tmp_path / "a.mlir").write_text(
+        text := kernel(SPELLINGS["batch"].replace("%r [[0, 1]", "%r [[0, -1]"))
+    )
+    for source in text, path:
+        with pytest.raises(blockdsl.CompilationError, match="crash on this module"):
+            blockdsl.compile(source)
 
 
 @blockdsl.jit
@@ -178,7 +237,7 @@ UPSTREAM = {
     "fused": "linalg-generalize-named-ops,linalg-fuse-elementwise-ops,linalg-fold-unit-extent-dims",
     "tiled": tiling("linalg.contract", "tile_using_for %ops tile_sizes [32, 0, 16]", 3),
     "unevenly": tiling("linalg.contract", "tile_using_for %ops tile_sizes [48]", 2),
-    "in parallel": tiling("linalg.reduce", "tile_using_forall %ops tile_sizes [32]", 2),
+    "in parallel": tiling("linalg.reduce", "tile_using_forall %ops tile_sizes [48]", 2),
 }
 
 

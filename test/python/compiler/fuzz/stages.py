@@ -1,7 +1,7 @@
 """Damages a kernel at any stage, and gives it to `blockdsl.compile`.
 
 `python -m compiler.fuzz.stages FIRST END FOLDER` prints a line of JSON for each seed, and leaves
-each mutant in FOLDER. Mutants verify, so they all reach the passes. They are never launched.
+each mutant in FOLDER. No mutant is one that the verifiers refuse, and none is launched.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import random
 import signal
+import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -20,6 +21,7 @@ from compiler.fuzz.damage import damaged
 from compiler.fuzz.linalg import seeds as linalg_seeds
 
 import blockdsl
+from blockdsl.compiler.apart import OPT
 from blockdsl.mlir import ir
 from blockdsl.mlir.passmanager import PassManager
 
@@ -55,12 +57,11 @@ def original(seed, folder):
 def try_mutant(seed, text, target, path, connection):
     """Sends one of "compiled", "refused" and "fault", and the message."""
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-    rng, context = random.Random(seed), ir.Context()
+    rng = random.Random(seed)
     while True:
         path.write_text(mutant := damaged(rng, text))
-        with contextlib.suppress(ir.MLIRError):
-            if mutant != text and ir.Module.parse(mutant, context):
-                break
+        if mutant != text and subprocess.run([OPT, path], capture_output=True).returncode != 1:
+            break
     try:
         blockdsl.compile(path, target)
         connection.send(("compiled", ""))

@@ -28,11 +28,13 @@ module attributes {{transform.with_named_sequence}} {{
 
 
 def any_passes(w):
-    return w.generator.sample(PASSES, w.pick([0, 0, 1, 1, 1, 2]))
+    passes = w.generator.sample(PASSES, w.pick([0, 0, 1, 1, 1, 2]))
+    # Upstream fuses such an update into a consumer with more loops, which then repeats it.
+    return [each for each in passes if not (w.updates_in_place and "fuse" in each)]
 
 
 def any_script(w):
-    """One that tiles an op by sizes that divide its loops, or None."""
+    """One that tiles an op, or None. The size for one loop need not divide it."""
     if not w.loops or w.random() < 0.6:
         return None
     mark, loops = w.pick(list(w.loops.items()))
@@ -43,6 +45,9 @@ def any_script(w):
         else 0
         for extent, is_parallel in loops
     ]
+    uneven = w.pick(range(len(loops))) if loops else None
+    if loops and sizes[uneven] and w.random() < 0.4:
+        sizes[uneven] = w.pick(range(loops[uneven][0] // 3 + 1, loops[uneven][0] + 1))
     if not any(sizes):
         return None
     count = 2 if way == "tile_using_forall" else 1 + sum(map(bool, sizes))

@@ -191,6 +191,7 @@ def generic(w):
         for number, (output, order) in enumerate(zip(outputs, orders, strict=True)):
             own, start = f"%a{len(inputs) + number}", output.array.transpose(np.argsort(order))
             is_operand = reads[number] and not reducing
+            w.updates_in_place |= is_operand
             name, array = scalars.expression(w, read + [(own, start)] * is_operand, element)
             array = np.broadcast_to(array, extents)
             if reducing:

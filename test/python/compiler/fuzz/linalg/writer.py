@@ -75,6 +75,7 @@ class Writer:
         self.lines, self.count = [], 0
         self.inputs, self.outputs = [], []  # values, under the names of their pointers
         self.values, self.used = [], set()
+        self.updates_in_place = False  # Whether a generic with no reduced loop reads its output.
         self.loops = {}  # By the mark of an op that can be tiled: each (extent, is_parallel).
 
     @contextlib.contextmanager
