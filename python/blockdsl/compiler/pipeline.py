@@ -34,7 +34,7 @@ def new_context() -> ir.Context:
 
 
 def thread_context() -> ir.Context:
-    """A context for work that ends in this thread. Making one takes 2 ms."""
+    """A context for work that ends in this thread. Making one takes 6 ms."""
     uses = getattr(_of_thread, "uses", 0)
     if uses % _USES_OF_A_CONTEXT == 0:
         _of_thread.context = new_context()

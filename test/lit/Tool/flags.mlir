@@ -34,6 +34,11 @@
 // TILED: scf.for
 // TILED: block.mma {{.+}} tensor<64x16xf16
 
+// Padding makes ops of a dialect that no input has.
+// RUN: blockdsl-opt %s --transform-preload-library=transform-library-paths=%S/Inputs/padding.mlir \
+// RUN:   --transform-interpreter | blockdsl-opt --block-to-nvvm --emit-ptx \
+// RUN:   | FileCheck %s --check-prefix=PTX
+
 // Upstream's passes for GPUs apply to the gpu stage.
 // RUN: blockdsl-opt %s --block-to-linalg --block-linalg-to-gpu \
 // RUN:   | blockdsl-opt --nvvm-attach-target=chip=sm_90a | FileCheck %s --check-prefix=GPU

@@ -237,6 +237,12 @@ UPSTREAM = {
     "fused": "linalg-generalize-named-ops,linalg-fuse-elementwise-ops,linalg-fold-unit-extent-dims",
     "tiled": tiling("linalg.contract", "tile_using_for %ops tile_sizes [32, 0, 16]", 3),
     "unevenly": tiling("linalg.contract", "tile_using_for %ops tile_sizes [48]", 2),
+    "padded": tiling(
+        "linalg.contract",
+        "pad %ops pad_to_multiple_of [48] "
+        "{padding_values = [0.0 : f16, 0.0 : f16, 0.0 : f32], padding_dimensions = [0]}",
+        3,
+    ),
     "in parallel": tiling("linalg.reduce", "tile_using_forall %ops tile_sizes [48]", 2),
 }
 
