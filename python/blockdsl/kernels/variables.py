@@ -74,7 +74,7 @@ def find_variable(bytecode: bytes, options: Options, name: str, line: int | None
         placed = [(op, type) for op, type in blocks if op.location == location]
         own = [(op, type) for op, type in placed if shape in (type.shape, type.shape[1:])]
         # An asynchronous copy bypasses the registers, unless a conversion then reads it.
-        copied = any(op.name == "block.pop" for op, _ in own)
+        copied = any(op.name == "block.pop" for op, _ in placed)
         for op, type in reversed(own):
             if (op.name == "block.convert") == copied and "block.layout" in str(type.encoding):
                 return Variable(line, tuple(type.shape), str(type.encoding))
