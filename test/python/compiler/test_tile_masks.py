@@ -97,3 +97,21 @@ def test_block_pointers_that_start_outside(device, align):
         inner = slice(max(left * align, 0), max(left * align + 128, 0))
         expected[rows] = (a[rows, inner].double() @ b[inner].double()).half()
         assert_close(c.nan_to_num(99), expected.nan_to_num(99))
+
+
+@blockdsl.jit
+def shallow_tiles(a, b, c, K):
+    a = tl.make_tensor_descriptor(a, [32, K], [K, 1], [128, 32])
+    b = tl.make_tensor_descriptor(b, [32, K], [K, 1], [128, 32])
+    total = tl.zeros((128, 128), tl.float32)
+    for k in range(tl.cdiv(K, 32)):
+        total = tl.dot(a.load([0, k * 32]), b.load([0, k * 32]).T, total)
+    tl.make_tensor_descriptor(c, [32, 32], [32, 1], [128, 128]).store([0, 0], total)
+
+
+def test_a_partial_last_tile_after_any_number_of_whole_ones(device):
+    """Two iterations may run as one, and then the second may be missing."""
+    for depth in 16, 32, 48, 80:
+        a, b = randn(device, 2, 32, depth)
+        shallow_tiles[(1,)](a, b, c := poison(device, 32, 32, dtype=torch.float32), depth)
+        assert_close(c, a.float() @ b.float().T)
