@@ -63,12 +63,17 @@ def flex_attention():
     length = 4096
     mask = flex.create_block_mask(lambda b, h, q, k: q >= k, None, None, length, length)
 
-    class Attention(torch.nn.ParameterList):
+    class Attention(torch.nn.Module):
+        def __init__(self, inputs):
+            super().__init__()
+            self.q, self.k, self.v = map(torch.nn.Parameter, inputs)
+
         def forward(self, weights):
+            inputs = self.q, self.k, self.v
             if torch.compiler.is_compiling():
-                out = flex.flex_attention(*self, block_mask=mask)
+                out = flex.flex_attention(*inputs, block_mask=mask)
             else:
-                out = torch.nn.functional.scaled_dot_product_attention(*self, is_causal=True)
+                out = torch.nn.functional.scaled_dot_product_attention(*inputs, is_causal=True)
             return {"loss": (out * weights).sum()}
 
     *inputs, weights = (torch.randn(4, 16, length, 128, device="cuda") for _ in range(4))
