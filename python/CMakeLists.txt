@@ -34,6 +34,7 @@ set(bindings
   MLIRPythonSources.Dialects.affine
   MLIRPythonSources.Dialects.arith
   MLIRPythonSources.Dialects.builtin
+  MLIRPythonSources.Dialects.complex # which linalg imports
   MLIRPythonSources.Dialects.func
   MLIRPythonSources.Dialects.gpu
   MLIRPythonSources.Dialects.linalg

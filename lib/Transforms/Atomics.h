@@ -13,6 +13,12 @@ inline StringRef scopeOf(Operation *op) {
   return names[int(op->getAttrOfType<ScopeAttr>("scope").getValue())];
 }
 
+/// A loop that swaps until it succeeds takes a lock. Kernels that ask for no acquire there still
+/// expect to see the last holder's stores.
+inline bool takesLock(Operation *op) {
+  return isa<AtomicCasOp>(op) && op->getParentOfType<scf::WhileOp>();
+}
+
 /// Performs a `block.atomic` or a `block.atomic_cas` at `pointer`, and gives the old value.
 /// `element` gives this element of an operand. On a GPU, the caller adds the fences.
 inline Value buildAtomic(ScalarBuilder &b, Operation *op, Value pointer,
@@ -25,6 +31,8 @@ inline Value buildAtomic(ScalarBuilder &b, Operation *op, Value pointer,
                                 Update::min, Update::umax, Update::umin, Update::xchg};
   Order order = onGpu ? Order::monotonic
                       : orders[int(op->getAttrOfType<OrderingAttr>("ordering").getValue())];
+  if (!onGpu && takesLock(op))
+    order = Order::acq_rel;
   StringRef scope = onGpu ? scopeOf(op) : StringRef();
   Type type = getElementTypeOrSelf(op->getResult(0));
   if (auto swap = dyn_cast<AtomicCasOp>(op)) {

@@ -4,6 +4,7 @@
 
 #include "lib/Analysis/Target.h"
 #include "lib/Transforms/Diagnostics.h"
+#include "lib/Transforms/Linalg/Normalize.h"
 #include "lib/Transforms/Passes.h"
 #include "mlir/AsmParser/AsmParser.h"
 
@@ -53,6 +54,8 @@ struct SetTarget : impl::BlockSetTargetBase<SetTarget> {
         !llvm::all_of(kernels[0].getArgumentTypes(), isElementType))
       return emitError(module.getLoc(),
                        "expected one public function, with scalar arguments and no results");
+    if (hasTilingLeftovers(module) && failed(decomposeComposites(module)))
+      return failure();
     return failure(module.getBody()
                        ->walk([](Operation *op) { return WalkResult(checkSourceOp(op)); })
                        .wasInterrupted());

@@ -11,7 +11,10 @@
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
 
 namespace mlir::block {
@@ -39,6 +42,8 @@ bool isNormal(Operation *op) {
   if (isa<tensor::EmptyOp, tensor::ExtractOp, linalg::IndexOp, linalg::YieldOp, scf::ForOp,
           scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(op))
     return true;
+  if (isa<math::ClampFOp, math::FPowIOp, math::IPowIOp>(op))
+    return false;
   if (isOfDialect(op, "block"))
     return !isa<DotOp, ArangeOp, SplatOp, BroadcastOp, ExpandDimsOp, PermuteOp, ReshapeOp, ConcatOp,
                 GatherOp, ItemOp, SliceOp>(op);
@@ -52,9 +57,29 @@ InFlightDiagnostic refuse(Operation *op) {
   return emitKernelError(op->getLoc()) << "'" << op->getName() << "' op ";
 }
 
+/// A body that computes one element holds only arithmetic, control flow and reads of tensors.
+LogicalResult checkPlace(Operation *op) {
+  Operation *owner = op->getParentOp();
+  while (owner && !isa<tensor::GenerateOp, tensor::PadOp, linalg::LinalgOp>(owner))
+    owner = owner->getParentOp();
+  if (!owner)
+    return success();
+  if (llvm::any_of(op->getResults(), isTensor))
+    return refuse(op) << "makes a tensor within the computation of one element";
+  if (!isMemoryEffectFree(op))
+    return refuse(owner) << "has side effects in its body";
+  if (isOfDialect(op, "block") && !op->hasTrait<OpTrait::Elementwise>())
+    return refuse(op) << "must stand outside the computation of one element";
+  if (isa<tensor::ExtractOp>(op) && owner != op->getParentOp())
+    return refuse(op) << "cannot stand in a branch or a loop of the computation of one element";
+  return success();
+}
+
 LogicalResult checkTypes(Operation *op) {
   for (Type type : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
                                       llvm::to_vector(op->getResultTypes()))) {
+    if (isa<FloatType>(type) && !isElementType(type))
+      return refuse(op) << "uses " << type << ", but a kernel has no such numbers";
     auto shaped = dyn_cast<ShapedType>(type);
     if (!shaped)
       continue;
@@ -68,12 +93,7 @@ LogicalResult checkTypes(Operation *op) {
       return refuse(op) << "uses " << type << ", but a block has from 1 to " << kMaxBlockElements
                         << " elements";
   }
-  Operation *parent = op->getParentOp();
-  bool isPerElement =
-      isa<tensor::GenerateOp, tensor::PadOp>(parent) || op->getParentOfType<linalg::LinalgOp>();
-  if (isPerElement && llvm::any_of(op->getResults(), isTensor))
-    return refuse(op) << "makes a tensor within the computation of one element";
-  return success();
+  return checkPlace(op);
 }
 
 bool hasDynamicShapes(Operation *scope) {
@@ -117,12 +137,39 @@ void serialize(scf::ForallOp parallel) {
   parallel.erase();
 }
 
-/// Tiles that do not divide their block have a size for each iteration.
+/// Whether the shape of some tensor depends on the loop's iteration.
+bool hasUnevenTiles(scf::ForOp loop) {
+  SetVector<Value> varying;
+  varying.insert(loop.getInductionVar());
+  for (size_t i = 0; i < varying.size(); ++i)
+    for (Operation *user : varying[i].getUsers()) {
+      auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(user);
+      if (slice ? llvm::is_contained(slice.getSizes(), varying[i])
+                : isa<tensor::EmptyOp, tensor::GenerateOp, tensor::PadOp>(user))
+        return true;
+      if (llvm::none_of(user->getResults(), isTensor))
+        varying.insert(user->result_begin(), user->result_end());
+    }
+  return false;
+}
+
+/// Gives a short last tile code of its own.
+void peelUnevenTiles(Operation *scope) {
+  scope->walk([](scf::ForOp loop) {
+    if (!loop.getInductionVar().getType().isIndex() || !hasUnevenTiles(loop))
+      return;
+    IRRewriter rewriter(loop->getContext());
+    scf::ForOp last;
+    (void)scf::peelForLoopAndSimplifyBounds(rewriter, loop, last);
+  });
+}
+
+/// For what peeling leaves, such as a loop that counts tiles, or tiles that overlap padding.
 void unrollUnevenTiles(Operation *scope) {
   int64_t budget = kMostUnrolledTiles;
   scope->walk([&](scf::ForOp loop) {
     std::optional<APInt> trips = loop.getStaticTripCount();
-    if (!trips || trips->isZero() || trips->ugt(budget) || !hasDynamicShapes(loop))
+    if (!trips || trips->isZero() || trips->ugt(budget) || !hasUnevenTiles(loop))
       return;
     budget /= trips->getZExtValue();
     (void)loopUnrollFull(loop);
@@ -135,6 +182,12 @@ LogicalResult decompose(Operation *op) {
     return linalg::lowerPack(rewriter, pack);
   if (auto unpack = dyn_cast<linalg::UnPackOp>(op))
     return linalg::lowerUnPack(rewriter, unpack);
+  // LLVM 22's own pattern has the two bounds the wrong way round.
+  if (auto clamp = dyn_cast<math::ClampFOp>(op)) {
+    Value low = arith::MinimumFOp::create(rewriter, op->getLoc(), clamp.getValue(), clamp.getMax());
+    rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, low, clamp.getMin());
+    return success();
+  }
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op)) {
     FailureOr<SmallVector<Value>> results = softmax.decomposeOperation(rewriter);
     if (succeeded(results))
@@ -144,44 +197,26 @@ LogicalResult decompose(Operation *op) {
   return success();
 }
 
+LogicalResult forEachOp(ModuleOp module, function_ref<LogicalResult(Operation *)> action) {
+  WalkResult walk = module.getBody()->walk([&](Operation *op) { return WalkResult(action(op)); });
+  return failure(walk.wasInterrupted());
+}
+
+void canonicalizeAll(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  RewritePatternSet patterns(context);
+  for (Dialect *dialect : context->getLoadedDialects())
+    dialect->getCanonicalizationPatterns(patterns);
+  for (RegisteredOperationName name : context->getRegisteredOperations())
+    name.getCanonicalizationPatterns(patterns, context);
+  (void)applyPatternsGreedily(module, std::move(patterns));
+}
+
 struct NormalizeLinalg : impl::BlockNormalizeLinalgBase<NormalizeLinalg> {
   LogicalResult run(std::unique_ptr<Pass> pass) {
     OpPassManager passes(ModuleOp::getOperationName());
     passes.addPass(std::move(pass));
     return runPipeline(passes, getOperation());
-  }
-
-  LogicalResult forEachOp(function_ref<LogicalResult(Operation *)> action) {
-    WalkResult walk =
-        getOperation().getBody()->walk([&](Operation *op) { return WalkResult(action(op)); });
-    return failure(walk.wasInterrupted());
-  }
-
-  LogicalResult takeApart() {
-    ModuleOp module = getOperation();
-    module.walk(serialize);
-    if (hasDynamicShapes(module)) {
-      (void)run(createCanonicalizerPass());
-      unrollUnevenTiles(module);
-      (void)run(createCanonicalizerPass());
-    }
-    // A reshape's operand that lists its extents is no block, and says nothing that its type does
-    // not.
-    module.walk([&](tensor::ReshapeOp reshape) {
-      if (reshape.getSource().getType().hasStaticShape() && reshape.getType().hasStaticShape())
-        (void)rewrite(reshape);
-    });
-    removeDeadCode(module);
-    if (failed(forEachOp(checkTypes)) || failed(forEachOp([](Operation *op) -> LogicalResult {
-          Location loc = op->getLoc();
-          return succeeded(decompose(op)) ? success()
-                                          : emitKernelError(loc) << "this op cannot be decomposed";
-        })))
-      return failure();
-    RewritePatternSet patterns(&getContext());
-    linalg::populateDecomposePadPatterns(patterns);
-    populateAffineToStdConversionPatterns(patterns);
-    return applyPatternsGreedily(module, std::move(patterns));
   }
 
   LogicalResult rewrite(Operation *op) {
@@ -205,21 +240,75 @@ struct NormalizeLinalg : impl::BlockNormalizeLinalgBase<NormalizeLinalg> {
   }
 
   void runOnOperation() override {
-    if (!findKernel(getOperation()))
+    ModuleOp module = getOperation();
+    if (!findKernel(module))
       return signalPassFailure();
-    if (succeeded(forEachOp([](Operation *op) { return success(isNormal(op)); }))) {
+    if (succeeded(forEachOp(module, [](Operation *op) { return success(isNormal(op)); }))) {
       markAllAnalysesPreserved();
-      return succeeded(forEachOp(checkTypes)) ? void() : signalPassFailure();
+      return succeeded(forEachOp(module, checkTypes)) ? void() : signalPassFailure();
     }
     auto checkIsNormal = [](Operation *op) -> LogicalResult {
       return isNormal(op) ? checkTypes(op) : refuse(op) << "has no lowering in a kernel";
     };
-    if (failed(takeApart()) || failed(forEachOp([&](Operation *op) { return rewrite(op); })) ||
-        failed(run(createBlockConvertToLinalg())) || failed(forEachOp(checkIsNormal)) ||
+    if (failed(decomposeComposites(module)) ||
+        failed(forEachOp(module, [&](Operation *op) { return rewrite(op); })) ||
+        failed(run(createBlockConvertToLinalg())) || failed(forEachOp(module, checkIsNormal)) ||
         failed(run(createBlockFuse())))
       signalPassFailure();
   }
 };
 
 } // namespace
+
+bool hasTilingLeftovers(ModuleOp module) {
+  bool found = false;
+  module.walk([&](Operation *op) {
+    found |= isOfDialect(op, "affine") || isOfDialect(op, "bufferization") ||
+             isa<scf::ForallOp, tensor::ReshapeOp>(op) ||
+             (isOfDialect(op, "tensor") && hasDynamicShapes(op));
+  });
+  return found;
+}
+
+LogicalResult decomposeComposites(ModuleOp module) {
+  module.walk(serialize);
+  // Padding says where its result should be stored, which is the back ends' business.
+  module.walk([](bufferization::MaterializeInDestinationOp copy) {
+    if (copy->getNumResults() == 1 && copy->getResultTypes()[0] == copy.getSource().getType()) {
+      copy->getResult(0).replaceAllUsesWith(copy.getSource());
+      copy.erase();
+    }
+  });
+  if (hasDynamicShapes(module)) {
+    canonicalizeAll(module);
+    peelUnevenTiles(module);
+    canonicalizeAll(module);
+    unrollUnevenTiles(module);
+    canonicalizeAll(module);
+  }
+  // A reshape's operand that lists its extents is no block, and says nothing that its type does
+  // not.
+  module.walk([](tensor::ReshapeOp reshape) {
+    if (reshape.getSource().getType().hasStaticShape() && reshape.getType().hasStaticShape()) {
+      reshape.getResult().replaceAllUsesWith(normalizeTensorOp(reshape));
+      reshape.erase();
+    }
+  });
+  removeDeadCode(module);
+  auto decomposeOrSay = [](Operation *op) -> LogicalResult {
+    Location loc = op->getLoc();
+    return succeeded(decompose(op)) ? success()
+                                    : emitKernelError(loc) << "this op cannot be decomposed";
+  };
+  if (failed(forEachOp(module, checkTypes)) || failed(forEachOp(module, decomposeOrSay)))
+    return failure();
+  RewritePatternSet patterns(module.getContext());
+  linalg::populateDecomposePadPatterns(patterns);
+  populateAffineToStdConversionPatterns(patterns);
+  math::populateExpansionPatterns(patterns, StringRef("fpowi"));
+  if (failed(applyPatternsGreedily(module, std::move(patterns))))
+    return emitKernelError(module.getLoc()) << "upstream's patterns did not converge";
+  return success();
+}
+
 } // namespace mlir::block

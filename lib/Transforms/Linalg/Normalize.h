@@ -1,4 +1,4 @@
-// The two halves of `block-normalize-linalg`. Each builds what replaces an op, before that op.
+// The parts of `block-normalize-linalg`. The last two build what replaces an op, before that op.
 
 #ifndef BLOCKDSL_TRANSFORMS_LINALG_NORMALIZE_H
 #define BLOCKDSL_TRANSFORMS_LINALG_NORMALIZE_H
@@ -6,6 +6,12 @@
 #include "dialect/Block.h"
 
 namespace mlir::block {
+
+/// Whether the module has affine ops, an `scf.forall`, or shapes that are operands.
+bool hasTilingLeftovers(ModuleOp module);
+
+/// Rewrites those, and `softmax`, `pack` and `pad`, by simpler ops of static shapes.
+LogicalResult decomposeComposites(ModuleOp module);
 
 /// Fails, with a diagnostic, if the op has no equal in maps, products and reductions.
 FailureOr<SmallVector<Value>> normalizeStructured(linalg::LinalgOp op);

@@ -38,8 +38,6 @@ public:
     for (OpOperand &output : op.getDpsInitsMutable())
       if (!readsWhole(op.getMatchingIndexingMap(&output), output.get(), extents))
         return refuse("writes a result through an indexing map that does more than permute loops");
-    if (!llvm::all_of(body, [](Operation &inner) { return isMemoryEffectFree(&inner); }))
-      return refuse("has side effects in its body");
 
     auto outputs = llvm::seq<int>(op.getNumDpsInits());
     if (llvm::all_of(outputs, [&](int i) { return reducedLoops(i).empty(); }))

@@ -91,8 +91,10 @@ private:
            llvm::enumerate(coordinates(), slice.getMixedOffsets(), slice.getMixedSizes(),
                            slice.getMixedStrides())) {
         Value distance = b.sub(coordinate, valueOf(offset));
-        Value place = b.binary<arith::DivSIOp>(distance, valueOf(stride));
-        inside = b.bitAnd(inside, b.equal(b.mul(place, valueOf(stride)), distance));
+        // An axis of one element may have any stride, even 0.
+        Value step = b.select(b.equal(valueOf(stride), 0), b.index(1), valueOf(stride));
+        Value place = b.binary<arith::DivSIOp>(distance, step);
+        inside = b.bitAnd(inside, b.equal(b.mul(place, step), distance));
         inside = b.bitAnd(inside, b.compare(arith::CmpIPredicate::ult, place, valueOf(size)));
         if (!dropped[axis])
           at.push_back(place);

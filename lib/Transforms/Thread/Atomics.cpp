@@ -3,6 +3,7 @@
 
 #include "lib/Transforms/Thread/Accesses.h"
 
+#include "lib/Analysis/Generics.h"
 #include "lib/Transforms/Atomics.h"
 #include "lib/Transforms/Calls.h"
 
@@ -17,6 +18,15 @@ static int64_t widestUpdate(const Access &access, const Chip &chip) {
   return chip.has(Feature::VectorAtomics) ? 16 / access.bytes() : type.isF16() ? 2 : 1;
 }
 
+/// Whether an update changes nothing and releases nothing, as when a program polls a flag.
+static bool onlyReads(const Access &access) {
+  auto update = dyn_cast<AtomicOp>(access.op);
+  return update && access.bytes() >= 4 && getElementTypeOrSelf(access.data).isInteger() &&
+         llvm::is_contained({AtomicKind::Add, AtomicKind::Or, AtomicKind::Xor}, update.getKind()) &&
+         llvm::is_contained({Ordering::Relaxed, Ordering::Acquire}, update.getOrdering()) &&
+         isZeros(update.getValue());
+}
+
 void lowerAtomic(Thread &b, const Access &access, const Dependences &dependences) {
   using Order = LLVM::AtomicOrdering;
   Operation *op = access.op;
@@ -26,9 +36,7 @@ void lowerAtomic(Thread &b, const Access &access, const Dependences &dependences
   // instruction that reads can acquire.
   bool acquires = (ordering == Ordering::Acquire || ordering == Ordering::Acq_Rel) &&
                   (!op->use_empty() || !dependences.mayRunLate(op));
-  // A loop that swaps until it succeeds takes a lock. Kernels that ask for no acquire there still
-  // expect to see the last holder's stores, and not what this multiprocessor has cached.
-  acquires |= isa<AtomicCasOp>(op) && op->getParentOfType<scf::WhileOp>();
+  acquires |= takesLock(op);
   Spread spread = b.spreadOf(access.data);
   Value first = b.isFirstReplica(spread.layout);
   auto fence = [&](Order order) {
@@ -47,8 +55,12 @@ void lowerAtomic(Thread &b, const Access &access, const Dependences &dependences
           llvm::map_to_vector(vector.numbers, [&](int64_t i) { return b.element(block, i); });
       return width > 1 ? b.value<vector::FromElementsOp>(type, own) : own[0];
     };
-    auto update = [&] {
-      Value old = buildAtomic(b, op, buildPointer(b, vector.address, 1), operand, true);
+    auto update = [&]() -> Value {
+      Value pointer = buildPointer(b, vector.address, 1);
+      if (onlyReads(access) && !op->use_empty())
+        return b.make<LLVM::LoadOp>(type, pointer, access.bytes(), false, false, false, false,
+                                    Order::monotonic, scopeOf(op));
+      Value old = buildAtomic(b, op, pointer, operand, true);
       if (auto rmw = old.getDefiningOp<LLVM::AtomicRMWOp>(); rmw && acquires)
         rmw.setVolatile_(true);
       return old;
