@@ -68,6 +68,7 @@ def Block_ChoicesAttr : Block_Record<"Choices", "choices"> {
                  "device loop over all programs">:$persistent,
     Block_Choice<"how many rows of programs a persistent kernel runs column by column">:$order,
     Block_Choice<"programs that one block runs at once">:$merge,
+    Block_Choice<"iterations of a loop of dots that run as one">:$iterations,
     Block_Choice<"registers for the loads of a loop's next iteration">:$prefetch);
   let genVerifyDecl = 1;
 }

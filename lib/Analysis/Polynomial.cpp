@@ -63,6 +63,16 @@ Polynomial Polynomial::operator*(const Polynomial &other) const {
   return result;
 }
 
+std::optional<Polynomial> Polynomial::dividedBy(int64_t divisor) const {
+  Polynomial quotient = *this;
+  for (Term &term : quotient.sum) {
+    if (term.coefficient % divisor != 0)
+      return std::nullopt;
+    term.coefficient /= divisor;
+  }
+  return quotient;
+}
+
 bool Polynomial::isSmall() const {
   return sum.size() <= kMostTerms &&
          llvm::all_of(sum, [](const Term &term) { return term.factors.size() <= kHighestDegree; });

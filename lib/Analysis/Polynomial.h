@@ -24,6 +24,8 @@ public:
   Polynomial operator+(const Polynomial &other) const;
   Polynomial operator*(const Polynomial &other) const;
   Polynomial operator-(const Polynomial &other) const { return *this + other * -1; }
+  /// Nothing unless the divisor divides each coefficient.
+  std::optional<Polynomial> dividedBy(int64_t divisor) const;
 
   /// Whether it is worth computing with. Repeated products would grow without bound.
   bool isSmall() const;

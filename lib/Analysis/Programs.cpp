@@ -27,8 +27,6 @@ bool observesWarps(func::FuncOp kernel) {
 }
 
 static StringRef whyNotMerged(Operation *op, RangeAnalysis &ranges) {
-  if (isa<linalg::ContractOp>(op))
-    return "it has a dot";
   if (isa<scf::WhileOp>(op))
     return "it has a while loop";
   if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -48,8 +46,9 @@ static StringRef whyNotMerged(Operation *op, RangeAnalysis &ranges) {
     return isMap(generic) ? "" : "it has a generic that is no map";
   bool isScalar = llvm::none_of(op->getOperands(), isTensor) && isMemoryEffectFree(op) &&
                   op->getNumResults() > 0;
-  bool isKnown = isScalar || op->hasTrait<OpTrait::IsTerminator>() ||
-                 isa<func::FuncOp, scf::IfOp, BarrierOp, ConvertOp, tensor::ExtractOp>(op);
+  bool isKnown =
+      isScalar || op->hasTrait<OpTrait::IsTerminator>() ||
+      isa<func::FuncOp, scf::IfOp, BarrierOp, ConvertOp, tensor::ExtractOp, linalg::ContractOp>(op);
   return isKnown ? "" : "it prints, asserts or counts a histogram";
 }
 

@@ -38,6 +38,7 @@ static void initializeTargets() {
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
     blockdsl::limitJumpThreading();
+    blockdsl::unrollAsAtO3();
   });
 }
 
@@ -93,9 +94,7 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
   ModuleAnalysisManager modules;
-  PipelineTuningOptions tuning;
-  tuning.LoopVectorization = tuning.SLPVectorization = !machine.getTargetTriple().isNVPTX();
-  PassBuilder builder(&machine, tuning);
+  PassBuilder builder(&machine);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
@@ -149,7 +148,7 @@ static Expected<std::string> emitPtx(mlir::Operation *op) {
   // run for us. So they get Hopper's, under their own heading.
   StringRef written = chip.has(blockdsl::Tma) ? "sm_90a" : chip.architecture;
   std::unique_ptr<TargetMachine> machine(target->createTargetMachine(
-      triple, written, "+ptx86", {}, std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
+      triple, written, "+ptx86", {}, std::nullopt, std::nullopt, CodeGenOptLevel::Default));
   auto ptx = compile(kernels, *machine, "default<O2>", CodeGenFileType::AssemblyFile);
   if (ptx) {
     std::string heading = (".version 8.6\n.target " + written).str();
@@ -158,6 +157,12 @@ static Expected<std::string> emitPtx(mlir::Operation *op) {
   }
   return ptx;
 }
+
+/// The code is in vectors already, so it only needs tidying. The parts of an unrolled kernel are
+/// mostly alike, and each kind is compiled once.
+static constexpr char kHostPipeline[] =
+    "mergefunc,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,"
+    "loop-mssa(loop-rotate,licm),early-cse,simplifycfg,adce)";
 
 static Expected<std::string> emitHostObject(mlir::Operation *op) {
   auto builder = orc::JITTargetMachineBuilder::detectHost();
@@ -170,7 +175,7 @@ static Expected<std::string> emitHostObject(mlir::Operation *op) {
   auto machine = builder->createTargetMachine();
   if (!machine)
     return machine.takeError();
-  return compile(op, **machine, emulated ? "function(sroa)" : "default<O2>",
+  return compile(op, **machine, emulated ? "function(sroa)" : kHostPipeline,
                  CodeGenFileType::ObjectFile);
 }
 

@@ -65,6 +65,7 @@ DictionaryAttr describeChoices(ChoicesAttr choices) {
       .add("persistent", choices.getPersistent())
       .add("order", choices.getOrder())
       .add("merge", choices.getMerge())
+      .add("iterations", choices.getIterations())
       .add("prefetch", choices.getPrefetch())
       .done();
 }

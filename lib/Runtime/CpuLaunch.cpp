@@ -8,8 +8,8 @@
 #include "lib/Runtime/Symbols.h"
 #include "llvm/Support/ThreadPool.h"
 #include <atomic>
+#include <condition_variable>
 #include <cstdio>
-#include <future>
 #include <unistd.h>
 
 namespace blockdsl {
@@ -91,6 +91,45 @@ llvm::ThreadPoolInterface &pool() {
                                                             : known->threads;
 }
 
+/// Counts the pool's threads that take part in a launch. One that wakes after the last program has
+/// begun is turned away, so a short launch does not wait for it.
+class Helpers {
+public:
+  void help(Launch &launch) {
+    if (!change([&] { return !isClosed && ++busy; }))
+      return;
+    join(launch, [] {});
+    change([&] { return --busy; });
+    idle.notify_one();
+  }
+
+  void close(llvm::function_ref<void()> whileWaiting) {
+    // Their last programs mostly end sooner than a sleeping thread would wake.
+    constexpr std::chrono::microseconds kSpin{200};
+    change([&] { return isClosed = true; });
+    for (auto end = std::chrono::steady_clock::now() + kSpin;
+         busy > 0 && std::chrono::steady_clock::now() < end;)
+      std::this_thread::yield();
+    while (!isIdleWithin(PollTimer::kPeriod))
+      whileWaiting();
+  }
+
+private:
+  bool change(llvm::function_ref<bool()> action) {
+    std::lock_guard lock(mutex);
+    return action();
+  }
+  bool isIdleWithin(std::chrono::milliseconds time) {
+    std::unique_lock lock(mutex);
+    return idle.wait_for(lock, time, [&] { return busy == 0; });
+  }
+
+  std::mutex mutex;
+  std::condition_variable idle;
+  std::atomic<int> busy{0};
+  bool isClosed = false;
+};
+
 } // namespace
 
 Grid currentProgram() { return {worker->place[0], worker->place[1], worker->place[2]}; }
@@ -112,17 +151,11 @@ std::string launchOnCpu(Entry entry, const uint64_t *arguments, Grid grid, int64
     if (isInterrupted && !launch.isStopped && isInterrupted())
       launch.stop(kInterrupted);
   };
-  // The pool's own futures cannot be awaited with a timeout.
-  std::vector<std::future<void>> helpers;
-  for (int i = 1; i < workers; ++i) {
-    auto help = std::make_shared<std::packaged_task<void()>>([&] { join(launch, [] {}); });
-    helpers.push_back(help->get_future());
-    pool().async([help] { (*help)(); });
-  }
+  auto helpers = std::make_shared<Helpers>();
+  for (int i = 1; i < workers; ++i)
+    pool().async([helpers, &launch] { helpers->help(launch); });
   join(launch, askCaller);
-  for (std::future<void> &helper : helpers)
-    while (helper.wait_for(PollTimer::kPeriod) != std::future_status::ready)
-      askCaller();
+  helpers->close(askCaller);
   fflush(stdout);
   return launch.reason;
 }

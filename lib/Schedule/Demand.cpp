@@ -33,6 +33,12 @@ public:
       else if (auto reduction = Reduction::of(&op))
         addReduction(*reduction);
     }
+    if (!isa<LoopLikeOpInterface>(body->getParentOp()))
+      demand.loadRegisters =
+          std::min(demand.loadRegisters, std::max(peakRegisters() - demand.dotRegisters, 0.0));
+    // A dot that runs on into the next iteration keeps its slot for that long.
+    if (demand.lead > 0 && demand.awaitedDots == 0)
+      demand.lead = std::min(demand.lead, std::max(demand.lead - 1, 0.5) * cost::kWorthOfFreeSlot);
     demand.barriers = plan.warps > 1 ? demand.barriers + hasInlineRing : 0;
     return demand;
   }
@@ -44,6 +50,38 @@ private:
       if (shapeOf(block) == shapeOf(dot->product.acc))
         return dot->tiling.accumulator().count(blockdsl::Register);
     return llvm::divideCeilSigned(sizeOf(block), plan.warps * kWarpSize);
+  }
+
+  /// Outside a loop, nothing is loaded ahead, so blocks take turns in the registers.
+  double peakRegisters() const {
+    double live = predictRegisters({}, body), peak = 0;
+    DenseMap<Operation *, double> freedBy;
+    for (Operation &op : *body) {
+      live -= freedBy.lookup(&op);
+      for (Value block : llvm::make_filter_range(op.getResults(), isMatrix)) {
+        Type type = getElementTypeOrSelf(block);
+        if (type.isInteger(64) || type.isInteger(1) || isa<tensor::EmptyOp>(op) ||
+            indexOnlyProducer(block))
+          continue;
+        double registers = elementsInThread(block) * elementBytes(type) / 4;
+        Operation *last = op.getNextNode();
+        for (Operation *user : block.getUsers())
+          if (Operation *here = body->findAncestorOpInBlock(*user);
+              !isStagedBy(user, block) && last->isBeforeInBlock(here))
+            last = here;
+        live += registers;
+        freedBy[last] += registers;
+      }
+      peak = std::max(peak, live);
+    }
+    return peak;
+  }
+
+  bool isStagedBy(Operation *user, Value block) const {
+    return llvm::any_of(plan.dots, [&](const PlannedDot &dot) {
+      return dot.op == user && ((dot.lhs.block == block && dot.lhs.staged) ||
+                                (dot.rhs.block == block && dot.rhs.staged));
+    });
   }
 
   void addDot(const PlannedDot &dot) {

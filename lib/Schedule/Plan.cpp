@@ -39,8 +39,20 @@ int64_t Plan::predictedBytes() const {
   SmallVector<Feed> feeds;
   for (const RingPlan &ring : rings)
     llvm::append_range(feeds, ring.feeds);
-  int64_t forStores = tmaStores.empty() ? 0 : warps * storeBuffers * kStoreChunkBytes;
-  return ringBytes() + predictStagedBytes(dots, feeds, kernel) + forStores;
+  int64_t staged = predictStagedBytes(dots, feeds, kernel);
+  if (producerWarps > 0)
+    return ringBytes() + staged + (tmaStores.empty() ? 0 : warps * storeBuffers * kStoreChunkBytes);
+  // A loop's own rings last only as long as it runs.
+  DenseMap<Operation *, int64_t> bytesOf;
+  for (const RingPlan &ring : rings)
+    bytesOf[ring.feeds[0].load.op->getParentOp()] += ring.bytes();
+  int64_t most = staged;
+  for (const auto &entry : bytesOf) {
+    auto inside = llvm::filter_to_vector<2>(
+        dots, [&](const PlannedDot &dot) { return entry.first->isAncestor(dot.op); });
+    most = std::max(most, entry.second + predictStagedBytes(inside, feeds, kernel));
+  }
+  return most;
 }
 
 int64_t Plan::sharedBytesOfBlock() const {
@@ -96,10 +108,10 @@ static void planLoop(Plan &plan, scf::ForOp loop) {
 }
 
 /// Light programs hide each other's latency, so their slow versions must not take the registers.
-static int64_t blocksOfLightPrograms(const Plan &plan) {
+static int64_t blocksOfLightPrograms(const Plan &plan, int64_t most) {
   bool hasVersions = false;
   plan.kernel->walk([&](scf::IfOp branch) { hasVersions |= isVersioned(branch); });
-  int64_t blocks = estimate(plan).blocks;
+  int64_t blocks = std::min(estimate(plan).blocks, most);
   return hasVersions && plan.warps >= kWarpsInGroup && blocks > 1 ? blocks : 0;
 }
 
@@ -107,11 +119,11 @@ static void planOccupancy(Plan &plan) {
   bool usesTensorCores = llvm::any_of(
       plan.dots, [](const PlannedDot &dot) { return dot.plan.getKind() != MmaKind::FMA; });
   int64_t blocks = blockdsl::kRegistersPerMultiprocessor /
-                   (threshold::kRegistersWithoutTensorCores * plan.warps * kWarpSize);
+                   (threshold::kRegistersOfLightProgram * plan.warps * kWarpSize);
   if (plan.choices.blocks > 0)
     plan.residentBlocks = plan.blocks();
   else if (usesTensorCores && plan.waves > 0 && plan.consumerRegisters == 0)
-    plan.residentBlocks = blocksOfLightPrograms(plan);
+    plan.residentBlocks = blocksOfLightPrograms(plan, blocks);
   else if (!usesTensorCores && blocks > 1 && plan.residentBlocks == 0)
     plan.wantedBlocks = blocks;
 }
@@ -170,7 +182,8 @@ Choices Plan::made() const {
   made.registers = choices.registers.value_or(0);
   made.persistent = persistent ? std::max<int64_t>(waves, 1) : 0;
   made.order = order;
-  made.merge = mergedPrograms(kernel);
+  made.merge = choices.merge.value_or(1);
+  made.iterations = choices.iterations.value_or(1);
   made.prefetch = choices.prefetch.value_or(0);
   return made;
 }

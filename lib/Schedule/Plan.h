@@ -91,6 +91,7 @@ int64_t registerBudget(int64_t warps);
 /// The plans that are worth considering under the given choices, from the most promising on.
 std::vector<Plan> rankPlans(func::FuncOp kernel, const Choices &given);
 
+/// Chooses `merge` and `iterations`, which change the kernel that all else is planned for.
 void planMerging(func::FuncOp kernel, Choices &choices);
 void planDots(Plan &plan);
 /// Narrows each `wgmma` to what fits the registers of a block with all the plan's warps.

@@ -21,10 +21,13 @@ int64_t warpsWithoutDots(func::FuncOp kernel, int64_t warps) {
       elements = std::max(elements, llvm::product_of(access->shape()));
   });
   auto inThread = [&] { return elements / (warps * kWarpSize); };
-  while (inThread() > threshold::kMostElementsInThread && 2 * warps <= threshold::kMostUsefulWarps)
+  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
+  bool avoidsBarriers = warps == 1 && loops && containsOp<linalg::ReduceOp, ReduceOp>(kernel);
+  int64_t most =
+      avoidsBarriers ? threshold::kMostElementsOfLoneWarp : threshold::kMostElementsInThread;
+  while (inThread() > most && 2 * warps <= threshold::kMostUsefulWarps)
     warps *= 2;
   // A loop may be all that a small grid has to keep its multiprocessors busy.
-  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
   while (!loops && inThread() < threshold::kFewestElementsInThread && warps % 2 == 0 &&
          warps > threshold::kWarpsOfFullBlock)
     warps /= 2;
@@ -105,6 +108,15 @@ private:
     plan.complete();
     if (!isHinted && !isWorthRanking(plan))
       return false;
+    // The last slots are worth less than the buffers of TMA stores.
+    auto keepsStores = [&](const Plan &other) {
+      return other.warps == plan.warps && other.producerWarps == plan.producerWarps &&
+             other.residentBlocks == plan.residentBlocks &&
+             other.storeBuffers > plan.storeBuffers && !other.tmaStores.empty() &&
+             other.deepestRing() >= threshold::kFewestSlotsToSpareOne;
+    };
+    if (!given.stages && llvm::any_of(plans, keepsStores))
+      return false;
     int64_t depth = plan.deepestRing();
     auto isSame = [&](const Plan &other) {
       return other.warps == plan.warps && other.producerWarps == plan.producerWarps &&
@@ -132,16 +144,18 @@ private:
     // The prediction of registers errs both ways, and a spill costs more than most plans gain. So
     // the doubt counts for what the author has tried, and against what nobody has.
     bool isAuthors = keepsWarps && plan.choices.blocks.value_or(0) == given.blocks.value_or(0);
-    // Warps that make their own copies also hold addresses, which the prediction tends to miss.
-    int64_t trust = plan.producerWarps > 0 ? 3 : 2;
-    int64_t doubt = threshold::kDoubtfulRegisters * (isAuthors ? -trust : 1);
+    int64_t trusted = plan.producerWarps > 0 ? threshold::kTrustedRegistersWithProducers
+                                             : threshold::kTrustedRegisters;
+    int64_t doubt = isAuthors ? -trusted : threshold::kDoubtfulRegisters;
     int64_t spilled =
         std::max<int64_t>(expected.neededRegisters + doubt - expected.availableRegisters, 0);
     double score = expected.cycles * (1 + spilled / threshold::kSpillsThatDoubleTime);
     if (isHinted)
       return score;
     score *= 1 + threshold::kCostOfSlot * (plan.deepestRing() - *hinted.stages);
-    return score * (keepsWarps ? threshold::kGainToLeaveHints : threshold::kGainToChangeWarps);
+    return score * (keepsWarps                  ? threshold::kGainToLeaveHints
+                    : plan.warps > hinted.warps ? threshold::kGainToAddWarps
+                                                : threshold::kGainToDropWarps);
   }
 
   func::FuncOp kernel;

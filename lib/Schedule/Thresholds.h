@@ -15,6 +15,17 @@ namespace mlir::block::threshold {
 constexpr int64_t kBytesOfTinyProgram = 3 * 1024, kArithmeticOfTinyProgram = 32 * 1024;
 /// Sixteen such blocks fill a multiprocessor, and with two vectors a thread they keep memory busy.
 constexpr int64_t kWarpsOfMergedPrograms = 4, kVectorsOfMergedThread = 2;
+/// A dot with more results is better spread over several warps than merged with its neighbours'.
+constexpr int64_t kResultsOfOneWarp = 32 * 32;
+/// A cache line, and the widest row that shared memory swizzles.
+constexpr int64_t kBytesAlongK = 128;
+/// Merged iterations must leave room for a ring this deep, and have enough trips to fill one.
+constexpr int64_t kFewestSlotsOfMergedIterations = 4, kFewestTripsToMerge = 8;
+/// Smaller dots mostly stand in short loops, where longer slots only cost blocks on a
+/// multiprocessor.
+constexpr int64_t kFewestResultsToMergeIterations = 64 * 64;
+/// With more, a loop over a short K would mostly multiply zeros.
+constexpr int64_t kMostMergedIterations = 2;
 
 // The loop over programs
 
@@ -29,8 +40,9 @@ constexpr double kLeastCyclesPerByteToPersist = 1.0 / 128;
 
 // The search
 
-/// What a plan must be predicted to gain over the author's hints. Warps say more about the grid.
-constexpr double kGainToLeaveHints = 1.03, kGainToChangeWarps = 1.12;
+/// What a plan must be predicted to gain over the author's hints. Warps say more about the grid,
+/// and it is a small grid that suffers from fewer.
+constexpr double kGainToLeaveHints = 1.03, kGainToAddWarps = 1.06, kGainToDropWarps = 1.12;
 /// Between equals the shallower ring wins, since it leaves more to the L1 cache.
 constexpr double kCostOfSlot = 0.004;
 inline constexpr int64_t kDepthsToTry[] = {2, 3, 4, 5, 6, 8};
@@ -41,8 +53,13 @@ constexpr int64_t kWarpsOfFullBlock = 8;
 /// Without dots, a thread with more elements is short of registers. One with fewer spends its time
 /// on addresses and reductions.
 constexpr int64_t kMostElementsInThread = 48, kFewestElementsInThread = 16;
+/// A second warp would bring barriers into each reduction of a loop.
+constexpr int64_t kMostElementsOfLoneWarp = 64;
 /// How far the prediction of registers is usually off.
 constexpr int64_t kDoubtfulRegisters = 8;
+/// By this much a prediction may exceed the registers of the warps that the author has tried. Warps
+/// that make their own copies also hold addresses, which the prediction tends to miss.
+constexpr int64_t kTrustedRegistersWithProducers = 24, kTrustedRegisters = 16;
 constexpr double kSpillsThatDoubleTime = 16;
 /// For `BLOCKDSL_TUNE`.
 constexpr int64_t kPlansWorthTiming = 6;
@@ -105,9 +122,9 @@ constexpr int64_t kCrowdedRegisters = 200;
 constexpr int64_t kRegistersWithOperandsAhead = 220;
 /// What a loop may spend on the next iteration's small loads, such as scales and indices.
 constexpr int64_t kPrefetchRegisters = 8;
-/// ptxas spends registers freely. Without tensor cores, a kernel gains more from having 16 warps at
-/// once to wait for memory, which leaves each thread this many.
-constexpr int64_t kRegistersWithoutTensorCores = 128;
+/// ptxas spends registers freely. A kernel that hardly uses the tensor cores gains more from having
+/// 16 warps at once to wait for memory, which leaves each thread this many.
+constexpr int64_t kRegistersOfLightProgram = 128;
 
 } // namespace mlir::block::threshold
 
@@ -127,6 +144,9 @@ constexpr double kSlownessOfMmaSync = 1.6;
 constexpr double kLoopCycles = 137, kBarrierCycles = 174, kReductionCycles = 12;
 constexpr double kAwaitedDotCycles = 119, kExposedShareOfDots = 0.62, kIndexLoadCycles = 88;
 constexpr double kLoadCycles = 1043, kProducerInstructionCycles = 1.9;
+/// In iterations of lead, for each slot of a ring that no dot holds. From a plain product's times
+/// with three to six slots.
+constexpr double kWorthOfFreeSlot = 1.3;
 /// A program's start and its last stores, unless producers hide them.
 constexpr double kProgramCyclesPerIteration = 38;
 constexpr double kSharpnessOfUnits = 2.8, kSharpnessOfLatencies = 4.7;

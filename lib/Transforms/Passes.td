@@ -420,27 +420,32 @@ def BlockPrepareForGpu : BlockPass<"prepare-for-gpu"> {
 }
 
 def BlockPlanMerging : ModulePass<"plan-merging"> {
-  let summary = "Chooses how many programs one block runs at once";
+  let summary = "Chooses how many programs, and how many iterations of a loop, run as one";
   let description = [{
     A program that moves and computes very little takes less time than its block takes to start.
-    Such programs are merged until each thread has whole vectors of their largest access. A `merge`
-    that the user chose is kept. The pass only writes its choice on the module.
+    Such programs are merged until each thread has whole vectors of their largest access, and so are
+    programs whose dots are the work of one warp. Iterations are merged where tiles are short along
+    K. What the user chose is kept. The pass only writes its choices on the module.
 
     ```mlir
     // Before
     %x = block.load_tile ... -> tensor<128xf32>
     // After
-    module attributes {... block.choices = #block.choices<warps = 4, merge = 8>} {
+    module attributes {... block.choices = #block.choices<warps = 4, merge = 8, iterations = 1>} {
     ```
   }];
 }
 
 def BlockMergePrograms : ModulePass<"merge-programs"> {
-  let summary = "Runs several programs as one, whose blocks have a leading axis over them";
+  let summary = "Runs several programs as one, on larger blocks";
   let description = [{
-    What differs between the programs gets the new axis, and the rest is computed once. A mask says
+    What differs between the programs gets a leading axis, and the rest is computed once. A mask says
     which programs are active: at the end of the grid, in a branch that only some take, and in a
     loop that some have left. The kernel gains three arguments, the extents of the user's grid.
+
+    Programs that have dots must share one operand of each. The other operand and the result become
+    wider instead, so that tiles stay tiles. The grid stays as it is: one program of each group does
+    the work, and the others return at once.
 
     ```mlir
     // Before
@@ -451,6 +456,23 @@ def BlockMergePrograms : ModulePass<"merge-programs"> {
     ```
   }];
   let statistics = [Statistic<"numMerged", "merged", "Programs that run as one">];
+}
+
+def BlockMergeIterations : ModulePass<"merge-iterations"> {
+  let summary = "Runs several iterations of a loop of dots as one, on tiles that are longer along K";
+  let description = [{
+    The loop must only accumulate its products, and the tiles of one iteration must lie beside those
+    of the next. Where the last iteration has fewer left, the operands are zero in their place. The
+    products are added in the same order as before.
+
+    ```mlir
+    // Before
+    %lhs = block.load_tile %at ... -> tensor<64x32xf16>
+    // After
+    %lhs = block.load_tile %at ... -> tensor<64x64xf16>
+    ```
+  }];
+  let statistics = [Statistic<"numLoops", "loops", "Loops whose iterations are merged">];
 }
 
 def BlockReplan : ModulePass<"replan"> {
@@ -808,25 +830,26 @@ def BlockEmulateThreads : ModulePass<"emulate-threads"> {
 //===----------------------------------------------------------------------===//
 
 def BlockLowerToLoops : ModulePass<"lower-to-loops"> {
-  let summary = "Gives each block a buffer on the stack, and turns each op into loops";
+  let summary = "Turns each op on blocks into loops over the host's vectors";
   let description = [{
-    A buffer is flat and row-major, and is used again once its block is dead. Products use a
-    register-tiled vector kernel. The other loops are left for LLVM to vectorise.
+    A block gets a buffer on the stack, which is used again once the block is dead. Two kinds need
+    none: a whole tile that nothing can change is read where it lies, and a map with one reader is
+    computed by that reader. Products work on tiles of registers.
 
     ```mlir
     // Before
     %y = linalg.generic ... ins(%x : tensor<128xf32>) ...
       %negated = arith.negf %in : f32
     // After
-    %y = memref.alloca() {alignment = 64 : i64} : memref<128xf32>
-    scf.for %i = %c0 to %c128 step %c1 {
-      %in = memref.load %x[%i] : memref<128xf32>
-      %negated = arith.negf %in : f32
-      memref.store %negated, %y[%i] : memref<128xf32>
+    scf.for %i = %c0 to %c128 ...
+      %in = llvm.load %source {alignment = 1 : i64} : !llvm.ptr -> vector<...xf32>
+      %negated = arith.negf %in : vector<...xf32>
+      llvm.store %negated, %target {alignment = 1 : i64} : vector<...xf32>, !llvm.ptr
     ```
   }];
   let options = [
-    Option<"check", "check", "bool", "false", "Whether to show each access to the checker first">
+    Option<"check", "check", "bool", "false", "Whether to show each access to the checker first">,
+    Option<"vectorBytes", "vector-bytes", "int64_t", "0", "16, 32 or 64; 0 for this machine's">
   ];
   let statistics = [Statistic<"numBytes", "bytes", "Bytes of the stack">];
 }
@@ -846,6 +869,25 @@ def BlockCountLoops : BlockPass<"count-loops"> {
       %i = arith.muli %trip, %step : i32
     ```
   }];
+}
+
+def BlockShareReciprocals : BlockPass<"share-reciprocals"> {
+  let summary = "Turns divisions by one integer into multiplications by its reciprocal";
+  let description = [{
+    A GPU has no instruction that divides integers, and a CPU has none for vectors. Where a loop
+    divides by a 32-bit number that it does not change, or one block does so several times, the
+    reciprocal is computed once. Its product is at most one less than the quotient, so one
+    comparison makes it exact.
+
+    ```mlir
+    // Before
+    %group = arith.divui %i, %size : i32
+    // After
+    %reciprocal = arith.divui %c-1, %size : i32
+    %low, %estimate = arith.mului_extended %i, %reciprocal : i32
+    ```
+  }];
+  let statistics = [Statistic<"numDivisions", "divisions", "Divisions that became products">];
 }
 
 def BlockDefineArith : BlockPass<"define-arith"> {

@@ -48,6 +48,7 @@ void toLinalg(OpPassManager &passes) {
 
 void toHostCode(OpPassManager &passes) {
   passes.addPass(createBlockCountLoops());
+  passes.addPass(createBlockShareReciprocals());
   passes.addPass(createBlockDefineArith());
   passes.addPass(createBlockExpandArith({/*host=*/true}));
   passes.addPass(createBlockLowerToHost());
@@ -78,7 +79,7 @@ void toCheckedCpu(OpPassManager &passes) {
   passes.addPass(createBlockConvertToLinalg());
   passes.addPass(createBlockFuse());
   passes.addPass(createBlockNormalizeLinalg());
-  passes.addPass(createBlockLowerToLoops({/*check=*/true}));
+  passes.addPass(createBlockLowerToLoops({/*check=*/true, /*vectorBytes=*/0}));
   toHostCode(passes);
 }
 
@@ -92,6 +93,7 @@ void prepareAndMerge(OpPassManager &passes) {
   passes.addPass(createBlockPrepareForGpu());
   passes.addPass(createBlockPlanMerging());
   passes.addPass(createBlockMergePrograms());
+  passes.addPass(createBlockMergeIterations());
 }
 
 void finishThreadCode(OpPassManager &passes) {
@@ -119,6 +121,7 @@ void linalgToGpu(OpPassManager &passes) {
 
 void gpuToNvvm(OpPassManager &passes) {
   passes.addPass(createBlockCountLoops());
+  passes.addPass(createBlockShareReciprocals());
   passes.addPass(createBlockDefineArith());
   passes.addPass(createBlockExpandArith());
   passes.addPass(createBlockLowerToNvvm());

@@ -26,6 +26,7 @@ Value ScalarBuilder::resize(Value a, Type type, bool isSigned) {
   Type from = getElementTypeOrSelf(a), to = getElementTypeOrSelf(type);
   if (from == to)
     return a;
+  type = shapedLike(a, type);
   if (from.isIndex() || to.isIndex())
     return value<arith::IndexCastOp>(type, a);
   if (from.getIntOrFloatBitWidth() > to.getIntOrFloatBitWidth())

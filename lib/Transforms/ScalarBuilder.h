@@ -80,11 +80,18 @@ public:
     return value<arith::SelectOp>(condition, a, like(a, b));
   }
 
+  /// `type`, or a vector of it if `model` is one.
+  static Type shapedLike(Value model, Type type) {
+    auto vector = dyn_cast<VectorType>(model.getType());
+    return vector && !isa<VectorType>(type) ? VectorType::get(vector.getShape(), type) : type;
+  }
   /// Converts between integer and index types.
   Value resize(Value a, Type type, bool isSigned = true);
-  Value bitcast(Value a, Type type) { return value<arith::BitcastOp>(type, a); }
+  Value bitcast(Value a, Type type) { return value<arith::BitcastOp>(shapedLike(a, type), a); }
   /// The integer with the same bits.
-  Value bits(Value a) { return bitcast(a, getIntegerType(a.getType().getIntOrFloatBitWidth())); }
+  Value bits(Value a) {
+    return bitcast(a, getIntegerType(getElementTypeOrSelf(a).getIntOrFloatBitWidth()));
+  }
 
   /// Runs what `body` builds only where the condition holds.
   void when(Value condition, function_ref<void()> body);

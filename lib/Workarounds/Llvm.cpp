@@ -12,6 +12,10 @@ void blockdsl::limitJumpThreading() {
   cl::getRegisteredOptions()["max-jump-threading-live-blocks"]->addOccurrence(0, "", "0");
 }
 
+void blockdsl::unrollAsAtO3() {
+  cl::getRegisteredOptions()["unroll-threshold-default"]->addOccurrence(0, "", "300");
+}
+
 void blockdsl::keepWrappingLoopsRolled(Function &function) {
   // ptxas takes at most 2**6 steps at once.
   constexpr unsigned kBitsOfUnrolling = 6;

@@ -14,6 +14,10 @@ namespace blockdsl {
 /// that many tests of one condition take. This leaves them to its jump threading, which needs one.
 void limitJumpThreading();
 
+/// At O2, LLVM 22 leaves rolled what O3 unrolls whole, such as a binary search in a table of known
+/// length. This gives O2 that threshold, without the time that the rest of O3 takes.
+void unrollAsAtO3();
+
 /// ptxas 13.5 unrolls a loop as if several of its steps together could not wrap around, and such a
 /// loop may then never end. This forbids it to unroll loops whose steps are that large.
 void keepWrappingLoopsRolled(llvm::Function &function);

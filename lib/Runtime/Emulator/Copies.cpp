@@ -19,9 +19,9 @@ static void initialize(Slots s) {
   barrier.agent = machine().agents++;
 }
 
-static void arrive(Mbarrier &barrier) {
+static void arrive(Mbarrier &barrier, int64_t count = 1) {
   barrier.signal.release(self().view);
-  if (--barrier.missing < 0)
+  if ((barrier.missing -= count) < 0)
     fail("more arrivals than an mbarrier expects");
   barrier.settle();
 }
@@ -121,7 +121,7 @@ static void storeBox(Slots s) {
 
 void addCopyInstructions(Instructions &table) {
   table["nvvm.mbarrier.init"] = initialize;
-  table["nvvm.mbarrier.arrive"] = [](Slots s) { arrive(mbarrierAt(s[0])); };
+  table["nvvm.mbarrier.arrive"] = [](Slots s) { arrive(mbarrierAt(s[1]), s[0] ? s[2] : 1); };
   table["nvvm.mbarrier.arrive.expect_tx"] = [](Slots s) {
     mbarrierAt(s[0]).bytes += s[1];
     arrive(mbarrierAt(s[0]));

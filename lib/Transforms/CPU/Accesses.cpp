@@ -1,4 +1,5 @@
-// Loads, stores and atomics on the host.
+// Loads, stores and atomics on the host. Their vectors run along the access's `axis`, and a loaded
+// block keeps that axis innermost.
 
 #include "lib/Transforms/Atomics.h"
 #include "lib/Transforms/CPU/Loops.h"
@@ -6,72 +7,141 @@
 
 namespace mlir::block {
 
-static Value load(ScalarBuilder &b, Type type, Value pointer, bool isVolatile = false) {
-  Type stored = isFloat8(type) ? b.getI8Type() : type;
-  return b.bitcast(b.make<LLVM::LoadOp>(stored, pointer, 1, isVolatile), type);
-}
+static int vectorAxisOf(const Access &access) { return access.shape().empty() ? -1 : access.axis; }
 
-static void store(ScalarBuilder &b, Value element, Value pointer) {
-  b.make<LLVM::StoreOp>(isFloat8(element.getType()) ? b.bits(element) : element, pointer, 1);
-}
-
-/// The loops stop at the limits, so that their bodies need no test.
+/// The loops stop at the limits, so that their bodies need no test. A whole tile that nothing can
+/// change is not copied at all, but read where it lies.
 void LoopBuilder::lowerTile(const Access &access) {
+  ArrayRef<int64_t> shape = access.shape();
   Type type = getElementTypeOrSelf(access.data);
-  bool whole = !access.mask;
-  SmallVector<Value> extents;
-  for (auto [limit, extent] : llvm::zip(access.limits, access.shape())) {
-    extents.push_back(resize(min(mapping.lookup(limit), extent), getIndexType()));
-    whole &= constantOf(extents.back()) == extent;
+  Memory tile{
+      buildPointer(*this, scalars.lookup(access.address)), llvm::to_vector(shape), {}, type};
+  SmallVector<Value> limits;
+  Value isPartial = boolean(false);
+  for (auto [stride, limit, extent] : llvm::zip(access.strides, access.limits, shape)) {
+    tile.strides.push_back(resize(scalars.lookup(stride), getIndexType()));
+    limits.push_back(resize(clamp(scalars.lookup(limit), 0, extent), getIndexType()));
+    isPartial = bitOr(isPartial, less(limits.back(), extent));
   }
-  if (!access.writes() && !whole) {
-    Value partial = boolean(bool(access.mask));
-    for (auto [limit, extent] : llvm::zip(extents, access.shape()))
-      partial = bitOr(partial, less(limit, extent));
-    when(partial, [&] {
-      Value other = access.other ? mapping.lookup(access.other) : zero(type);
-      forEachOf(access.data, [&](Value position) { write(other, access.data, position); });
+  auto forEachInside = [&](Body body) { forEachVector(shape, access.axis, lanes, body, limits); };
+  if (access.writes())
+    return forEachInside([&](const Point &at) {
+      store(vectorOf(access.data, at), pointerTo(tile, at), vectorOf(access.mask, at));
     });
+
+  bool mayStay = !checks && !access.mask && tile.contiguousAxis() == access.axis &&
+                 shape[access.axis] >= lanes && dependences.mayRunLate(access.op);
+  if (mayStay && constantOf(isPartial) == 0) {
+    memories[access.data] = tile;
+    return;
   }
-  Value origin = buildPointer(*this, mapping.lookup(access.address));
-  forEach(extents, [&](ArrayRef<Value> at) {
-    Value position = flatten(access.shape(), at), offset = i64(0);
-    for (auto [coordinate, stride] : llvm::zip(at, access.strides))
-      offset = add(offset, mul(resize(coordinate, getI64Type()), mapping.lookup(stride)));
-    Value pointer = make<LLVM::GEPOp>(origin.getType(), getIntegerType(8 * access.bytes()), origin,
-                                      ValueRange(offset));
-    when(access.mask ? read(access.mask, position) : boolean(true), [&] {
-      if (access.writes())
-        store(*this, read(access.data, position), pointer);
-      else
-        write(load(*this, type, pointer), access.data, position);
+  Memory own = define(access.data, access.axis);
+  Value other = access.other ? scalars.lookup(access.other) : zero(type);
+  auto pad = [&] {
+    Memory flat = packedAt(own.base, llvm::product_of(shape), type);
+    forEachInOrder(flat.shape, [&](const Point &at) { write(other, flat, at); });
+  };
+  auto copyInside = [&] {
+    forEachInside([&](const Point &at) {
+      write(access.mask ? load(type, pointerTo(tile, at), vectorOf(access.mask, at), spread(other))
+                        : read(tile, at),
+            own, at);
     });
-  });
+  };
+  if (!mayStay) {
+    when(isPartial, pad);
+    return copyInside();
+  }
+  auto describe = [](const Memory &memory) {
+    SmallVector<Value> values(memory.strides);
+    values.push_back(memory.base);
+    return values;
+  };
+  auto copyPartial = [&] {
+    pad();
+    copyInside();
+    return describe(own);
+  };
+  Memory &either = memories[access.data];
+  SmallVector<Value> chosen = whenElse(isPartial, copyPartial, describe(tile));
+  either.base = chosen.pop_back_val();
+  chosen[access.axis] = own.strides[access.axis];
+  either.strides = chosen;
+}
+
+/// The host adds floats by a loop around a compare-and-swap, which can take 16 bytes at once.
+void LoopBuilder::lowerAtomic(const Access &access) {
+  Value old = access.op->getResult(0);
+  Type type = getElementTypeOrSelf(old);
+  auto atomic = dyn_cast<AtomicOp>(access.op);
+  bool isWide = atomic && atomic.getKind() == AtomicKind::Add && type.isF32() && access.width == 4;
+  auto update = [&](const Point &at) {
+    // The lanes have one mask, and neighbouring addresses.
+    auto ofFirstLane = [&](Value block) {
+      llvm::SaveAndRestore narrower(width, int64_t(1));
+      return vectorOf(block,
+                      llvm::map_to_vector<3>(at, [](const Lanes &c) { return Lanes(c.value); }));
+    };
+    auto perform = [&] {
+      return buildAtomic(*this, access.op, buildPointer(*this, ofFirstLane(access.address)),
+                         [&](Value operand) { return vectorOf(operand, at); });
+    };
+    Value enabled = access.mask ? ofFirstLane(access.mask) : boolean(true);
+    Value found = whenElse(enabled, perform, spread(zero(type)));
+    if (!old.use_empty())
+      setElements(old, at, found);
+  };
+  forEachVector(access.shape(), isWide ? access.axis : -1, access.width, update);
 }
 
 void LoopBuilder::lowerAccess(const Access &access) {
-  Operation *op = access.op;
-
-  if (op->getNumResults() && isTensor(op->getResult(0)))
-    define(op->getResult(0));
   if (checks && checkAccess(access))
     return;
+  int axis = vectorAxisOf(access);
+  for (Value operand : access.op->getOperands())
+    lineUp(operand, axis);
   if (access.isTile())
     return lowerTile(access);
+  for (Value result : llvm::make_filter_range(access.op->getResults(), isTensor))
+    define(result, axis);
+  if (access.isAtomic())
+    return lowerAtomic(access);
+
   Type type = getElementTypeOrSelf(access.data);
-  forEachOf(access.data, [&](Value position) {
-    auto element = [&](Value value) { return read(value, position); };
-    Value pointer = buildPointer(*this, element(access.address));
-    Value enabled = access.mask ? element(access.mask) : boolean(true);
-    if (isa<StoreOp>(op))
-      return when(enabled, [&] { store(*this, element(access.data), pointer); });
-    auto perform = [&] {
-      return access.isAtomic() ? buildAtomic(*this, op, pointer, element)
-                               : load(*this, type, pointer, cast<LoadOp>(op).getIsVolatile());
+  auto move = [&](const Point &at) {
+    Value addresses = vectorOf(access.address, at), mask = vectorOf(access.mask, at);
+    Value data = vectorOf(access.writes() ? access.data : access.other, at);
+    auto through = [&](Value address) {
+      Value pointer =
+          make<LLVM::IntToPtrOp>(shapedLike(address, getType<LLVM::LLVMPointerType>()), address);
+      if (access.writes()) {
+        store(data, pointer, mask);
+        return SmallVector<Value>();
+      }
+      SmallVector<Value> loaded{load(type, pointer, mask, data)};
+      for (Operation *user : pointer.getUsers())
+        if (auto plain = dyn_cast<LLVM::LoadOp>(user))
+          plain.setVolatile_(access.isVolatile());
+      return loaded;
     };
-    write(whenElse(enabled, perform, access.other ? element(access.other) : zero(type)),
-          op->getResult(0), position);
-  });
+    SmallVector<Value> loaded;
+    if (width == 1) {
+      loaded = through(addresses);
+    } else {
+      // Addresses that no analysis could follow are still mostly neighbours.
+      Value first = value<vector::ExtractOp>(addresses, 0);
+      Value steps = mul(resize(spread(consecutive(index(0))), getI64Type()), access.bytes());
+      Value isRun = make<vector::ReductionOp>(vector::CombiningKind::AND,
+                                              equal(addresses, add(spread(first), steps)));
+      auto branch = make<scf::IfOp>(
+          isRun, [&](OpBuilder &, Location) { make<scf::YieldOp>(through(first)); },
+          [&](OpBuilder &, Location) { make<scf::YieldOp>(through(addresses)); });
+      loaded = branch.getResults();
+    }
+    if (!access.writes())
+      setElements(access.data, at, loaded[0]);
+  };
+  forEachVector(access.shape(), axis, access.isVolatile() ? 1 : lanes, move);
 }
 
 } // namespace mlir::block

@@ -28,59 +28,62 @@ static int64_t flagsOf(const Access &access, ModuleOp module) {
 }
 
 bool LoopBuilder::checkAccess(const Access &access) {
+  // The table of a dense constant is the compiler's own.
+  if (auto table = access.address.getDefiningOp<LLVM::PtrToIntOp>();
+      table && table.getArg().getDefiningOp<LLVM::AddressOfOp>())
+    return false;
   auto module = access.op->getParentOfType<ModuleOp>();
 
   StringRef kind = access.isAtomic() ? "atomic" : access.writes() ? "store" : "load";
   sites.push_back(getAttr<SiteAttr>(kind, getDenseI64ArrayAttr(access.shape()), access.bytes(),
                                     access.root.value_or(-1), LocationAttr(getLoc())));
 
-  int64_t count = llvm::product_of(access.shape());
-  SmallVector<Value> temporaries;
-  auto temporary = [&](Type element) { return temporaries.emplace_back(allocate(element, count)); };
-  auto put = [&](Value element, Value buffer, Value position) {
-    make<memref::StoreOp>(resize(element, getElementTypeOrSelf(buffer), false), buffer, position);
-  };
-  auto bufferOf = [&](Value value) -> Value {
-    if (!value || isTensor(value))
-      return value ? mapping.lookup(value) : nullptr;
-    Value buffer = temporary(value.getType());
-    put(mapping.lookup(value), buffer, index(0));
-    return buffer;
+  ArrayRef<int64_t> shape = access.shape();
+  auto laidOut = [&](Value value) -> Value {
+    if (!value)
+      return nullptr;
+    if (const Memory *memory = memoryOf(value); memory && isRowMajor(*memory))
+      return memory->base;
+    Memory buffer = temporary(shape, getElementTypeOrSelf(value));
+    copy(value, buffer);
+    return buffer.base;
   };
   Value addresses, mask;
   if (access.isTile()) {
-    addresses = temporary(getI64Type()), mask = temporary(getI1Type());
-    forEach(access.shape(), [&](ArrayRef<Value> at) {
-      Value position = flatten(access.shape(), at), address = mapping.lookup(access.address);
-      Value enabled = access.mask ? read(access.mask, position) : boolean(true);
-      for (auto [coordinate, stride, limit] : llvm::zip(at, access.strides, access.limits)) {
-        address = add(address, mul(resize(coordinate, getI64Type()),
-                                   mul(mapping.lookup(stride), access.bytes())));
-        enabled = bitAnd(enabled, less(resize(coordinate, getI32Type()), mapping.lookup(limit)));
+    Memory each = temporary(shape, getI64Type()), inside = temporary(shape, getI1Type());
+    forEachInOrder(shape, [&](const Point &at) {
+      Value address = vectorOf(access.address, at);
+      Value enabled = access.mask ? vectorOf(access.mask, at) : spread(boolean(true));
+      for (auto [along, stride, limit] : llvm::zip(at, access.strides, access.limits)) {
+        Value coordinate = resize(spread(along), getI64Type());
+        address = add(address, mul(coordinate, mul(vectorOf(stride, at), access.bytes())));
+        enabled = bitAnd(enabled, less(coordinate, resize(vectorOf(limit, at), getI64Type())));
       }
-      put(address, addresses, position);
-      put(enabled, mask, position);
+      write(address, each, at);
+      write(enabled, inside, at);
     });
+    addresses = each.base, mask = inside.base;
   } else {
-    addresses = bufferOf(access.address), mask = bufferOf(access.mask);
+    addresses = laidOut(access.address), mask = laidOut(access.mask);
   }
   int64_t flags = flagsOf(access, module);
   bool delegates = flags & blockdsl::kDelegated;
-  if (delegates && !access.writes() && access.mask)
-    forEachOf(access.data, [&](Value position) {
-      write(access.other ? read(access.other, position) : zero(getElementTypeOrSelf(access.data)),
-            access.data, position);
-    });
+  Value data = access.writes() ? laidOut(access.data) : nullptr;
+  if (delegates && !access.writes()) {
+    Memory loaded = define(access.data);
+    data = loaded.base;
+    if (access.mask)
+      forEachInOrder(shape, [&](const Point &at) {
+        write(access.other ? elementsOf(access.other, at) : zero(loaded.element), loaded, at);
+      });
+  }
   auto addressOf = [&](Value buffer) {
-    return buffer ? resize(make<memref::ExtractAlignedPointerAsIndexOp>(buffer), getI64Type())
-                  : i64(0);
+    return buffer ? value<LLVM::PtrToIntOp>(getI64Type(), buffer) : i64(0);
   };
   (void)callExternal(*this, "blockdsl.check", nullptr,
                      {i64(sites.size() - 1), i64(flags), i64(access.root.value_or(-1)),
-                      i64(access.bytes()), i64(count), addressOf(addresses), addressOf(mask),
-                      addressOf(access.writes() || delegates ? bufferOf(access.data) : nullptr)});
-  for (Value buffer : temporaries)
-    release(buffer);
+                      i64(access.bytes()), i64(llvm::product_of(shape)), addressOf(addresses),
+                      addressOf(mask), addressOf(data)});
   return delegates;
 }
 

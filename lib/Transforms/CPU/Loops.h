@@ -3,64 +3,97 @@
 #ifndef BLOCKDSL_TRANSFORMS_CPU_LOOPS_H
 #define BLOCKDSL_TRANSFORMS_CPU_LOOPS_H
 
-#include "lib/Analysis/Access.h"
-#include "lib/Analysis/Generics.h"
-#include "lib/Transforms/ScalarBuilder.h"
+#include "lib/Analysis/Dependence.h"
+#include "lib/Transforms/CPU/Placement.h"
+#include "lib/Transforms/CPU/Vectors.h"
 
 namespace mlir::block {
 
-/// Copies a kernel into a new body, in which each block is a flat, row-major buffer.
-class LoopBuilder : public ScalarBuilder {
+/// Copies a kernel into a new body, in which ops on blocks are loops over vectors.
+class LoopBuilder : public VectorBuilder {
 public:
-  using ScalarBuilder::ScalarBuilder;
-  LogicalResult lowerKernel(func::FuncOp kernel);
+  LoopBuilder(func::FuncOp kernel, int64_t vectorBytes, bool checks)
+      : VectorBuilder(kernel, vectorBytes), kernel(kernel), dependences(kernel), checks(checks) {}
+  LogicalResult lowerKernel();
+
   int64_t stackBytes = 0;
-  bool checks = false;
   /// A description of each checked access.
   SmallVector<Attribute> sites;
 
 private:
-  LogicalResult lowerBlock(Block &block);
+  // LowerToLoops.cpp
+  /// The blocks that its terminator gives go to `targets`.
+  LogicalResult lowerBlock(Block &block, ArrayRef<Memory> targets);
   LogicalResult lower(Operation *op);
   LogicalResult lowerControl(Operation *op);
   void pollInLoop(Block &body);
   void lowerMap(linalg::GenericOp op);
-  void lowerCombining(Operation *op, const Reduction &reduction, bool scans, bool reverse);
+  void lowerReshape(Value source, Value result);
   void lowerHistogram(HistogramOp op);
-  void lowerEachElement(Operation *op);
+
+  // Reductions.cpp, Products.cpp, Accesses.cpp and Checks.cpp
+  void lowerReduction(Operation *op, const Reduction &reduction);
+  void combineInOrder(Operation *op, const Reduction &reduction);
   void lowerProduct(const Product &product, Value result);
+  /// How many of a product's rows or columns any store keeps.
+  Value keptAlong(Value result, int axis);
   void lowerAccess(const Access &access);
+  void lowerAtomic(const Access &access);
   void lowerTile(const Access &access);
   /// Returns whether the checker also performs the access.
   bool checkAccess(const Access &access);
 
-  /// A buffer that nothing else uses until it is released.
-  Value allocate(Type element, int64_t size);
-  Value allocateLike(Value block);
-  void release(Value buffer) { spare[buffer.getType()].push_back(buffer); }
-  /// Gives `block` a buffer.
-  Value define(Value block);
-  void copy(Value from, Value to);
-  /// Copies several buffers as if all at once.
-  void assign(ValueRange from, ValueRange to);
+  // Blocks.cpp
+  Value allocate(int64_t bytes);
+  /// A block at `base` in row-major order, but that `innermost` may be another axis than the last.
+  Memory packedAt(Value base, ArrayRef<int64_t> shape, Type element, int innermost = -1);
+  /// A buffer for the op that is being lowered.
+  Memory temporary(ArrayRef<int64_t> shape, Type element, int innermost = -1);
+  /// Gives `block` a buffer, until its last read.
+  Memory define(Value block, int innermost = -1);
+  /// The same, but it takes over the buffer of a loop's carried block if it may.
+  Memory defineOver(Value block);
+  void release(Value buffer) { spare[sizes[buffer]].push_back(buffer); }
+  void releaseTemporaries();
+  /// Where a block is, or null for one that is deferred.
+  const Memory *memoryOf(Value block);
+  bool isRowMajor(const Memory &memory);
 
-  void forRange(Value from, Value to, int64_t step, function_ref<void(Value)> body);
-  void forEach(ArrayRef<Value> extents, function_ref<void(ArrayRef<Value>)> body);
-  void forEach(ArrayRef<int64_t> shape, function_ref<void(ArrayRef<Value>)> body);
-  /// Runs `body` on each flat position of a block, or once, on null, for a scalar.
-  void forEachOf(Value model, function_ref<void(Value)> body);
-  Value flatten(ArrayRef<int64_t> shape, ArrayRef<Value> coordinates);
+  /// Elements of one of the old kernel's values, which may be a scalar or deferred.
+  Lanes elementsOf(Value value, const Point &at);
+  /// The same as `spread` gives them, or null for null.
+  Value vectorOf(Value value, const Point &at) {
+    return value ? spread(elementsOf(value, at)) : nullptr;
+  }
+  /// Sets elements of one of the old kernel's results, which may be a scalar.
+  void setElements(Value result, const Point &at, Value elements);
+  SmallVector<Lanes> evaluate(linalg::GenericOp op, const Point &at);
+  SmallVector<Lanes> inlineBody(Block &body, ArrayRef<Lanes> arguments, const Point &at = {});
+  /// Prepares for reading a block in vectors along `axis`, by transposing what lies across it.
+  void lineUp(Value block, int axis);
+  void lineUpInputs(linalg::GenericOp op, int axis);
+  /// Copies a block, and widens its elements to those of a row-major `target`.
+  void copy(Value block, const Memory &target);
+  Lanes widen(const Lanes &values, Type element);
+  /// Copies several blocks as if all at once.
+  void assign(ValueRange blocks, ArrayRef<Memory> targets);
 
-  /// An element of one of the old kernel's values, which may be a scalar.
-  Value read(Value value, Value position);
-  void write(Value element, Value value, Value position);
-  SmallVector<Value> inlineBody(Block &body, ValueRange arguments, ArrayRef<Value> at = {});
-
-  IRMapping mapping;
+  func::FuncOp kernel;
+  Dependences dependences;
+  Placement placement;
+  bool checks;
   Block *entry = nullptr;
+  IRMapping scalars;
+  DenseMap<Value, Memory> memories;
+  /// The transposed copies that `lineUp` has made for the current op.
+  DenseMap<Value, Memory> turned;
+  /// The buffers of blocks, of the current op, and those that are free, by their size.
+  DenseMap<Value, Value> owned;
+  SmallVector<Value> temporaries;
+  DenseMap<int64_t, SmallVector<Value>> spare;
+  DenseMap<Value, int64_t> sizes;
   /// A variable that counts down the work until the next poll.
   Value workUntilPoll;
-  DenseMap<Type, SmallVector<Value>> spare;
 };
 
 } // namespace mlir::block

@@ -1,7 +1,10 @@
 // Gives a kernel the one signature by which the host runtime calls them all, `blockdsl::Entry`: a
 // pointer to its arguments, in slots of 64 bits, and a pointer to three program ids and three
 // extents of the grid. Prints, assertions and external functions become calls.
+//
+// LLVM's time grows faster than a function's length, so a long kernel is also cut into functions.
 
+#include "lib/Analysis/Instances.h"
 #include "lib/Runtime/Launch.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Diagnostics.h"
@@ -71,6 +74,44 @@ LogicalResult lower(Operation *op, Value grid, StringRef failure) {
   return result;
 }
 
+/// A kernel with more loops and branches is cut into functions that have few.
+constexpr int64_t kMostRegionsInKernel = 128, kMostRegionsInPart = 16;
+
+void moveToFunction(Operation *op, func::FuncOp kernel, int64_t number) {
+  SmallVector<Value> constants, arguments;
+  for (Value input : inputsOf(op))
+    (matchPattern(input, m_Constant()) ? constants : arguments).push_back(input);
+  ScalarBuilder b(op->getLoc(), OpBuilder(kernel));
+  auto part = b.make<func::FuncOp>(
+      llvm::formatv("blockdsl.part{0}", number).str(),
+      b.getFunctionType(ValueRange(arguments).getTypes(), op->getResultTypes()));
+  part.setPrivate();
+  part->setAttr("llvm.linkage", b.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
+  b.setInsertionPointToStart(part.addEntryBlock());
+  IRMapping mapping;
+  mapping.map(arguments, part.getArguments());
+  for (Value constant : constants)
+    b.clone(*constant.getDefiningOp(), mapping);
+  b.make<func::ReturnOp>(b.clone(*op, mapping)->getResults());
+  b.setInsertionPoint(op);
+  op->replaceAllUsesWith(b.make<func::CallOp>(part, arguments));
+  op->erase();
+}
+
+void cutIfLong(func::FuncOp kernel) {
+  DenseMap<Operation *, int64_t> regions;
+  SmallVector<Operation *> parts;
+  kernel.walk([&](RegionBranchOpInterface op) { regions[op->getParentOp()] += ++regions[op]; });
+  if (regions[kernel] <= kMostRegionsInKernel)
+    return;
+  kernel.walk([&](RegionBranchOpInterface op) {
+    if (regions[op] <= kMostRegionsInPart && regions[op->getParentOp()] > kMostRegionsInPart)
+      parts.push_back(op);
+  });
+  for (auto [number, op] : llvm::enumerate(parts))
+    moveToFunction(op, kernel, number);
+}
+
 struct LowerToHost : impl::BlockLowerToHostBase<LowerToHost> {
   void runOnOperation() override {
     func::FuncOp kernel = findKernel(getOperation());
@@ -84,7 +125,9 @@ struct LowerToHost : impl::BlockLowerToHostBase<LowerToHost> {
       return WalkResult(lower(op, kernel.getArgument(1), failure));
     };
     if (kernel.walk(visit).wasInterrupted())
-      signalPassFailure();
+      return signalPassFailure();
+    if (annotation::hostLaunch.on(getOperation()))
+      cutIfLong(kernel);
   }
 };
 

@@ -1,91 +1,155 @@
 // Matrix products on the host, a register tile at a time.
 //
-// A tile of the result is `kTileRows` vectors of `kTileBytes`, which the loop over K carries. Each
-// step loads one vector of the right operand, and uses it for all the rows:
+// A tile of the result is some rows of a few vectors, which the loop over K carries. Each step
+// loads those vectors of the right operand, and uses them for all the rows:
 //
-//     for k:  right = b[k, columns];  for row in tile:  sums[row] += a[row, k] * right
+//     for each panel of columns:
+//         panel = b[:, columns]
+//         for each tile of rows:
+//             for k:  for row in tile:  sums[row] += a[row, k] * panel[k]
 //
-// The rows and columns that are left over get smaller tiles, so nothing is padded.
+// The panel is a packed copy, which stays in the first cache. The left operand is read where it
+// lies. The rows and columns that are left over get smaller tiles, so nothing is padded. Tiles
+// that lie beyond the edge of the stored matrix are skipped.
 
 #include "lib/Transforms/CPU/Loops.h"
 
 namespace mlir::block {
 
-static constexpr int64_t kTileRows = 4, kTileBytes = 128;
+/// Six rows take three quarters of the registers: of the 32 that come with vectors of 64 bytes, or
+/// of 16. A narrow panel has more rows, but each row's address takes a register too.
+static constexpr int64_t kRowsOfFullPanel = 6, kMostRows = 8;
+static int64_t vectorsInPanel(int64_t vectorBytes) { return vectorBytes == 64 ? 4 : 2; }
 
-void LoopBuilder::lowerProduct(const Product &product, Value result) {
-  int64_t m = product.m, n = product.n, k = product.k;
-  Type type = getElementTypeOrSelf(result);
-  bool isFloat = isa<FloatType>(type);
-
-  // The operands are first widened to the accumulator's type, and made row-major.
-  SmallVector<Value> temporaries;
-  auto pack = [&](Value operand, bool transposed, int64_t rows, int64_t columns) {
-    if (!transposed && getElementTypeOrSelf(operand) == type)
-      return mapping.lookup(operand);
-    Value packed = temporaries.emplace_back(allocate(type, product.batch * rows * columns));
-    forEach({product.batch, rows, columns}, [&](ArrayRef<Value> at) {
-      Value position = flatten({product.batch, rows, columns}, at);
-      Value element =
-          read(operand, transposed ? flatten({product.batch, columns, rows}, {at[0], at[2], at[1]})
-                                   : position);
-      if (element.getType() != type)
-        element = isFloat ? make<arith::ExtFOp>(type, element) : resize(element, type);
-      make<memref::StoreOp>(element, packed, position);
-    });
-    return packed;
-  };
-  Value a = pack(product.lhs, product.transposeLhs, m, k);
-  Value b = pack(product.rhs, product.transposeRhs, k, n);
-  Value c = mapping.lookup(product.acc), d = define(result);
-
-  auto tile = [&](Value batch, Value top, int64_t rows, Value left, int64_t columns) {
-    auto vector = VectorType::get({columns}, type);
-    // LLVM's InstCombine can abort on a vector of one integer.
-    auto load = [&](Value buffer, Value position) {
-      return columns == 1 ? value<memref::LoadOp>(buffer, position)
-                          : value<vector::LoadOp>(vector, buffer, position);
-    };
-    auto at = [&](int64_t row) {
-      return flatten({product.batch, m, n}, {batch, add(top, row), left});
-    };
-    auto sums = llvm::map_to_vector(llvm::seq(rows),
-                                    [&](int64_t row) -> Value { return load(c, at(row)); });
-    auto loop = make<scf::ForOp>(index(0), index(k), index(1), sums);
-    setInsertionPointToStart(loop.getBody());
-    Value step = loop.getInductionVar();
-    Value right = load(b, flatten({product.batch, k, n}, {batch, step, left}));
-    for (auto [row, sum] : llvm::enumerate(loop.getRegionIterArgs())) {
-      Value position = flatten({product.batch, m, k}, {batch, add(top, int64_t(row)), step});
-      Value factor = make<memref::LoadOp>(a, position);
-      if (columns > 1)
-        factor = make<vector::BroadcastOp>(vector, factor);
-      sums[row] = !isFloat       ? add(sum, mul(factor, right))
-                  : columns == 1 ? value<math::FmaOp>(factor, right, sum)
-                                 : value<vector::FMAOp>(factor, right, sum);
+/// A store's limit is mostly computed later than the product. It can be known here if it comes from
+/// scalars that exist already, and that no loop changes.
+Value LoopBuilder::keptAlong(Value result, int axis) {
+  IRMapping early;
+  int budget = 64;
+  std::function<bool(Value)> computeEarly = [&](Value scalar) {
+    if (early.contains(scalar))
+      return true;
+    Operation *op = scalar.getDefiningOp();
+    bool isSettled = !scalar.getParentRegion()->getParentOfType<LoopLikeOpInterface>() &&
+                     !(op && op->isAncestor(result.getDefiningOp()));
+    if (isSettled && scalars.contains(scalar)) {
+      early.map(scalar, scalars.lookup(scalar));
+      return true;
     }
-    make<scf::YieldOp>(sums);
-    setInsertionPointAfter(loop);
-    for (auto [row, sum] : llvm::enumerate(loop.getResults()))
-      if (columns == 1)
-        make<memref::StoreOp>(sum, d, at(row));
-      else
-        make<vector::StoreOp>(sum, d, at(row));
+    return op && isa<arith::ArithDialect>(op->getDialect()) && --budget >= 0 &&
+           llvm::all_of(op->getOperands(), computeEarly) && clone(*op, early);
   };
-  auto inTiles = [&](int64_t extent, int64_t size, function_ref<void(Value, int64_t)> body) {
-    int64_t whole = extent / size * size;
-    forRange(index(0), index(whole), size, [&](Value start) { body(start, size); });
-    if (whole < extent)
-      body(index(whole), extent - whole);
+  Value all = index(shapeOf(result)[axis]), kept = index(0);
+  auto limits = limitsOfStores(result, axis);
+  if (!limits || !llvm::all_of(*limits, computeEarly))
+    return all;
+  for (Value limit : *limits)
+    kept = max(kept, resize(early.lookup(limit), getIndexType()));
+  return min(kept, all);
+}
+
+void LoopBuilder::lowerProduct(const Product &written, Value result) {
+  Type type = getElementTypeOrSelf(result);
+  int64_t inVector = vectorBytes / std::max<int64_t>(elementBytes(type), 4);
+  int rowAxis = written.rank() - 2;
+  auto columnAxis = [&](bool transposed) { return transposed ? rowAxis : rowAxis + 1; };
+
+  // The transposed product is computed if it has fewer elements to turn.
+  const Memory *rhs = memoryOf(written.rhs);
+  bool swaps = rhs && rhs->contiguousAxis() == columnAxis(!written.transposeRhs) &&
+               written.m % inVector == 0 &&
+               written.m * (written.k + 2 * written.n) < written.k * written.n;
+  Product product = swaps ? written.swapped() : written;
+
+  const Memory *stored = memoryOf(product.lhs);
+  bool isUsable = stored && stored->element == type;
+  Memory lhs = isUsable ? *stored : temporary(shapeOf(product.lhs), type);
+  if (!isUsable)
+    copy(product.lhs, lhs);
+  lineUp(product.rhs, columnAxis(product.transposeRhs));
+  lineUp(product.acc, columnAxis(swaps));
+  Memory out = swaps ? define(result, rowAxis) : defineOver(result);
+
+  Value keptRows = keptAlong(result, columnAxis(!swaps));
+  Value keptColumns = keptAlong(result, columnAxis(swaps));
+
+  Value batch;
+  auto pointOf = [&](const Lanes &row, const Lanes &column, bool transposed) {
+    Point at(rowAxis, batch);
+    at.append({transposed ? column : row, transposed ? row : column});
+    return at;
   };
-  forRange(index(0), index(product.batch), 1, [&](Value batch) {
-    inTiles(n, kTileBytes / elementBytes(type), [&](Value left, int64_t columns) {
-      inTiles(m, kTileRows,
-              [&](Value top, int64_t rows) { tile(batch, top, rows, left, columns); });
+  auto multiplyAdd = [&](Value a, Value b, Value sum) {
+    return isa<FloatType>(type) ? value<math::FmaOp>(a, b, sum) : add(sum, mul(a, b));
+  };
+
+  // `widths` has the lanes of each vector of a row.
+  auto tile = [&](const Memory &panel, Value top, int64_t rows, Value left,
+                  ArrayRef<int64_t> widths) {
+    auto forEachSum = [&](function_ref<void(Value row, int64_t column, size_t number)> body) {
+      for (int64_t row = 0, number = 0; row < rows; ++row) {
+        int64_t column = 0;
+        for (int64_t count : widths) {
+          llvm::SaveAndRestore wider(width, count);
+          body(add(top, row), std::exchange(column, column + count), number++);
+        }
+      }
+    };
+    auto inResult = [&](Value row, int64_t column) {
+      return pointOf(row, consecutive(add(left, column)), swaps);
+    };
+    SmallVector<Value> sums;
+    forEachSum([&](Value row, int64_t column, size_t) {
+      sums.push_back(vectorOf(product.acc, inResult(row, column)));
     });
+    sums = carry(0, product.k, 1, sums, [&](Value k, ValueRange carried) {
+      SmallVector<Value> next, rights;
+      Lanes factor;
+      forEachSum([&](Value row, int64_t column, size_t number) {
+        if (number < widths.size())
+          rights.push_back(read(panel, {k, consecutive(index(column))}).value);
+        if (column == 0)
+          factor = read(lhs, pointOf(row, k, product.transposeLhs));
+        next.push_back(
+            multiplyAdd(spread(factor), rights[number % widths.size()], carried[number]));
+      });
+      return next;
+    });
+    forEachSum([&](Value row, int64_t column, size_t number) {
+      write(sums[number], out, inResult(row, column));
+    });
+  };
+
+  int64_t mostVectors = vectorsInPanel(vectorBytes);
+  auto multiplyPanel = [&](Value left, ArrayRef<int64_t> widths) {
+    Memory panel = temporary({product.k, llvm::sum_of(widths)}, type);
+    forEachVector(panel.shape, 1, inVector, [&](const Point &at) {
+      Point there = pointOf(at[0], addLanes(left, at[1]), product.transposeRhs);
+      write(widen(elementsOf(product.rhs, there), type), panel, at);
+    });
+    int64_t rows = std::min<int64_t>(kRowsOfFullPanel * mostVectors / widths.size(), kMostRows);
+    int64_t whole = product.m / rows * rows;
+    forRange(index(0), min(keptRows, whole), rows,
+             [&](Value top) { tile(panel, top, rows, left, widths); });
+    if (whole < product.m)
+      when(greater(keptRows, whole),
+           [&] { tile(panel, index(whole), product.m - whole, left, widths); });
+  };
+
+  forRange(index(0), index(product.batch), 1, [&](Value number) {
+    batch = number;
+    SmallVector<int64_t> widths(mostVectors, inVector);
+    int64_t step = mostVectors * inVector, done = product.n / step * step;
+    forRange(index(0), min(keptColumns, done), step,
+             [&](Value left) { multiplyPanel(left, widths); });
+    while (done < product.n) {
+      Value left = index(done);
+      for (widths.clear(); done < product.n && int64_t(widths.size()) < mostVectors;)
+        done += widths.emplace_back(
+            std::min<int64_t>(inVector, llvm::bit_floor(uint64_t(product.n - done))));
+      when(less(left, keptColumns), [&] { multiplyPanel(left, widths); });
+    }
   });
-  for (Value buffer : temporaries)
-    release(buffer);
 }
 
 } // namespace mlir::block

@@ -9,6 +9,8 @@
 // A mask says which of the programs are active. Where their conditions differ, both arms of a
 // branch run, each for its own programs and only if it has any. Where their trip counts differ, a
 // loop runs as often as the longest needs.
+//
+// Programs that have dots must share an operand, so theirs become wider instead: see Widening.h.
 
 #include "lib/Analysis/Access.h"
 #include "lib/Analysis/ControlFlow.h"
@@ -16,48 +18,22 @@
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/GPU/Grid.h"
+#include "lib/Transforms/GPU/Widening.h"
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
+#define GEN_PASS_DEF_BLOCKMERGEITERATIONS
 #define GEN_PASS_DEF_BLOCKMERGEPROGRAMS
 #include "lib/Transforms/Passes.h.inc"
 
 namespace {
 
-/// An op's operands, and the values from outside that its regions use.
-SetVector<Value> inputsOf(Operation *op) {
-  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  return inputs;
-}
-
 /// The values that may differ between programs.
 DenseSet<Value> findVarying(func::FuncOp kernel) {
-  DenseSet<Value> varying;
-  auto varies = [&](Value value) { return varying.contains(value); };
-  auto visit = [&](Operation *op) {
-    if (!isControlFlow(op) && !isa<scf::YieldOp, func::FuncOp>(op)) {
-      if (isa<ProgramIdOp>(op) || llvm::any_of(inputsOf(op), varies))
-        varying.insert_range(op->getResults());
-      return WalkResult::skip();
-    }
-    bool diverges = isControlFlow(op) && llvm::any_of(controlsOf(op), varies);
-    for (OpOperand &operand : op->getOpOperands())
-      if (diverges || varies(operand.get()))
-        varying.insert_range(flowsOutOf(operand));
-    if (diverges)
-      varying.insert_range(op->getResults());
-    if (auto loop = dyn_cast<scf::ForOp>(op);
-        loop && (varies(loop.getLowerBound()) || varies(loop.getStep())))
-      varying.insert(loop.getInductionVar());
-    return WalkResult::advance();
-  };
-  for (size_t known = -1; known != varying.size();) {
-    known = varying.size();
-    kernel.walk<WalkOrder::PreOrder>(visit);
-  }
-  return varying;
+  SmallVector<Value> ids;
+  kernel.walk([&](ProgramIdOp id) { ids.push_back(id); });
+  return dependentsOf(ids, kernel);
 }
 
 class Merger {
@@ -404,6 +380,12 @@ int64_t largestBlockOf(func::FuncOp kernel) {
   return largest;
 }
 
+OpPassManager tidying() {
+  OpPassManager passes(ModuleOp::getOperationName());
+  passes.addPass(createBlockFuse());
+  return passes;
+}
+
 struct MergePrograms : impl::BlockMergeProgramsBase<MergePrograms> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
@@ -413,19 +395,56 @@ struct MergePrograms : impl::BlockMergeProgramsBase<MergePrograms> {
     func::FuncOp kernel = findKernel(module);
     if (!kernel)
       return signalPassFailure();
+    int64_t count = choices.getMerge();
     StringRef reason = whyNotMerged(kernel);
-    if (largestBlockOf(kernel) * choices.getMerge() > kMaxBlockElements)
+    bool hasDots = containsOp<linalg::ContractOp>(kernel);
+    auto neighbours = hasDots ? Instances::ofPrograms(kernel) : std::nullopt;
+    if (reason.empty() && hasDots && !neighbours)
+      reason = "it has a dot, and the programs along its first id do not take the same branches, "
+               "share one operand, and have tiles of the other that lie side by side";
+    if (largestBlockOf(kernel) * count > kMaxBlockElements)
       reason = "its blocks would grow too large";
     if (!reason.empty()) {
       emitKernelError(kernel.getLoc()) << "this kernel cannot merge programs: " << reason;
       return signalPassFailure();
     }
-    Merger(kernel, choices.getMerge()).run();
-    numMerged += choices.getMerge();
-    annotation::merged.set(module, Builder(module).getI64IntegerAttr(choices.getMerge()));
-    OpPassManager tidy(ModuleOp::getOperationName());
-    tidy.addPass(createBlockFuse());
-    if (failed(runPipeline(tidy, module)))
+    if (hasDots) {
+      widenPrograms(kernel, *neighbours, count);
+      removeDeadCode(kernel);
+    } else {
+      Merger(kernel, count).run();
+    }
+    numMerged += count;
+    annotation::merged.set(module, Builder(module).getI64IntegerAttr(hasDots ? 1 : count));
+    if (OpPassManager passes = tidying(); failed(runPipeline(passes, module)))
+      signalPassFailure();
+  }
+};
+
+struct MergeIterations : impl::BlockMergeIterationsBase<MergeIterations> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    ChoicesAttr choices = annotation::choices.on(module);
+    if (!choices || choices.getIterations() < 2 || annotation::schedule.on(module))
+      return;
+    func::FuncOp kernel = findKernel(module);
+    if (!kernel)
+      return signalPassFailure();
+    int64_t count = choices.getIterations();
+    auto loops = mergeableLoops(kernel);
+    if (loops.empty() || largestBlockOf(kernel) * count > kMaxBlockElements) {
+      emitKernelError(kernel.getLoc())
+          << "this kernel cannot merge iterations: "
+          << (loops.empty() ? "each dot must only accumulate, in a loop that stores nothing and "
+                              "whose tiles lie side by side along K"
+                            : "its blocks would grow too large");
+      return signalPassFailure();
+    }
+    for (auto &[loop, instances] : loops)
+      widenIterations(loop, instances, count);
+    numLoops += loops.size();
+    removeDeadCode(kernel);
+    if (OpPassManager passes = tidying(); failed(runPipeline(passes, module)))
       signalPassFailure();
   }
 };

@@ -103,6 +103,10 @@ void prefetch(scf::ForOp loop, ArrayRef<Access> loads) {
   auto state = llvm::map_to_vector(
       next, [&](Value v) -> Value { return loop.getBody()->addArgument(v.getType(), v.getLoc()); });
   b.setInsertionPointToStart(loop.getBody());
+  // While a dot is under way, the loads' arithmetic holds nothing up. Nor does the fence in front
+  // of that dot await them.
+  if (auto waits = loop.getOps<MmaWaitOp>(); !waits.empty() && llvm::none_of(loaded, isMatrix))
+    b.setInsertionPoint(*waits.begin());
   // Once an operand is in shared memory, its registers are free for the next.
   for (Operation &op : *loop.getBody())
     if (isa<ConvertOp>(op) && isShared(op.getResult(0)) &&

@@ -39,6 +39,7 @@ Numbers attributesOf(Operation *op) {
       .Case([](NVVM::LdMatrixOp op) {
         return Numbers{op.getNum(), op.getLayout() == NVVM::MMALayout::col};
       })
+      .Case([](NVVM::MBarrierArriveOp op) { return Numbers{bool(op.getCount())}; })
       .Case([](NVVM::StMatrixOp op) {
         return Numbers{op.getNumOperands() - 1, op.getLayout() == NVVM::MMALayout::col};
       })

@@ -87,12 +87,14 @@ public:
   Value build(Value low, Value high, int depth = 0) {
     if (Value converted = fromSmallIntegers(low, high))
       return converted;
+    if (Value masked = withZeros(low, high, depth))
+      return masked;
     Operation *first = low.getDefiningOp(), *second = high.getDefiningOp();
     bool areAlike = isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp>(first) && second &&
                     first->getName() == second->getName() && first->hasOneUse() &&
                     second->hasOneUse() &&
                     first->getAttrDictionary() == second->getAttrDictionary();
-    if (depth > 16 || !areAlike)
+    if (depth > kDeepestPair || !areAlike)
       return nullptr;
     Value operands[2];
     for (int i : {0, 1}) {
@@ -107,6 +109,23 @@ public:
   }
 
 private:
+  /// Two choices between a number and zero are one `and`.
+  Value withZeros(Value low, Value high, int depth) {
+    auto first = low.getDefiningOp<arith::SelectOp>(),
+         second = high.getDefiningOp<arith::SelectOp>();
+    auto choosesZero = [](arith::SelectOp op) {
+      return op && op->hasOneUse() && matchPattern(op.getFalseValue(), m_PosZeroFloat());
+    };
+    Value both = choosesZero(first) && choosesZero(second) && depth <= kDeepestPair
+                     ? build(first.getTrueValue(), second.getTrueValue(), depth + 1)
+                     : nullptr;
+    if (!both)
+      return nullptr;
+    Value kept = b.bitOr(b.select(first.getCondition(), b.i32(0xffff), 0),
+                         b.select(second.getCondition(), b.i32(~0xffff), 0));
+    return asFloats(b.bitAnd(b.value<LLVM::BitcastOp>(b.getI32Type(), both), kept));
+  }
+
   /// The `arith.sitofp` or `arith.uitofp` behind any conversions between floats.
   static Operation *conversionBehind(Value value) {
     Operation *op = value.getDefiningOp();
@@ -173,6 +192,7 @@ private:
                                  asFloats(twice(bias)));
   }
 
+  static constexpr int kDeepestPair = 16;
   ScalarBuilder &b;
   VectorType type;
   RangeAnalysis ranges;

@@ -50,7 +50,7 @@ void defineDivision(Operation *op, const ConstantIntRanges &divisors) {
 
 void defineShift(Operation *op, const ConstantIntRanges &counts) {
   Value count = op->getOperand(1);
-  int64_t bits = count.getType().getIntOrFloatBitWidth();
+  int64_t bits = getElementTypeOrSelf(count).getIntOrFloatBitWidth();
   if (counts.umax().ult(bits))
     return;
   if (isa<arith::ShRSIOp>(op))
@@ -64,7 +64,8 @@ struct DefineArith : impl::BlockDefineArithBase<DefineArith> {
   void runOnOperation() override {
     RangeAnalysis ranges;
     getOperation()->walk([&](Operation *op) {
-      if (op->getNumResults() != 1 || !op->getResultTypes()[0].isInteger())
+      if (op->getNumResults() != 1 || isTensor(op->getResult(0)) ||
+          !getElementTypeOrSelf(op->getResult(0)).isInteger())
         return;
       if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
               arith::CeilDivUIOp, arith::FloorDivSIOp>(op))

@@ -1,8 +1,9 @@
-// Rewrites the scalar arithmetic that the target lacks, or would do slowly.
+// Rewrites the arithmetic that the target lacks, or would do slowly: on scalars, and on the CPU's
+// vectors.
 //
 //     arithmetic on 8-bit floats, or on bf16 on the host    the same op in f32, between conversions
 //     those conversions, if they have no instruction        integer arithmetic on the bits
-//     a fast `exp` or `exp2` of an f32 on the CPU           a polynomial that LLVM can vectorise
+//     a fast `exp` or `exp2` of an f32 on the CPU           a polynomial
 //     a fast `exp` of an f32 on a GPU                       `ex2.approx` of x * log2(e)
 
 #include "lib/Analysis/Target.h"
@@ -21,14 +22,22 @@ using Flags = arith::FastMathFlags;
 
 /// Casts between f32 and the narrow floats, as integer arithmetic where no instruction does them.
 struct Casts : ScalarBuilder {
-  using ScalarBuilder::ScalarBuilder;
+  explicit Casts(Operation *op) : ScalarBuilder(op), model(op->getResult(0)) {}
+  /// Constants are vectors if this is one.
+  Value model;
   bool convertsFloat8 = false;
 
-  Value f32(double number) { return constant(getF32FloatAttr(number)); }
+  Type floats() { return shapedLike(model, getF32Type()); }
+  Value word32(int64_t number) { return integer(shapedLike(model, getI32Type()), number); }
+  Value f32(double number) {
+    auto vector = dyn_cast<VectorType>(floats());
+    return vector ? constant(DenseElementsAttr::get(vector, float(number)))
+                  : constant(getF32FloatAttr(number));
+  }
   Value asFloat(Value word) { return bitcast(word, getF32Type()); }
 
   Value widen(Value narrow) {
-    Type type = narrow.getType();
+    Type type = getElementTypeOrSelf(narrow);
     Value word = resize(bits(narrow), getI32Type(), false);
     if (type.isBF16())
       return asFloat(shl(word, 16));
@@ -43,7 +52,7 @@ struct Casts : ScalarBuilder {
     }
     // An 8-bit float's bits, put in an f16's fields, are off by a power of two at most.
     auto viaHalf = [&](Value half) {
-      return value<arith::ExtFOp>(getF32Type(), bitcast(resize(half, getI16Type()), getF16Type()));
+      return value<arith::ExtFOp>(floats(), bitcast(resize(half, getI16Type()), getF16Type()));
     };
     if (isa<Float8E5M2Type>(type))
       return viaHalf(shl(word, 8));
@@ -69,7 +78,7 @@ struct Casts : ScalarBuilder {
       return shr(add(add(exact, (1 << (dropped - 1)) - 1), odd), dropped);
     };
     if (type.isBF16())
-      return bitcast(resize(select(isNan, i32(0x7fff), round(word)), getI16Type()), type);
+      return bitcast(resize(select(isNan, word32(0x7fff), round(word)), getI16Type()), type);
     bool isE5 = isa<Float8E5M2Type>(type);
     int bias = isE5 ? 15 : 7;
     Value normal = min(round(sub(magnitude, (127 - bias) << 23)), isE5 ? 0x7b : 0x7e);
@@ -78,21 +87,30 @@ struct Casts : ScalarBuilder {
     Value subnormal = sub(bits(value<arith::AddFOp>(asFloat(magnitude), large)), bits(large));
     Value rounded = select(less(magnitude, (128 - bias) << 23), subnormal, normal);
     Value signedBits = bitOr(rounded, shl(shr(word, 31), 7));
-    return bitcast(resize(select(isNan, i32(0x7f), signedBits), getI8Type()), type);
+    return bitcast(resize(select(isNan, word32(0x7f), signedBits), getI8Type()), type);
   }
 
-  /// Within 2 units in the last place, by arithmetic that LLVM can vectorise.
+  /// Within 2 units in the last place. With x = n + r and |r| <= 1/2, a polynomial gives 2**r. Two
+  /// factors make up 2**n, so that the result may be subnormal or infinite.
   Value exp2(Value x) {
-    Value bounded = value<arith::MinNumFOp>(value<arith::MaxNumFOp>(x, f32(-200)), f32(200));
-    Value whole = value<math::RoundEvenOp>(bounded), rest = value<arith::SubFOp>(bounded, whole);
-    Value power = f32(0);
-    for (int n = 7; n >= 0; --n)
-      power = value<math::FmaOp>(power, rest, f32(std::pow(M_LN2, n) / std::tgamma(n + 1)));
-    Value exponent = value<arith::FPToSIOp>(getI32Type(), whole);
-    Value half = binary<arith::ShRSIOp>(exponent, 1);
-    for (Value part : {half, sub(exponent, half)})
-      power = value<arith::MulFOp>(power, asFloat(shl(add(part, 127), 23)));
-    return select(value<arith::CmpFOp>(arith::CmpFPredicate::UNO, x, x), x, power);
+    constexpr int kTwoBiases = 2 * 127;
+    // A minimax fit of the relative error.
+    constexpr double kCoefficients[] = {
+        0.00015353362, 0.0013398875, 0.00961843692, 0.0555033237, 0.240226477, 0.693147182, 1};
+    // These keep a NaN.
+    for (auto [beyond, bound] : {std::pair(arith::CmpFPredicate::OLT, f32(-kTwoBiases)),
+                                 std::pair(arith::CmpFPredicate::OGT, f32(kTwoBiases))})
+      x = select(value<arith::CmpFOp>(beyond, x, bound), bound, x);
+    // The sum has no bits for a fraction, so its lowest ones are n and the biases.
+    Value rounder = f32((3 << 22) + kTwoBiases), sum = value<arith::AddFOp>(x, rounder);
+    Value rest = value<arith::SubFOp>(x, value<arith::SubFOp>(sum, rounder));
+    Value power = f32(kCoefficients[0]);
+    for (double coefficient : llvm::drop_begin(kCoefficients))
+      power = value<math::FmaOp>(power, rest, f32(coefficient));
+    Value half = shr(bits(sum), 1);
+    for (Value exponent : {half, sub(bits(sum), half)})
+      power = value<arith::MulFOp>(power, asFloat(shl(exponent, 23)));
+    return power;
   }
 };
 
@@ -100,14 +118,17 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
   using Base::Base;
 
   /// Whether the target can only move values of this type.
-  bool isStorageOnly(Type type) const { return isFloat8(type) || (host && type.isBF16()); }
+  bool isStorageOnly(Type type) const {
+    Type element = getElementTypeOrSelf(type);
+    return isFloat8(element) || (host && element.isBF16());
+  }
 
   /// Performs the op in f32.
   Value promote(Casts &b, Operation *op) {
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return isStorageOnly(operand.getType()) ? b.widen(operand) : operand;
     });
-    Type type = op->getResultTypes()[0], wide = isStorageOnly(type) ? b.getF32Type() : type;
+    Type type = op->getResultTypes()[0], wide = isStorageOnly(type) ? b.floats() : type;
     Value result = operands[0];
     if (!isa<arith::ExtFOp, arith::TruncFOp>(op)) {
       Operation *copy = b.clone(*op);
@@ -118,7 +139,8 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
     } else if (result.getType() != wide) {
       result = b.make<arith::TruncFOp>(wide, result);
     }
-    return isStorageOnly(type) ? b.narrow(result, cast<FloatType>(type)) : result;
+    return isStorageOnly(type) ? b.narrow(result, cast<FloatType>(getElementTypeOrSelf(type)))
+                               : result;
   }
 
   Value expand(Casts &b, Operation *op) {
@@ -126,12 +148,13 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
     if (isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp>(op))
       return nullptr;
     // Going through f32 would turn an 8-bit infinity into the largest number.
-    if (Type type = op->getResultTypes()[0]; isa<arith::NegFOp>(op) && narrow(type))
+    Type type = getElementTypeOrSelf(op->getResult(0));
+    if (isa<arith::NegFOp>(op) && narrow(type))
       return b.bitcast(
           b.bitXor(b.bits(op->getOperand(0)), llvm::minIntN(type.getIntOrFloatBitWidth())), type);
-    if (llvm::any_of(op->getOperandTypes(), narrow) || narrow(op->getResultTypes()[0]))
+    if (llvm::any_of(op->getOperandTypes(), narrow) || narrow(type))
       return promote(b, op);
-    if (!isa<math::ExpOp, math::Exp2Op>(op) || !op->getResultTypes()[0].isF32() ||
+    if (!isa<math::ExpOp, math::Exp2Op>(op) || !type.isF32() ||
         !bitEnumContainsAll(
             cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(), Flags::afn))
       return nullptr;
@@ -150,7 +173,10 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
   void runOnOperation() override {
     getOperation()->walk([&](Operation *op) {
       if (!isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-          op->getNumResults() != 1 || isa<ShapedType>(op->getResultTypes()[0]))
+          op->getNumResults() != 1 || isTensor(op->getResult(0)))
+        return;
+      // A GPU's vectors are pairs for which it has instructions.
+      if (isa<VectorType>(op->getResultTypes()[0]) && chipOf(op).isGpu())
         return;
       Casts b(op);
       b.convertsFloat8 = !host && chipOf(op).has(Feature::Float8Conversions);

@@ -148,9 +148,11 @@ void Rings::lowerPush(PushOp op) {
   if (op.getByTma() && ring.op.getKind() == RingKind::Async) {
     waitUntilFree();
     b.when(b.equal(b.warp, 0), refill);
-    // The copy's own arrival stands for one thread's.
-    return b.when(b.bitXor(b.isFirstThread(), 1),
-                  [&] { b.make<NVVM::MBarrierArriveOp>(Type(), full, Value()); });
+    // One lane arrives for its warp. The copy's own arrival stands for one thread's.
+    b.syncWarp();
+    Value threads = b.select(b.equal(b.warp, 0), b.i32(kWarpSize - 1), kWarpSize);
+    return b.when(b.equal(b.lane, 0),
+                  [&] { b.make<NVVM::MBarrierArriveOp>(Type(), full, threads); });
   }
   if (ring.op.getKind() == RingKind::Async) {
     waitUntilFree();

@@ -16,6 +16,7 @@ CHOICES = (
     "persistent",
     "order",
     "merge",
+    "iterations",
     "prefetch",
 )
 

@@ -2,12 +2,14 @@
 
 // The checker itself moves the elements of a block of addresses. A masked load starts as `other`.
 // CHECK-LABEL: func @delegated
-// CHECK: %[[OTHER:.+]] = memref.load
-// CHECK: memref.store %[[OTHER]], %[[X:[a-z_0-9]+]][
-// CHECK: memref.extract_aligned_pointer_as_index %[[X]] :
+// CHECK: %[[OTHER:.+]] = vector.broadcast %arg2
+// CHECK: llvm.store %[[OTHER]]
+// CHECK: %[[AT:.+]] = llvm.getelementptr %[[X:[a-z_0-9]+]][
+// CHECK: llvm.store %arg2, %[[AT]]
+// CHECK: llvm.ptrtoint %[[X]] :
 // CHECK: call @blockdsl.check
 // CHECK-NOT: llvm.load
-// CHECK: memref.extract_aligned_pointer_as_index %[[X]] :
+// CHECK: llvm.ptrtoint %[[X]] :
 // CHECK: call @blockdsl.check
 // CHECK-NOT: llvm.store
 func.func @delegated(%p: i64, %inside: i1, %fill: f32) {

@@ -9,12 +9,12 @@
 
 // The checker sees an access before memory does.
 // CHECK-LABEL: func @accesses
-// CHECK-NOT: llvm.load
+// CHECK-NOT: llvm.inttoptr
 // CHECK: call @blockdsl.check
-// CHECK: llvm.load
-// CHECK-NOT: llvm.store
+// CHECK: llvm.inttoptr %arg0
+// CHECK-NOT: llvm.inttoptr
 // CHECK: call @blockdsl.check
-// CHECK: llvm.store
+// CHECK: llvm.inttoptr %arg1
 // CHECK-NOT: llvm.atomicrmw
 // CHECK: call @blockdsl.check
 // CHECK: llvm.atomicrmw

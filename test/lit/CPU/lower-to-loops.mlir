@@ -1,15 +1,16 @@
-// RUN: blockdsl-opt %s --block-convert-to-linalg --block-lower-to-loops --split-input-file \
-// RUN:   --verify-diagnostics | FileCheck %s
+// RUN: blockdsl-opt %s --block-convert-to-linalg --block-lower-to-loops=vector-bytes=32 \
+// RUN:   --split-input-file --verify-diagnostics | FileCheck %s
 
 !row = tensor<80xf32>
 
-// Five blocks take turns in two buffers.
+// Four blocks take turns in two buffers. The store computes the last one itself.
 // CHECK: stack_bytes = 640
 // CHECK-LABEL: func @buffers_are_reused
-// CHECK-COUNT-2: memref.alloca() {alignment = 64 : i64} : memref<80xf32>
-// CHECK-NOT: memref.alloca
-// CHECK: scf.for
-// CHECK:   math.sqrt %{{.+}} : f32
+// CHECK-COUNT-2: llvm.alloca
+// CHECK-NOT: llvm.alloca
+// CHECK-COUNT-3: math.sqrt %{{.+}} : vector<8xf32>
+// CHECK: llvm.inttoptr
+// CHECK: math.sqrt %{{.+}} : vector<8xf32>
 // CHECK-NOT: tensor
 func.func @buffers_are_reused(%p: i64, %s: i64, %n: i32) {
   %0 = block.load_tile %p strides[%s] limits[%n] : i64 -> !row
@@ -23,17 +24,77 @@ func.func @buffers_are_reused(%p: i64, %s: i64, %n: i32) {
 
 // -----
 
-// A partial tile is filled first, and the copy stops at the limit with no test in its body.
+// A partial tile is filled first. The copy takes whole vectors up to the limit, and then the rest.
 // CHECK-LABEL: func @limits_bound_the_loop
-// CHECK: %[[CAPPED:.+]] = arith.minsi %arg2, %c80_i32
-// CHECK: %[[LIMIT:.+]] = arith.index_cast %[[CAPPED]]
+// CHECK: %[[LIMIT:.+]] = arith.index_cast %{{.+}} : i32 to index
 // CHECK: scf.if
-// CHECK:   memref.store %arg3
-// CHECK: scf.for %{{.+}} to %[[LIMIT]]
+// CHECK:   vector.broadcast %arg2
+// CHECK: %[[WHOLE:.+]] = arith.andi %[[LIMIT]], %c-8
+// CHECK: scf.for %{{.+}} to %[[WHOLE]] step %c8
 // CHECK-NOT: scf.if
-// CHECK:   llvm.load
-func.func @limits_bound_the_loop(%p: i64, %s: i64, %n: i32, %other: f32) {
-  %x = block.load_tile %p strides[%s] limits[%n] other %other : i64 -> tensor<80xf32>
+// CHECK:   llvm.load {{.+}} -> vector<8xf32>
+// CHECK: scf.for %{{.+}} = %[[WHOLE]] to %[[LIMIT]]
+// CHECK:   llvm.load {{.+}} -> f32
+func.func @limits_bound_the_loop(%p: i64, %n: i32, %other: f32) {
+  %one = arith.constant 1 : i64
+  %x = block.load_tile %p strides[%one] limits[%n] other %other : i64 -> tensor<80xf32>
+  block.store_tile %p, %x strides[%one] limits[%n] : i64, tensor<80xf32>
+  return
+}
+
+// -----
+
+// A whole tile is read where it lies, unless a store may change it first.
+// CHECK: stack_bytes = 0
+// CHECK-LABEL: func @read_in_place
+func.func @read_in_place(%p: i64, %q: i64) {
+  %one = arith.constant 1 : i64
+  %all = arith.constant 80 : i32
+  %x = block.load_tile %p strides[%one] limits[%all] {root = 0} : i64 -> tensor<80xf32>
+  block.store_tile %q, %x strides[%one] limits[%all] {root = 1} : i64, tensor<80xf32>
+  return
+}
+
+// -----
+
+// CHECK: stack_bytes = 320
+// CHECK-LABEL: func @copied_before_a_store
+func.func @copied_before_a_store(%p: i64, %q: i64 {block.overlaps = 0}) {
+  %one = arith.constant 1 : i64
+  %all = arith.constant 80 : i32
+  %x = block.load_tile %p strides[%one] limits[%all] {root = 0} : i64 -> tensor<80xf32>
+  block.store_tile %q, %x strides[%one] limits[%all] {root = 1} : i64, tensor<80xf32>
+  return
+}
+
+// -----
+
+// Squares of 8 x 8 are turned in registers, in three rounds.
+// CHECK-LABEL: func @transpose
+// CHECK-COUNT-24: vector.shuffle
+// CHECK-NOT: vector.shuffle
+// CHECK-NOT: gather
+func.func @transpose(%p: i64, %q: i64, %s: i64) {
+  %one = arith.constant 1 : i64
+  %all = arith.constant 16 : i32
+  %x = block.load_tile %p strides[%one, %s] limits[%all, %all] {axis = 0, root = 0}
+      : i64 -> tensor<16x16xf32>
+  block.store_tile %q, %x strides[%s, %one] limits[%all, %all] {root = 1} : i64, tensor<16x16xf32>
+  return
+}
+
+// -----
+
+// Addresses are tested for being neighbours.
+// CHECK-LABEL: func @addresses
+// CHECK: vector.reduction <and>
+// CHECK: llvm.load {{.+}} -> vector<8xf32>
+// CHECK: } else {
+// CHECK: llvm.intr.masked.gather
+func.func @addresses(%p: i64, %s: i64, %n: i32) {
+  %at = block.load_tile %p strides[%s] limits[%n] : i64 -> tensor<8xi64>
+  %x = block.load %at : tensor<8xi64> -> tensor<8xf32>
+  block.store_tile %p, %x strides[%s] limits[%n] : i64, tensor<8xf32>
   return
 }
 
@@ -52,16 +113,19 @@ func.func @masked_addresses(%p: i64, %active: i1) {
 
 // -----
 
-// Whole register tiles, then one for the columns that are left.
+// Whole register tiles, then one for the columns that are left. None lies beyond the store's limit.
 // CHECK-LABEL: func @product
-// CHECK: arith.extf %{{.+}} : f16 to f32
-// CHECK: vector.fma %{{.+}} : vector<{{[0-9]+}}xf32>
-// CHECK: vector.fma %{{.+}} : vector<3xf32>
-func.func @product(%x: f16) {
-  %a = block.splat %x : tensor<8x7xf16>
+// CHECK: arith.extf %{{.+}} : vector<4xf16> to vector<4xf32>
+// CHECK: arith.index_cast %arg3
+// CHECK-COUNT-12: math.fma %{{.+}} : vector<8xf32>
+// CHECK: math.fma %{{.+}} : vector<2xf32>
+// CHECK: math.fma %{{.+}} : f32
+func.func @product(%p: i64, %s: i64, %x: f16, %n: i32) {
+  %a = block.splat %x : tensor<6x7xf16>
   %b = block.splat %x : tensor<7x131xf16>
-  %c = arith.constant dense<0.0> : tensor<8x131xf32>
-  %d = block.dot %a, %b, %c ieee : tensor<8x7xf16>, tensor<7x131xf16> -> tensor<8x131xf32>
+  %c = arith.constant dense<0.0> : tensor<6x131xf32>
+  %d = block.dot %a, %b, %c ieee : tensor<6x7xf16>, tensor<7x131xf16> -> tensor<6x131xf32>
+  block.store_tile %p, %d strides[%s, %s] limits[%n, %n] : i64, tensor<6x131xf32>
   return
 }
 
@@ -69,22 +133,27 @@ func.func @product(%x: f16) {
 
 !row = tensor<80xf32>
 
-// LLVM may reorder a sum to vectorise it, but not a scan.
+// A sum is spread over the lanes, and a scan goes in order.
 // CHECK-LABEL: func @combining
-// CHECK: arith.addf %{{.+}} fastmath<reassoc> : f32
-// CHECK: arith.addf %{{[0-9]+}}, %{{[0-9]+}} : f32
-func.func @combining(%value: f32) {
+// CHECK: arith.addf %{{.+}} : vector<8xf32>
+// CHECK: arith.addf %{{.+}} : vector<4xf32>
+// CHECK: arith.addf %{{.+}} : vector<2xf32>
+// CHECK: scf.for {{.+}} -> (f32)
+// CHECK:   arith.mulf %{{.+}} : f32
+func.func @combining(%p: i64, %s: i64, %n: i32, %value: f32) {
   %x = block.splat %value : !row
   %sum = block.reduce %x axis 0 {
   ^bb0(%a: f32, %b: f32):
     %c = arith.addf %a, %b : f32
     block.yield %c : f32
   } : !row -> f32
-  %sums = block.scan %x axis 0 {
+  %products = block.scan %x axis 0 {
   ^bb0(%a: f32, %b: f32):
-    %c = arith.addf %a, %b : f32
+    %c = arith.mulf %a, %b : f32
     block.yield %c : f32
   } : !row -> !row
+  block.store %p, %sum : i64, f32
+  block.store_tile %p, %products strides[%s] limits[%n] : i64, !row
   return
 }
 
@@ -93,19 +162,44 @@ func.func @combining(%value: f32) {
 !row = tensor<80xf32>
 
 // Both carried blocks are saved before either is overwritten.
+// CHECK: stack_bytes = 1280
 // CHECK-LABEL: func @swap
-// CHECK: memref.copy %{{.+}}, %[[A:[a-z_0-9]+]] :
-// CHECK: memref.copy %{{.+}}, %[[B:[a-z_0-9]+]] :
-// CHECK: scf.for
-// CHECK: memref.copy %[[B]], %[[OLD_B:[a-z_0-9]+]] :
-// CHECK-NEXT: memref.copy %[[A]], %[[OLD_A:[a-z_0-9]+]] :
-// CHECK-NEXT: memref.copy %[[OLD_B]], %[[A]] :
-// CHECK-NEXT: memref.copy %[[OLD_A]], %[[B]] :
 func.func @swap(%n: i32, %step: i32) {
   %zeros = arith.constant dense<0.0> : !row
   %ones = arith.constant dense<1.0> : !row
   %0:2 = scf.for %k = %step to %n step %step iter_args(%a = %zeros, %b = %ones) -> (!row, !row) : i32 {
     scf.yield %b, %a : !row, !row
+  }
+  return
+}
+
+// -----
+
+!square = tensor<8x8xf32>
+
+// A carried block is updated in place, but not if its elements change places.
+// CHECK: stack_bytes = 256
+// CHECK-LABEL: func @in_place
+func.func @in_place(%n: i32, %step: i32) {
+  %ones = arith.constant dense<1.0> : !square
+  %0 = scf.for %k = %step to %n step %step iter_args(%a = %ones) -> !square : i32 {
+    %next = arith.addf %a, %a : !square
+    scf.yield %next : !square
+  }
+  return
+}
+
+// -----
+
+!square = tensor<8x8xf32>
+
+// CHECK: stack_bytes = 768
+// CHECK-LABEL: func @not_in_place
+func.func @not_in_place(%n: i32, %step: i32) {
+  %ones = arith.constant dense<1.0> : !square
+  %0 = scf.for %k = %step to %n step %step iter_args(%a = %ones) -> !square : i32 {
+    %next = block.dot %a, %a, %a ieee : !square, !square -> !square
+    scf.yield %next : !square
   }
   return
 }
@@ -123,12 +217,11 @@ func.func @inline_ptx() {
 
 // One unsigned comparison leaves out the numbers on both sides of the bins.
 // CHECK-LABEL: func @histogram
-// CHECK: memref.store %c0_i32{{.*}}, %[[BINS:[a-z_0-9]+]][{{.+}}] : memref<10xi32>
-// CHECK: %[[INSIDE:.+]] = arith.cmpi ult, %[[BIN:.+]], %c10
+// CHECK: %[[INSIDE:.+]] = arith.cmpi ult, %{{.+}}, %c10
 // CHECK: scf.if %[[INSIDE]]
-// CHECK:   memref.load %[[BINS]][%[[BIN]]]
+// CHECK:   llvm.load
 // CHECK:   arith.addi
-// CHECK:   memref.store %{{.+}}, %[[BINS]][%[[BIN]]]
+// CHECK:   llvm.store
 func.func @histogram(%p: i64, %s: i64, %n: i32) {
   %x = block.load_tile %p strides[%s] limits[%n] : i64 -> tensor<80xi32>
   %counts = block.histogram %x : tensor<80xi32> -> tensor<10xi32>

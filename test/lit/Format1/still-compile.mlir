@@ -15,28 +15,28 @@
 
 // RUN: blockdsl-opt %S/Inputs/matmul.mlir --block-to-cpu | FileCheck %s --check-prefix=MATMUL-CPU
 // RUN: blockdsl-opt %S/Inputs/matmul.mlir --block-to-nvvm=target=sm_90 | FileCheck %s --check-prefix=MATMUL
-// MATMUL-CPU: llvm.intr.fmuladd
+// MATMUL-CPU: llvm.intr.fma
 // MATMUL: llvm.func @matmul_tiles(
 // MATMUL-DAG: wgmma.mma_async
 // MATMUL-DAG: cp.async.bulk.tensor
 
 // RUN: blockdsl-opt %S/Inputs/matmul_views.mlir --block-to-cpu | FileCheck %s --check-prefix=MATMUL-VIEWS-CPU
 // RUN: blockdsl-opt %S/Inputs/matmul_views.mlir --block-to-nvvm=target=sm_90 | FileCheck %s --check-prefix=MATMUL-VIEWS
-// MATMUL-VIEWS-CPU: llvm.intr.fmuladd
+// MATMUL-VIEWS-CPU: llvm.intr.fma
 // MATMUL-VIEWS: llvm.func @matmul_tiles(
 // MATMUL-VIEWS-DAG: wgmma.mma_async
 // MATMUL-VIEWS-DAG: cp.async.bulk.tensor
 
 // RUN: blockdsl-opt %S/Inputs/attention.mlir --block-to-cpu | FileCheck %s --check-prefix=ATTENTION-CPU
 // RUN: blockdsl-opt %S/Inputs/attention.mlir --block-to-nvvm=target=sm_90 | FileCheck %s --check-prefix=ATTENTION
-// ATTENTION-CPU: llvm.intr.fmuladd
+// ATTENTION-CPU: llvm.intr.fma
 // ATTENTION: llvm.func @attend(
 // ATTENTION-DAG: wgmma.mma_async
 // ATTENTION-DAG: ex2
 
 // RUN: blockdsl-opt %S/Inputs/products.mlir --block-to-cpu | FileCheck %s --check-prefix=PRODUCTS-CPU
 // RUN: blockdsl-opt %S/Inputs/products.mlir --block-to-nvvm=target=sm_90 | FileCheck %s --check-prefix=PRODUCTS
-// PRODUCTS-CPU: llvm.intr.fmuladd
+// PRODUCTS-CPU: llvm.intr.fma
 // PRODUCTS: llvm.func @products(
 // PRODUCTS-DAG: wgmma.mma_async{{.+}}.e4m3.e4m3
 // PRODUCTS-DAG: wgmma.mma_async{{.+}}.s8.s8

@@ -2,7 +2,7 @@
 
 // RUN: blockdsl-opt %s --block-to-nvvm | FileCheck %s --check-prefix=HOPPER
 // RUN: blockdsl-opt %s --block-to-nvvm=tma=false | FileCheck %s --check-prefix=NO-TMA
-// RUN: blockdsl-opt %s --block-to-nvvm='target=sm_80 num-warps=8 num-stages=4' | FileCheck %s --check-prefix=AMPERE
+// RUN: blockdsl-opt %s --block-to-nvvm='target=sm_80 num-warps=8 schedule={stages=4}' | FileCheck %s --check-prefix=AMPERE
 // RUN: blockdsl-opt %s --block-to-nvvm='num-warps=8 multicast=true' | FileCheck %s --check-prefix=PAIRS
 // RUN: blockdsl-opt %s --block-to-nvvm=num-warps=8 | FileCheck %s --check-prefix=ALONE
 // RUN: blockdsl-opt %s --block-to-cpu | FileCheck %s --check-prefix=CPU
@@ -36,7 +36,7 @@
 // AMPERE: nvvm.mma.sync
 // AMPERE-NOT: wgmma
 
-// CPU: llvm.intr.fmuladd{{.+}} vector<
+// CPU: llvm.intr.fma{{.+}} vector<
 
 // EMULATOR-DAG: llvm.call @{{.+}}block.ptx.wgmma
 // EMULATOR-DAG: llvm.call @{{.+}}nvvm.cp.async.bulk.tensor.shared.cluster.global

@@ -4,7 +4,7 @@
 !row = tensor<32xf32>
 
 // The choice is only written down.
-// CHECK: #block.choices<warps = {{[0-9]+}}, merge = {{([2-9]|[0-9][0-9]+)}}>
+// CHECK: #block.choices<warps = {{[0-9]+}}, merge = {{([2-9]|[0-9][0-9]+)}},
 // CHECK-LABEL: func @tiny_programs
 // CHECK: block.load_tile {{.+}} -> tensor<32xf32>
 func.func @tiny_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
@@ -24,7 +24,7 @@ func.func @tiny_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i3
 !f32 = !block.ptr<f32>
 !row = tensor<4096xf32>
 
-// CHECK: merge = 1>
+// CHECK: merge = 1,
 // CHECK-LABEL: func @large_programs
 func.func @large_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
   %length = arith.constant 4096 : i32
@@ -43,7 +43,7 @@ func.func @large_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i
 !f32 = !block.ptr<f32>
 !row = tensor<32xf32>
 
-// CHECK: merge = 1>
+// CHECK: merge = 1,
 // CHECK-LABEL: func @prints
 func.func @prints(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
   %length = arith.constant 32 : i32
@@ -63,7 +63,7 @@ func.func @prints(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
 !f32 = !block.ptr<f32>
 !row = tensor<32xf32>
 
-// CHECK: #block.choices<warps = 2, merge = 3>
+// CHECK: #block.choices<warps = 2, merge = 3,
 // CHECK-LABEL: func @chosen
 module attributes {block.choices = #block.choices<warps = 2, merge = 3>} {
   func.func @chosen(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
