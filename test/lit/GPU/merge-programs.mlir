@@ -162,3 +162,163 @@ module attributes {block.choices = #block.choices<merge = 4>} {
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+
+// The grid stays as it is, and every fourth program works.
+// CHECK: block.merged = 1
+// CHECK-LABEL: func @shared_operand
+// CHECK: %[[ID:.+]] = block.program_id 0
+// CHECK: block.num_programs 0
+// CHECK: arith.remui %[[ID]], %c4_i32
+// CHECK: scf.if
+// CHECK:   scf.for {{.+}} -> (tensor<16x64xf32>)
+// CHECK:     block.load_tile {{.+}} -> tensor<16x16xf16>
+// CHECK:     block.load_tile {{.+}} -> tensor<16x64xf16>
+// CHECK:   block.store_tile {{.+}} tensor<16x64xf32>
+// CHECK-NOT: block.store_tile
+module attributes {block.choices = #block.choices<merge = 4>} {
+  func.func @shared_operand(
+      %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+      %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %side = arith.constant 16 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %column = arith.muli %pid, %side : i32
+    %pitch = arith.constant 4096 : i32
+    %offset = arith.muli %column, %pitch : i32
+    %start = block.addptr %b, %offset : !f16, i32
+    %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+      %lhs = block.addptr %a, %k : !f16, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+      %rhs = block.addptr %start, %k : !f16, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%side, %side] : !f16 -> !tile
+      %d = block.dot %x, %y, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %to = block.addptr %c, %column : !f32, i32
+    block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+
+// CHECK-LABEL: func @rows_of_a_flat_grid
+// CHECK: %[[PLACE:.+]] = arith.remsi %{{.+}}, %arg3
+// CHECK: arith.remui %[[PLACE]], %c4_i32
+// CHECK: block.store_tile {{.+}} tensor<16x64xf32>
+module attributes {block.choices = #block.choices<merge = 4>} {
+  func.func @rows_of_a_flat_grid(
+      %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+      %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %side = arith.constant 16 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %id = block.program_id 0
+    %pid = arith.remsi %id, %n : i32
+    %column = arith.muli %pid, %side : i32
+    %pitch = arith.constant 4096 : i32
+    %offset = arith.muli %column, %pitch : i32
+    %start = block.addptr %b, %offset : !f16, i32
+    %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+      %lhs = block.addptr %a, %k : !f16, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+      %rhs = block.addptr %start, %k : !f16, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%side, %side] : !f16 -> !tile
+      %d = block.dot %x, %y, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %to = block.addptr %c, %column : !f32, i32
+    block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+
+module attributes {block.choices = #block.choices<merge = 4>} {
+  // expected-error @below {{cannot merge programs: it has a dot}}
+  func.func @gaps_between_programs(
+      %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+      %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %side = arith.constant 16 : i32
+    %step = arith.constant 32 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %column = arith.muli %pid, %step : i32
+    %pitch = arith.constant 4096 : i32
+    %offset = arith.muli %column, %pitch : i32
+    %start = block.addptr %b, %offset : !f16, i32
+    %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+      %lhs = block.addptr %a, %k : !f16, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+      %rhs = block.addptr %start, %k : !f16, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%side, %side] : !f16 -> !tile
+      %d = block.dot %x, %y, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %to = block.addptr %c, %column : !f32, i32
+    block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+
+module attributes {block.choices = #block.choices<merge = 4>} {
+  // expected-error @below {{cannot merge programs: it has a dot}}
+  func.func @no_shared_operand(
+      %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+      %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %side = arith.constant 16 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %column = arith.muli %pid, %side : i32
+    %pitch = arith.constant 4096 : i32
+    %offset = arith.muli %column, %pitch : i32
+    %start = block.addptr %b, %offset : !f16, i32
+    %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+      %lhs = block.addptr %a, %k : !f16, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+      %rhs = block.addptr %start, %k : !f16, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%side, %side] : !f16 -> !tile
+      %d = block.dot %y, %y, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %to = block.addptr %c, %column : !f32, i32
+    block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+    return
+  }
+}

@@ -136,6 +136,40 @@ module attributes {block.launch = #block.launch<threads = 128>} {
 // -----
 
 module attributes {block.launch = #block.launch<threads = 128>} {
+  // CHECK-LABEL: llvm.func @masked_pairs
+  func.func @masked_pairs(%a: f16, %b: f16, %s: f16) {
+    %zero = arith.constant 0.0 : f16
+    %p = arith.cmpf olt, %a, %s : f16
+    %q = arith.cmpf olt, %b, %s : f16
+    // CHECK-DAG: %[[P:.+]] = arith.cmpf olt, %arg0
+    // CHECK-DAG: %[[Q:.+]] = arith.cmpf olt, %arg1
+    // CHECK: %[[BOTH:.+]] = arith.mulf {{.+}} : vector<2xf16>
+    // CHECK-DAG: %[[LOW:.+]] = arith.select %[[P]], %c65535_i32
+    // CHECK-DAG: %[[HIGH:.+]] = arith.select %[[Q]], %c-65536_i32
+    // CHECK: %[[KEPT:.+]] = arith.ori %[[LOW]], %[[HIGH]]
+    // CHECK: %[[WORD:.+]] = llvm.bitcast %[[BOTH]]
+    // CHECK: arith.andi %[[WORD]], %[[KEPT]]
+    %0 = arith.mulf %a, %s : f16
+    %1 = arith.mulf %b, %s : f16
+    %low = arith.select %p, %0, %zero : f16
+    %high = arith.select %q, %1, %zero : f16
+    %masked = vector.from_elements %low, %high : vector<2xf16>
+    // Not all the bits of -0 are zero.
+    // CHECK: %[[CHOSEN:.+]] = arith.select %[[P]], {{.+}} : f16
+    // CHECK: vector.from_elements %[[CHOSEN]],
+    %negative_zero = arith.constant -0.0 : f16
+    %2 = arith.addf %a, %s : f16
+    %3 = arith.addf %b, %s : f16
+    %first = arith.select %p, %2, %negative_zero : f16
+    %second = arith.select %q, %3, %zero : f16
+    %signed = vector.from_elements %first, %second : vector<2xf16>
+    return
+  }
+}
+
+// -----
+
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @debugging
   // CHECK: llvm.call @vprintf
   // CHECK: scf.if

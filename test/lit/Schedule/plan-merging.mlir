@@ -4,7 +4,7 @@
 !row = tensor<32xf32>
 
 // The choice is only written down.
-// CHECK: #block.choices<warps = {{[0-9]+}}, merge = {{([2-9]|[0-9][0-9]+)}},
+// CHECK: #block.choices<warps = {{[0-9]+}}, merge = {{([2-9]|[0-9][0-9]+)}}, iterations = 1>
 // CHECK-LABEL: func @tiny_programs
 // CHECK: block.load_tile {{.+}} -> tensor<32xf32>
 func.func @tiny_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
@@ -24,7 +24,7 @@ func.func @tiny_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i3
 !f32 = !block.ptr<f32>
 !row = tensor<4096xf32>
 
-// CHECK: merge = 1,
+// CHECK: merge = 1, iterations = 1>
 // CHECK-LABEL: func @large_programs
 func.func @large_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
   %length = arith.constant 4096 : i32
@@ -43,7 +43,7 @@ func.func @large_programs(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i
 !f32 = !block.ptr<f32>
 !row = tensor<32xf32>
 
-// CHECK: merge = 1,
+// CHECK: merge = 1, iterations = 1>
 // CHECK-LABEL: func @prints
 func.func @prints(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
   %length = arith.constant 32 : i32
@@ -63,7 +63,7 @@ func.func @prints(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
 !f32 = !block.ptr<f32>
 !row = tensor<32xf32>
 
-// CHECK: #block.choices<warps = 2, merge = 3,
+// CHECK: #block.choices<warps = 2, merge = 3, iterations = 1>
 // CHECK-LABEL: func @chosen
 module attributes {block.choices = #block.choices<warps = 2, merge = 3>} {
   func.func @chosen(%in: !f32 {block.divisibility = 16}, %out: !f32, %n: i32) {
@@ -98,4 +98,199 @@ module attributes {block.schedule = #block.schedule<warps = 4>} {
     block.store_tile %to, %x strides[%unit] limits[%length] : !f32, !row
     return
   }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<32x32xf16>
+!acc = tensor<32x32xf32>
+
+// Only some programs work, so blocks must not take turns.
+// CHECK: #block.choices<persistent = 0, merge = 4, iterations = 1>
+// CHECK-LABEL: func @dots_of_one_warp
+func.func @dots_of_one_warp(
+    %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+    %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %side = arith.constant 32 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %pid = block.program_id 0
+  %column = arith.muli %pid, %side : i32
+  %pitch = arith.constant 4096 : i32
+  %offset = arith.muli %column, %pitch : i32
+  %start = block.addptr %b, %offset : !f16, i32
+  %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+    %lhs = block.addptr %a, %k : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+    %rhs = block.addptr %start, %k : !f16, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%side, %side] : !f16 -> !tile
+    %d = block.dot %x, %y, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  %to = block.addptr %c, %column : !f32, i32
+  block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<32x32xf16>
+!acc = tensor<32x32xf32>
+
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @few_results
+func.func @few_results(
+    %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+    %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %side = arith.constant 32 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+    %lhs = block.addptr %a, %k : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+    %rhs = block.addptr %b, %k : !f16, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%side, %side] : !f16 -> !tile
+    %d = block.dot %x, %y, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %c, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!lhs = tensor<64x32xf16>
+!rhs = tensor<32x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK: #block.choices<merge = 1, iterations = 2>
+// CHECK-LABEL: func @short_tiles
+func.func @short_tiles(
+    %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+    %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %c32 = arith.constant 32 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %c32 iter_args(%acc = %zero) -> !acc : i32 {
+    %lhs = block.addptr %a, %k : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %c32] : !f16 -> !lhs
+    %rhs = block.addptr %b, %k : !f16, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%c32, %c64] : !f16 -> !rhs
+    %d = block.dot %x, %y, %acc ieee : !lhs, !rhs -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %c, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @tiles_of_a_cache_line
+func.func @tiles_of_a_cache_line(
+    %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+    %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %side = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %pid = block.program_id 0
+  %column = arith.muli %pid, %side : i32
+  %pitch = arith.constant 4096 : i32
+  %offset = arith.muli %column, %pitch : i32
+  %start = block.addptr %b, %offset : !f16, i32
+  %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+    %lhs = block.addptr %a, %k : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+    %rhs = block.addptr %start, %k : !f16, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%side, %side] : !f16 -> !tile
+    %d = block.dot %x, %y, %acc ieee : !tile, !tile -> !acc
+    scf.yield %d : !acc
+  }
+  %to = block.addptr %c, %column : !f32, i32
+  block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!lhs = tensor<64x32xf16>
+!rhs = tensor<32x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @few_trips
+func.func @few_trips(
+    %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+    %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %c32 = arith.constant 32 : i32
+  %end = arith.constant 128 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %end step %c32 iter_args(%acc = %zero) -> !acc : i32 {
+    %lhs = block.addptr %a, %k : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %c32] : !f16 -> !lhs
+    %rhs = block.addptr %b, %k : !f16, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%c32, %c64] : !f16 -> !rhs
+    %d = block.dot %x, %y, %acc ieee : !lhs, !rhs -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %c, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!lhs = tensor<64x32xf16>
+!rhs = tensor<32x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @gaps_between_tiles
+func.func @gaps_between_tiles(
+    %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+    %c: !f32 {block.divisibility = 16}, %n: i32 {block.divisibility = 16}) {
+  %c0 = arith.constant 0 : i32
+  %c32 = arith.constant 32 : i32
+  %step = arith.constant 64 : i32
+  %c64 = arith.constant 64 : i32
+  %unit = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : !acc
+  %sum = scf.for %k = %c0 to %n step %step iter_args(%acc = %zero) -> !acc : i32 {
+    %lhs = block.addptr %a, %k : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %c32] : !f16 -> !lhs
+    %rhs = block.addptr %b, %k : !f16, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%c32, %c64] : !f16 -> !rhs
+    %d = block.dot %x, %y, %acc ieee : !lhs, !rhs -> !acc
+    scf.yield %d : !acc
+  }
+  block.store_tile %c, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+  return
 }

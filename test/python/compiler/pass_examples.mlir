@@ -195,6 +195,27 @@ func.func @reshape(%x: tensor<12x80xf32>) -> tensor<15x64xf32> {
 
 // -----
 
+// EXAMPLE: --block-to-linalg --block-plan-merging => --block-merge-iterations
+func.func @short_tiles(%a: !block.ptr<f16> {block.divisibility = 16}, %c: !block.ptr<f32>, %n: i32) {
+  %c0 = arith.constant 0 : i32
+  %c32 = arith.constant 32 : i32
+  %c64 = arith.constant 64 : i32
+  %c1 = arith.constant 1 : i64
+  %row = arith.constant 4096 : i64
+  %zero = arith.constant dense<0.0> : tensor<64x64xf32>
+  %sum = scf.for %k = %c0 to %n step %c32 iter_args(%acc = %zero) -> tensor<64x64xf32> : i32 {
+    %at = block.addptr %a, %k : !block.ptr<f16>, i32
+    %lhs = block.load_tile %at strides[%row, %c1] limits[%c64, %c32] : !block.ptr<f16> -> tensor<64x32xf16>
+    %rhs = block.load_tile %at strides[%c1, %row] limits[%c32, %c64] : !block.ptr<f16> -> tensor<32x64xf16>
+    %next = block.dot %lhs, %rhs, %acc ieee : tensor<64x32xf16>, tensor<32x64xf16> -> tensor<64x64xf32>
+    scf.yield %next : tensor<64x64xf32>
+  }
+  block.store_tile %c, %sum strides[%row, %c1] limits[%c64, %c64] : !block.ptr<f32>, tensor<64x64xf32>
+  return
+}
+
+// -----
+
 // EXAMPLE: --block-to-linalg => --block-plan-merging
 // EXAMPLE: --block-to-linalg --block-plan-merging => --block-merge-programs
 // EXAMPLE: --block-to-linalg => --block-lower-to-loops
@@ -334,6 +355,18 @@ module attributes {block.launch = #block.launch<threads = 128>} {
     block.ptx.store %b, %y if %true : i32, i32
     return
   }
+}
+
+// -----
+
+// EXAMPLE: => --block-share-reciprocals
+func.func @groups(%n: i32, %size: i32) {
+  %c1 = arith.constant 1 : i32
+  scf.for %i = %c1 to %n step %c1 : i32 {
+    %group = arith.divui %i, %size : i32
+    block.print "%d" (%group) : i32
+  }
+  return
 }
 
 // -----

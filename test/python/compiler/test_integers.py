@@ -92,6 +92,48 @@ def test_unspecified_values_can_be_discarded(device):
 
 
 @blockdsl.jit
+def divide(a, b, out, n, HOW: tl.constexpr):
+    """Each program divides all `n` numbers by one divisor, whose type the results have."""
+    d = tl.load(b + tl.program_id(0))
+    out += tl.program_id(0) * 2 * n
+    if HOW == "block":
+        i = tl.arange(0, 1024)
+        x = tl.load(a + i, i < n).to(d.dtype)
+        tl.store(out + i, x // d, i < n)
+        tl.store(out + n + i, x % d, i < n)
+    else:
+        for i in range(n):
+            x = tl.load(a + i).to(d.dtype)
+            tl.store(out + i, x // d)
+            tl.store(out + n + i, x % d)
+
+
+def awkward_numbers(dtype):
+    """Those around 0 and the powers of two, and some of every magnitude."""
+    bits = np.iinfo(dtype).bits
+    near = [
+        2**power + by for power in (1, 2, 15, 16, 30, 31, 32, bits - 1) for by in (-2, -1, 0, 1)
+    ]
+    drawn = np.random.default_rng(0).integers(2**62, size=16) >> np.arange(0, 64, 4)
+    numbers = [*near, *drawn.tolist()]
+    return np.array([sign * x % 2**bits for x in numbers for sign in (1, -1)], "u8").astype(dtype)
+
+
+@pytest.mark.parametrize("how", ["block", "loop"])
+@pytest.mark.parametrize("types", ["int32 int32", "uint32 uint32", "int32 int64", "uint32 int64"])
+def test_division_by_one_number_is_exact(device, types, how):
+    x, d = map(awkward_numbers, types.split())
+    out = np.full((len(d), 2, len(x)), 77, d.dtype)
+    tensors = [torch.from_numpy(array).to(device) for array in (x, d, out)]
+    divide[(len(d),)](*tensors, len(x), how)
+    # Python's own integers, which round down and never wrap. A divisor of 0 counts as 1.
+    x, by = x.astype(object), np.where(d == 0, 1, d).astype(object)[:, None]
+    quotient = abs(x) // abs(by) * np.where((x < 0) == (by < 0), 1, -1)
+    expected = np.stack([quotient, x - quotient * by], 1) % 2**64
+    np.testing.assert_array_equal(tensors[2].cpu().numpy(), expected.astype("u8").astype(d.dtype))
+
+
+@blockdsl.jit
 def near_the_ends(a, b, out):
     """LLVM would fold each of these to something else, if it took overflow to be impossible."""
     i = tl.arange(0, 64)

@@ -88,6 +88,14 @@ def test_every_trip_count_around_the_number_of_stages(device, stages, producers)
         check(device, k=k, schedule={"stages": stages, "producers": producers})
 
 
+@pytest.mark.parametrize("transposed", [(False, False), (True, True)], ids=str)
+@pytest.mark.parametrize("device", ["sm_80", "sm_90", "cuda"], indirect=True)
+def test_short_tiles_run_two_iterations_at_once(device, transposed):
+    for k in (0, 16, 32, 48, 80, 464):
+        kernel = check(device, 96, k=k, tile=(64, 64, 32), transposed=transposed, padding=16)
+        assert kernel.schedule["iterations"] == 2
+
+
 def test_zero_trips_with_strides_that_tma_accepts(device):
     check(device, k=0, padding=16)
 

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from compiler.tensors import assert_equal, poison
+from compiler.tensors import assert_equal, poison, small
 
 import blockdsl
 import blockdsl.language as tl
@@ -51,3 +51,21 @@ def test_every_value_is_exact(device, form, dtype):
     out = poison(device, 4096, dtype=dtype)
     dequantise[(1,)](byte.to(device, torch.int8), zero.to(device, torch.int8), out, form)
     assert_equal(out, FORMS[form](byte, zero))
+
+
+@blockdsl.jit
+def masked_weights(a, packed, scales, kept, out):
+    i = tl.arange(0, 64)
+    at = i[:, None] * 64 + i[None, :]
+    weights = (tl.load(packed + at) & 15).to(a.dtype.element_ty) * tl.load(scales + at)
+    tl.store(out + at, tl.dot(tl.load(a + at), tl.where(tl.load(kept + at) != 0, weights, 0)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_each_weight_of_a_pair_has_its_own_mask(device, dtype):
+    a, byte = small(device, 64, 64, dtype=dtype), torch.randint(-128, 128, (64, 64)).to(device)
+    kept = torch.rand(64, 64).to(device) < 0.5
+    scales = small(device, 64, 64, dtype=dtype).where(kept, float("nan"))
+    out = poison(device, 64, 64, dtype=torch.float32)
+    masked_weights[(1,)](a, byte.to(torch.int8), scales, kept.to(torch.int8), out)
+    assert_equal(out, a.double() @ ((byte & 15) * scales.double()).where(kept, 0))

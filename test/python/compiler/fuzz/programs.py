@@ -15,7 +15,7 @@ from compiler.fuzz.numpy_values import DTYPES, first_that_holds
 import blockdsl
 
 IMPORTS = "import blockdsl\nimport blockdsl.language as tl\n"
-REFUSAL = re.compile("cannot have that schedule|cannot merge programs")
+REFUSAL = re.compile("cannot have that schedule|cannot merge (programs|iterations)")
 
 
 @functools.lru_cache(maxsize=64)

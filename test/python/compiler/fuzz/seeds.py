@@ -10,14 +10,15 @@ import random
 from compiler.fuzz.arguments import Array, Constant
 from compiler.fuzz.constants import WAYS
 from compiler.fuzz.hazards import Hazards
+from compiler.fuzz.neighbours import Neighbours
 from compiler.fuzz.numpy_values import Unsuitable
 from compiler.fuzz.products import Products
 from compiler.fuzz.programs import Launch, Program
 
 FEATURES = ["overlap", "counts", "wrapping", "special"]
 # Seeds take these in turn: whether the kernel has loops of dots, and its theme. That is a feature,
-# or else: "ordinary" has none and "mixed" all, "successive" has several loops of dots, and with
-# "constant" a compile-time number changes between two launches.
+# or else: "ordinary" has none and "mixed" all, "successive" has several loops of dots, with
+# "constant" a compile-time number changes between two launches, and "merging" has adjacent tiles.
 THEMES = [
     (True, "ordinary"),
     (False, "overlap"),
@@ -42,6 +43,8 @@ THEMES = [
     (False, "overlap"),
     (False, "wrapping"),
     (False, "special"),
+    (True, "merging"),
+    (True, "merging"),
 ]
 LARGE_SHARE = 0.03
 WIDE_SHARE = 0.15
@@ -100,14 +103,18 @@ def vary(generator, writer):
     }
 
 
-def draw_options(generator, warps, stages, has_dots):
+def draw_options(generator, warps, stages, has_dots, theme):
     options = {"num_warps": warps, "num_stages": stages}
     if generator.random() < PLANNED_SHARE:
         return options
+    if theme == "merging":
+        counts = [(name, generator.choice([1, 2, 2, 3, 4])) for name in ("merge", "iterations")]
+        return options | {"schedule": dict(generator.sample(counts, 2))}
     # Those that are most often refused come last.
     choices = {"prefetch": [0, 16, 64], "persistent": [0, 1, 1, 2]}
     if has_dots:
         choices |= {"registers": [128, 168], "blocks": [1, 2], "producers": [0, 0, 1]}
+        choices |= {"iterations": [1, 2, 3, 4]}
     else:
         choices |= {"merge": [1, 2, 3, 4, 8]}
     schedule = {"warps": warps, "stages": min(stages, MAX_CHOSEN_STAGES)}
@@ -122,7 +129,10 @@ def draw_options(generator, warps, stages, has_dots):
 def draft(seed, generator, is_large):
     has_dots, theme = THEMES[seed % len(THEMES)]
     features = [feature for feature in FEATURES if theme in (feature, "mixed")]
-    if has_dots:
+    if theme == "merging":
+        writer, warps, max_source = Neighbours(generator), 4, 2 * MAX_LOOP_SOURCE
+        writer.write()
+    elif has_dots:
         loops = generator.choice([1, 1, 2, 3] if is_large else [1] * 7 + [2])
         loops = max(loops, 2) if theme == "successive" else loops
         writer, warps = write_products(generator, features, is_large, loops)
@@ -153,7 +163,7 @@ def draft(seed, generator, is_large):
         f"{theme} dots" if has_dots else theme,
         (way.definitions if way else "") + writer.source(),
         writer.grid,
-        draw_options(generator, warps, stages, has_dots),
+        draw_options(generator, warps, stages, has_dots, theme),
         launches,
         rebinds=bool(way and way.is_rebound),
         # With 64-bit offsets, a sum that has an offset as a term may be compared without wrapping.
