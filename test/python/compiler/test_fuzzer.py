@@ -13,7 +13,7 @@ from compiler.fuzz import workers
 from compiler.fuzz.arguments import Array, Role
 from compiler.fuzz.numpy_values import Unsuitable
 from compiler.fuzz.programs import Launch, Program
-from compiler.fuzz.seeds import generate
+from compiler.fuzz.seeds import THEMES, generate
 
 INT_MAX, INT_MIN = 2**31 - 1, -(2**31)
 
@@ -70,6 +70,15 @@ def test_model_refuses_programs_that_depend_on_each_other():
     np.testing.assert_array_equal(result[[1, 3]], result[[0, 2]] + 9)
     with pytest.raises(Unsuitable):
         model(body, n=1, programs=2)
+
+
+def test_the_merging_theme_reaches_both_kinds_of_merging(tmp_path):
+    first, missing = THEMES.index((True, "merging")), {"merge", "iterations"}
+    for seed in range(first, first + 8 * len(THEMES), len(THEMES)):
+        schedule = generate(seed)[0].assemble(tmp_path / f"kernel{seed}.py").schedule
+        if not (missing := {name for name in missing if schedule[name] == 1}):
+            break
+    assert not missing
 
 
 def test_a_wrong_result_is_named(tmp_path, monkeypatch):

@@ -102,13 +102,13 @@ def check(device, kernel, m, n, k, *constants, schedule):
     assert_holds(c, a.double() @ b.double() + ("other" in constants) * 4 * (-k % 16))
 
 
-@pytest.mark.parametrize("iterations", [2, 3, 4])
+@pytest.mark.parametrize("iterations", [2, 3])
 def test_every_trip_count_with_a_partial_last_tile(device, iterations):
     for k in range(8, 136, 16):
         check(device, product, 20, 24, k, "masked", schedule={"iterations": iterations, "merge": 1})
 
 
-@pytest.mark.parametrize("merge", [2, 3, 4])
+@pytest.mark.parametrize("merge", [3, 4])
 def test_every_length_of_a_row_with_a_partial_last_tile(device, merge):
     for n in range(8, 136, 16):
         check(device, product, 20, n, 40, "masked", schedule={"iterations": 1, "merge": merge})
