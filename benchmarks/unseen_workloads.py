@@ -1,137 +1,123 @@
 """Workloads that the compiler was never tuned for. Each has one configuration, as for Triton."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 import under_test
 import unseen_kernels
-from other_workloads import shuffled, starts_of
 from under_test import dsl
-from workload_parts import attention_tiles, computing, moving, randint, randn, tiles, uniform
+from workload_parts import attention_tiles, computing, moving, randn, tiles, uniform
 
 
-def state_update(requests, heads, groups, dim, width):
-    """Each request's state moves to another slot of the pool, so that launches can repeat."""
-    states = randn(2 * requests, heads, dim, width)
-    old_slots, new_slots = shuffled(2 * requests).int().chunk(2)
-    x, z, out = randn(3, requests, heads, dim)
-    dt, (b, c) = randn(requests, heads), randn(2, requests, groups, width)
-    dt_bias, rates, skip = uniform(-4, -2, heads), uniform(-8, -1, heads), uniform(0.5, 1.5, heads)
-    args = states, old_slots, new_slots, x, z, dt, dt_bias, rates, b, c, skip, out, dim, width
-    strides = [t.stride(0) for t in (states, x, dt, b)]
-
-    def launch(**config):
-        kernel = unseen_kernels.state_update[dsl.cdiv(dim, config["BM"]), requests, heads]
-        return kernel(*args, heads // groups, *strides, **config)
-
-    def library():
-        write, read = (t.float().repeat_interleave(heads // groups, 1)[:, :, None] for t in (b, c))
-        step = F.softplus(dt + dt_bias)[..., None, None]
-        state = states[old_slots] * (rates[:, None, None] * step).exp()
-        state += write * step * x[..., None]
-        states[new_slots] = state.to(states.dtype)
-        return ((state * read).sum(-1) + x * skip[:, None]) * F.silu(z.float())
-
-    configs = [dict(BM=4, BN=dsl.next_power_of_2(width), num_warps=4)]
-    return moving(launch, configs, out, library, states, x, z)
+def distances(length):
+    """How far each key lies behind each query."""
+    places = torch.arange(length, device=under_test.DEVICE)
+    return places[:, None] - places
 
 
-def int8_decode(lengths, heads, d):
-    """The library attends to a padded cache that was gathered and dequantised beforehand."""
-    requests, longest, part = len(lengths), max(lengths), 256
-    q, out = randn(2, requests, heads, d)
-    pools = randint(-127, 128, 2, sum(lengths), heads, d, dtype=torch.int8)
-    scales = uniform(0.01, 0.02, 2, sum(lengths), heads)
-    slots = torch.nn.utils.rnn.pad_sequence(shuffled(sum(lengths)).int().split(lengths), True)
-    ends, count = starts_of(lengths).diff(), dsl.cdiv(longest, part)
-    parts = uniform(0, 1, requests, heads, count, d), uniform(0, 1, requests, heads, count)
-    cache = pools[0], scales[0], pools[1], scales[1]
+def weight_gradient(tokens, m, n):
+    """`out` has the gradient of the weights, and then that of the bias."""
+    d_out, x, out = randn(tokens, m), randn(tokens, n), randn(m * n + m)
 
     def launch(**c):
-        kernel = unseen_kernels.decode_parts[requests, heads, count]
-        kernel(q, *cache, slots, ends, *parts, d**-0.5, slots.stride(0), heads, count, part, d, **c)
-        kernel = unseen_kernels.join_parts[requests, heads]
-        return kernel(*parts, ends, out, heads, count, part, d, num_warps=4, num_stages=2)
-
-    k, v = (pools * scales[..., None]).to(q.dtype)[:, slots].transpose(2, 3)
-    live = (torch.arange(longest, device=under_test.DEVICE) < ends[:, None])[:, None, None]
+        kernel = unseen_kernels.weight_gradient[dsl.cdiv(m, c["BM"]), dsl.cdiv(n, c["BN"])]
+        return kernel(d_out, x, out, out[m * n :], tokens, m, n, d_out.stride(0), x.stride(0), **c)
 
     def library():
-        return F.scaled_dot_product_attention(q[:, :, None], k, v, live)[:, :, 0]
+        return (d_out.T @ x).flatten(), d_out.sum(0)
 
-    configs = [dict(BN=16, num_warps=1, num_stages=2)]
-    return moving(launch, configs, out, library, pools, scales)
+    configs = tiles((128, 128, 32, 4, 4))
+    return computing(launch, configs, out, library, tokens * m * n, arrange=torch.cat)
 
 
-def int8_attention(heads, length, d):
-    """The library takes queries and keys that were dequantised beforehand."""
-    (config,) = attention_tiles((128, 64, 8, 3))
-    q, k = randint(-127, 128, 2, heads, length, d, dtype=torch.int8)
-    v, out = randn(2, heads, length, d)
-
-    def scaled(integers, block):
-        scales = uniform(0.01, 0.02, heads, dsl.cdiv(length, block))
-        each = scales.repeat_interleave(block, 1)[:, :length, None]
-        return scales, (integers * each).to(v.dtype)
-
-    (q_scales, queries), (k_scales, keys) = scaled(q, config["BM"]), scaled(k, config["BN"])
-    q_scales *= d**-0.5 * math.log2(math.e)
+def window_attention(heads, kv_heads, length, d, window):
+    """The library attends to every token under a bias, with keys and values repeated beforehand."""
+    (q, out), (k, v) = randn(2, length, heads, d), randn(2, length, kv_heads, d)
+    slopes = 2 ** torch.linspace(-8 / heads, -8, heads, device=under_test.DEVICE)
+    args = q, k, v, slopes, out, d**-0.5, length, window, q.stride(0), k.stride(0)
 
     def launch(**c):
-        kernel = unseen_kernels.int8_attention[dsl.cdiv(length, c["BM"]), heads]
-        return kernel(q, k, v, q_scales, k_scales, out, length, *q.stride()[:2], d, **c)
+        kernel = unseen_kernels.window_attention[dsl.cdiv(length, c["BM"]), heads]
+        return kernel(*args, heads // kv_heads, d, **c)
+
+    behind = distances(length)
+    seen = (behind >= 0) & (behind < window)
+    bias = -slopes.to(q.dtype)[:, None, None] * behind.to(q.dtype).where(seen, torch.inf)
+    inputs = [t.repeat_interleave(heads // t.shape[1], 1).transpose(0, 1)[None] for t in (q, k, v)]
 
     def library():
-        return F.scaled_dot_product_attention(queries[None], keys[None], v[None])[0]
+        return F.scaled_dot_product_attention(*inputs, bias[None])[0].transpose(0, 1)
 
-    return computing(launch, [config], out, library, 2 * heads * length * length * d)
+    configs = attention_tiles((64, 64, 4, 2))
+    return computing(launch, configs, out, library, 2 * heads * d * seen.sum().item())
 
 
-def block_sparse_matmul(m, n, k, block, density):
-    """The library multiplies the dense weights, zeros included."""
-    x, out, dense = randn(m, k), randn(m, n), randn(k // block, block, n // block, block)
-    kept = uniform(0, 1, n // block, k // block) < density
-    by_block = dense.permute(2, 0, 1, 3)
-    by_block[~kept] = 0
-    blocks, places = by_block[kept].contiguous(), kept.nonzero()[:, 1].int()
-    starts = starts_of(kept.sum(1).tolist())
+def linear_attention(batch, length, heads, d):
+    """The library uses the quadratic form, one sequence at a time."""
+    q, k, v, out = randn(4, batch, length, heads, d)
+    rates = torch.log1p(-(2 ** torch.linspace(-5, -9, heads, device=under_test.DEVICE)))
 
     def launch(**c):
-        kernel = unseen_kernels.block_sparse_matmul[n // block, dsl.cdiv(m, c["BM"])]
-        return kernel(x, blocks, starts, places, out, m, x.stride(0), out.stride(0), **c)
+        kernel = unseen_kernels.linear_attention[d // c["BV"], batch * heads]
+        return kernel(q, k, v, rates, out, d**-0.5, length, heads, d, **c)
 
-    configs = [dict(BM=128, BLOCK=block, num_warps=4, num_stages=4)]
-    return computing(launch, configs, out, lambda: x @ dense.view(k, n), m * blocks.numel())
-
-
-def linear_log_sum_exp(tokens, vocabulary, k, shares):
-    hidden, weights = randn(tokens, k), randn(vocabulary, k) * (4 * k**-0.5)
-    out, cap = uniform(0, 1, tokens, shares), 30.0
-
-    def launch(**c):
-        kernel = unseen_kernels.linear_log_sum_exp[dsl.cdiv(tokens, c["BM"]), shares]
-        return kernel(hidden, weights, out, tokens, k, vocabulary // shares, cap, **c)
+    decays = ((rates[:, None, None] * distances(length)).exp().tril() * d**-0.5).to(q.dtype)
 
     def library():
-        logits = F.linear(hidden, weights).float()
-        return (cap * (logits / cap).tanh()).view(tokens, shares, -1).logsumexp(-1)
+        sequences = zip(*(t.transpose(1, 2) for t in (q, k, v)), strict=True)
+        return [((a @ b.mT * decays) @ c).transpose(0, 1) for a, b, c in sequences]
 
-    configs = tiles((128, 128, 64, 8, 4))
-    return computing(launch, configs, out, library, tokens * vocabulary * k)
+    config = dict(BT=64, BV=64, num_warps=4, num_stages=2)
+    multiplies = 2 * q.numel() * (config["BT"] + d)
+    return computing(launch, [config], out, library, multiplies, arrange=torch.stack)
 
 
-def geglu_backward(tokens, width):
-    inputs, out = randn(3, tokens, width), randn(3, tokens, width)
-    gate, up, d_hidden = inputs
+def adamw(count):
+    """The new state goes to other tensors, so that launches can repeat."""
+    state, out = uniform(0.01, 0.1, 3, count), uniform(0, 1, 3, count)
+    (weights, means, squares), (gradients, rounded) = state, randn(2, count)
+    clip, rate, beta1, beta2, decay, step = uniform(0.4, 0.6, 1), 0.01, 0.9, 0.95, 0.1, 20
+    correction1, correction2 = 1 - beta1**step, 1 - beta2**step
+    tensors = weights, gradients, means, squares, clip, *out, rounded
 
     def launch(**c):
-        kernel = unseen_kernels.geglu_backward[(dsl.cdiv(gate.numel(), c["BLOCK"]),)]
-        return kernel(gate, up, d_hidden, *out, gate.numel(), **c)
+        kernel = unseen_kernels.adamw[(dsl.cdiv(count, c["BLOCK"]),)]
+        return kernel(*tensors, count, rate, beta1, beta2, decay, correction1, correction2, **c)
 
     def library():
-        active = F.gelu(gate)
-        return active * up, torch.ops.aten.gelu_backward(d_hidden * up, gate), d_hidden * active
+        gradient = gradients * clip
+        mean, square = means.lerp(gradient, 1 - beta1), squares.lerp(gradient**2, 1 - beta2)
+        spread = (square / correction2).sqrt() + 1e-8
+        weight = (weights * (1 - rate * decay)).addcdiv(mean, spread, value=-rate / correction1)
+        rounded.copy_(weight)
+        return weight, mean, square
 
-    configs = [dict(BLOCK=1024, num_warps=4)]
-    return moving(launch, configs, out, library, inputs, arrange=torch.stack)
+    configs = [dict(BLOCK=2048, num_warps=8)]
+    return moving(launch, configs, out, library, state, gradients, rounded, arrange=torch.stack)
+
+
+def distillation(tokens, vocabulary):
+    logits, out = 3 * randn(2, tokens, vocabulary), uniform(0, 1, tokens)
+    temperature, z_weight = 2.0, 1e-2
+
+    def launch(**c):
+        kernel = unseen_kernels.distillation[(tokens,)]
+        return kernel(*logits, out, vocabulary, temperature, z_weight, **c)
+
+    def library():
+        s, t = logits.float() / temperature
+        terms = F.kl_div(s.log_softmax(1), t.log_softmax(1), reduction="none", log_target=True)
+        return terms.sum(1) + z_weight * s.logsumexp(1) ** 2
+
+    return moving(launch, [dict(BLOCK=4096, num_warps=8)], out, library, logits)
+
+
+def group_norm(images, channels, pixels, groups):
+    (x, out), (weight, bias) = randn(2, images, channels, pixels), randn(2, channels)
+    in_group = channels // groups
+
+    def launch(**c):
+        kernel = unseen_kernels.group_norm[images, groups]
+        return kernel(x, weight, bias, out, channels, pixels, in_group, **c)
+
+    configs = [dict(BC=dsl.next_power_of_2(in_group), BP=128, num_warps=8)]
+    return moving(launch, configs, out, lambda: F.silu(F.group_norm(x, groups, weight, bias)), x)

@@ -1,6 +1,7 @@
 """The workloads by name, with their sizes."""
 
 import other_workloads as other
+import serving_workloads as serving
 import unseen_workloads as unseen
 from attention_workloads import attention, attention_backward, ragged_attention
 from matmul_workloads import (
@@ -106,16 +107,26 @@ WORKLOADS = {
         ([150, 0, 33], 256, 256),
     ),
     "other-kv-cache": (other.rotate_and_cache, (32768, 32, 8, 128, 16), (64, 32, 8, 128, 16)),
-    "unseen-state-update": (unseen.state_update, (128, 128, 8, 64, 128), (2, 16, 1, 16, 128)),
-    "unseen-int8-decode": (unseen.int8_decode, (DECODE_LENGTHS, 40, 128), ([304, 41], 2, 128)),
-    "unseen-int8-attention": (unseen.int8_attention, (24, 8400, 128), (2, 208, 128)),
-    "unseen-block-sparse": (
-        unseen.block_sparse_matmul,
+    "other-state-update": (serving.state_update, (128, 128, 8, 64, 128), (2, 16, 1, 16, 128)),
+    "other-int8-decode": (serving.int8_decode, (DECODE_LENGTHS, 40, 128), ([304, 41], 2, 128)),
+    "other-int8-attention": (serving.int8_attention, (24, 8400, 128), (2, 208, 128)),
+    "other-block-sparse": (
+        serving.block_sparse_matmul,
         (8192, 8192, 8192, 64, 0.25),
         (256, 256, 1024, 64, 0.25),
     ),
-    "unseen-log-sum-exp": (unseen.linear_log_sum_exp, (4096, 128256, 2048, 16), (144, 416, 256, 2)),
-    "unseen-geglu-backward": (unseen.geglu_backward, (8192, 14336), (16, 3600)),
+    "other-log-sum-exp": (serving.linear_log_sum_exp, (4096, 128256, 2048, 16), (144, 416, 256, 2)),
+    "other-geglu-backward": (serving.geglu_backward, (8192, 14336), (16, 3600)),
+    "unseen-weight-gradient": (unseen.weight_gradient, (8192, 3072, 2048), (208, 256, 128)),
+    "unseen-window-attention": (
+        unseen.window_attention,
+        (32, 8, 8192, 128, 1024),
+        (4, 1, 320, 128, 96),
+    ),
+    "unseen-linear-attention": (unseen.linear_attention, (8, 4096, 16, 128), (1, 80, 16, 128)),
+    "unseen-adamw": (unseen.adamw, (4096 * 14336,), (5008,)),
+    "unseen-distillation": (unseen.distillation, (1024, 151936), (4, 9104)),
+    "unseen-group-norm": (unseen.group_norm, (32, 640, 4096, 32), (2, 640, 144, 32)),
 }
 
 
