@@ -1,0 +1,164 @@
+"""Where the CPU's code saves a copy or some work, the result must not show it."""
+
+import numpy as np
+import pytest
+
+import blockdsl
+import blockdsl.language as tl
+from blockdsl.mlir import ir
+from blockdsl.mlir.passmanager import PassManager
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    monkeypatch.delenv("BLOCKDSL_EMULATE", raising=False)
+
+
+def integers(*shape):
+    """Small enough that sums and products of them are exact."""
+    return np.random.default_rng(0).integers(-3, 4, shape).astype(np.float32)
+
+
+@blockdsl.jit
+def places(M: tl.constexpr, N: tl.constexpr):
+    return tl.arange(0, M)[:, None] * N + tl.arange(0, N)
+
+
+@blockdsl.jit
+def store_before_use(x, y, out):
+    loaded = tl.load(x + places(8, 64))
+    tl.store(y + places(8, 64), loaded + 1)
+    tl.store(out + places(8, 64), loaded)
+
+
+@pytest.mark.parametrize("shift", [0, 4, 511, 512])
+def test_a_loaded_tile_outlives_a_store_to_an_overlapping_argument(shift):
+    x, out = integers(1024), np.full(512, np.nan, np.float32)
+    before = x[:512].copy()
+    store_before_use[(1,)](x[:512], x[shift:], out)
+    np.testing.assert_array_equal(out, before)
+    np.testing.assert_array_equal(x[shift : shift + 512], before + 1)
+
+
+@blockdsl.jit
+def carry(x, steps, N: tl.constexpr):
+    at = x + places(N, N)
+    a, b, c = tl.load(at), tl.load(at + N * N), tl.load(at + 2 * N * N)
+    for _ in range(steps):
+        a, b = b + tl.trans(b), a
+        c = tl.dot(c, a, c) % 5
+        c += tl.reshape(tl.flip(tl.reshape(c, (N * N,)), 0), (N, N))
+    tl.store(at, a)
+    tl.store(at + N * N, b)
+    tl.store(at + 2 * N * N, c)
+
+
+@pytest.mark.parametrize("n", [7, 32])
+def test_a_carried_block_is_not_overwritten_while_it_is_read(n):
+    x = integers(3, n, n)
+    a, b, c = x.copy()
+    for _ in range(3):
+        a, b = b + b.T, a
+        c = np.fmod(c @ a + c, 5)
+        c = c + np.flip(c)
+    carry[(1,)](x, 3, n)
+    np.testing.assert_array_equal(x, [a, b, c])
+
+
+@blockdsl.jit
+def product(a, b, out, rows, columns, N: tl.constexpr, ALSO: tl.constexpr):
+    at, i = places(N, N), tl.arange(0, N)
+    result = tl.dot(tl.load(a + at), tl.trans(tl.load(b + at)))
+    inside = (i[:, None] < rows) & (i < columns)
+    tl.store(out + at, result, mask=inside)
+    if ALSO == "whole":
+        tl.store(out + N * N + at, result)
+    elif ALSO == "transposed":
+        tl.store(out + N * N + at, tl.trans(result), mask=inside)
+    else:
+        tl.store(out + N * N + at, result - tl.sum(result, 1)[:, None], mask=inside)
+
+
+def check_product(launch, n, also):
+    (a, b), out = integers(2, n, n), np.full((2, n, n), np.nan, np.float32)
+    launch(a, b, out, n - 3, 5)
+    result, inside = a @ b.T, (np.arange(n)[:, None] < n - 3) & (np.arange(n) < 5)
+    second = {
+        "whole": result,
+        "transposed": np.where(inside, result.T, np.nan),
+        "summed": np.where(inside, result - result.sum(1)[:, None], np.nan),
+    }
+    np.testing.assert_array_equal(out, [np.where(inside, result, np.nan), second[also]])
+
+
+@pytest.mark.parametrize("also", ["whole", "transposed", "summed"])
+def test_a_product_is_computed_beyond_one_stores_mask_if_another_needs_it(also):
+    check_product(lambda *args: product[(1,)](*args, 80, also), 80, also)
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+def test_code_for_the_vectors_of_other_hosts_gives_the_same_result(vector_bytes):
+    n = 22  # leaves a part of a vector over
+    x = integers(n, n)
+    stages = product.compile(x, x, x, n - 3, 5, n, "summed", target="cpu").asm
+    with ir.Context():
+        module = ir.Module.parse(stages["linalg"])
+        pipeline = str(PassManager.parse("builtin.module(block-linalg-to-cpu)"))
+        assert "vector-bytes=0" in pipeline
+        pipeline = pipeline.replace("vector-bytes=0", f"vector-bytes={vector_bytes}")
+        PassManager.parse(pipeline).run(module.operation)
+    check_product(blockdsl.compile(module)[(1,)], n, "summed")
+
+
+@blockdsl.jit
+def exp2(x, out, N: tl.constexpr):
+    i = tl.arange(0, N)
+    tl.store(out + i, tl.exp2(tl.load(x + i)))
+
+
+def test_exp2_is_within_two_units_in_the_last_place_from_zero_to_infinity():
+    extremes = [np.nan, np.inf, -np.inf, 3e38, -3e38, 1e-45, -0.0, 128, 127.99999, -149, -151]
+    x = np.append(np.linspace(-300, 300, 20000), extremes).astype(np.float32)
+    out = np.full_like(x, -1)
+    exp2[(1,)](x, out, len(x))
+    with np.errstate(over="ignore"):
+        expected = np.exp2(x.astype(np.float64)).astype(np.float32)
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(out[~finite], expected[~finite])
+    np.testing.assert_array_max_ulp(out[finite], expected[finite], 2)
+
+
+@blockdsl.jit
+def count(sums, n):
+    i = tl.arange(0, 64)
+    for _ in range(50):
+        tl.atomic_add(sums + i, 1.0, mask=i < n)
+        tl.atomic_add(sums + 1, 1.0)
+
+
+@pytest.mark.parametrize(("first", "n"), [(0, 32), (0, 33), (1, 32)])
+def test_wide_and_narrow_atomic_adds_lose_nothing_to_each_other(first, n):
+    sums = np.zeros(80, np.float32)[first:]
+    count[(400,)](sums, n)
+    i = np.arange(len(sums))
+    np.testing.assert_array_equal(sums, 20000 * (i < n) + 20000 * (i == 1))
+
+
+@blockdsl.jit
+def long_kernel(x, steps, LOOPS: tl.constexpr):
+    block, total = tl.load(x + tl.arange(0, 48)), 0
+    for k in tl.static_range(LOOPS):
+        for step in range(steps):
+            block = tl.flip(block, 0) + total % 3
+            total += step + k
+    tl.store(x + tl.arange(0, 48), block)
+
+
+def test_blocks_and_scalars_pass_between_the_functions_of_a_long_kernel():
+    x, total = integers(48), 0
+    expected = x.copy()
+    for k, step in np.ndindex(41, 5):
+        expected = expected[::-1] + total % 3
+        total += step + k
+    assert "blockdsl.part" in long_kernel[(1,)](x, 5, 41).asm["llvm"]
+    np.testing.assert_array_equal(x, expected)
