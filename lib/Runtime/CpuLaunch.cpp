@@ -5,12 +5,10 @@
 
 #include "lib/Runtime/Fibre.h"
 #include "lib/Runtime/PollTimer.h"
+#include "lib/Runtime/Pool.h"
 #include "lib/Runtime/Symbols.h"
-#include "llvm/Support/ThreadPool.h"
 #include <atomic>
-#include <condition_variable>
 #include <cstdio>
-#include <unistd.h>
 
 namespace blockdsl {
 namespace {
@@ -76,60 +74,6 @@ void join(Launch &launch, llvm::function_ref<void()> whileSuspended) {
   worker = outer;
 }
 
-/// A forked child has none of its parent's threads, so each process makes a pool of its own.
-llvm::ThreadPoolInterface &pool() {
-  struct Pool {
-    pid_t owner = getpid();
-    llvm::DefaultThreadPool threads;
-  };
-  static std::atomic<Pool *> shared;
-  Pool *known = shared;
-  if (known && known->owner == getpid())
-    return known->threads;
-  auto fresh = std::make_unique<Pool>();
-  return shared.compare_exchange_strong(known, fresh.get()) ? fresh.release()->threads
-                                                            : known->threads;
-}
-
-/// Counts the pool's threads that take part in a launch. One that wakes after the last program has
-/// begun is turned away, so a short launch does not wait for it.
-class Helpers {
-public:
-  void help(Launch &launch) {
-    if (!change([&] { return !isClosed && ++busy; }))
-      return;
-    join(launch, [] {});
-    change([&] { return --busy; });
-    idle.notify_one();
-  }
-
-  void close(llvm::function_ref<void()> whileWaiting) {
-    // Their last programs mostly end sooner than a sleeping thread would wake.
-    constexpr std::chrono::microseconds kSpin{200};
-    change([&] { return isClosed = true; });
-    for (auto end = std::chrono::steady_clock::now() + kSpin;
-         busy > 0 && std::chrono::steady_clock::now() < end;)
-      std::this_thread::yield();
-    while (!isIdleWithin(PollTimer::kPeriod))
-      whileWaiting();
-  }
-
-private:
-  bool change(llvm::function_ref<bool()> action) {
-    std::lock_guard lock(mutex);
-    return action();
-  }
-  bool isIdleWithin(std::chrono::milliseconds time) {
-    std::unique_lock lock(mutex);
-    return idle.wait_for(lock, time, [&] { return busy == 0; });
-  }
-
-  std::mutex mutex;
-  std::condition_variable idle;
-  std::atomic<int> busy{0};
-  bool isClosed = false;
-};
-
 } // namespace
 
 Grid currentProgram() { return {worker->place[0], worker->place[1], worker->place[2]}; }
@@ -151,11 +95,8 @@ std::string launchOnCpu(Entry entry, const uint64_t *arguments, Grid grid, int64
     if (isInterrupted && !launch.isStopped && isInterrupted())
       launch.stop(kInterrupted);
   };
-  auto helpers = std::make_shared<Helpers>();
-  for (int i = 1; i < workers; ++i)
-    pool().async([helpers, &launch] { helpers->help(launch); });
-  join(launch, askCaller);
-  helpers->close(askCaller);
+  runWithHelpers(
+      workers - 1, [&] { join(launch, [] {}); }, [&] { join(launch, askCaller); }, askCaller);
   fflush(stdout);
   return launch.reason;
 }

@@ -883,7 +883,7 @@ def BlockShareReciprocals : BlockPass<"share-reciprocals"> {
     // Before
     %group = arith.divui %i, %size : i32
     // After
-    %reciprocal = arith.divui %c-1, %size : i32
+    %reciprocal = arith.divui %c-1_i32, %size : i32
     %low, %estimate = arith.mului_extended %i, %reciprocal : i32
     ```
   }];

@@ -35,6 +35,7 @@ private:
   void lowerReduction(Operation *op, const Reduction &reduction);
   void combineInOrder(Operation *op, const Reduction &reduction);
   void lowerProduct(const Product &product, Value result);
+  void multiplyAlongK(const Product &product, const Memory &lhs, Value result);
   /// How many of a product's rows or columns any store keeps.
   Value keptAlong(Value result, int axis);
   void lowerAccess(const Access &access);

@@ -11,6 +11,9 @@
 // The panel is a packed copy, which stays in the first cache. The left operand is read where it
 // lies. The rows and columns that are left over get smaller tiles, so nothing is padded. Tiles
 // that lie beyond the edge of the stored matrix are skipped.
+//
+// With few rows, transposing a right operand that lies along K would take longer than the product.
+// The vectors then run along K, and each result's lanes are added up at the end.
 
 #include "lib/Transforms/CPU/Loops.h"
 
@@ -48,30 +51,73 @@ Value LoopBuilder::keptAlong(Value result, int axis) {
   return min(kept, all);
 }
 
-void LoopBuilder::lowerProduct(const Product &written, Value result) {
+static constexpr int64_t kMostRowsAlongK = 16, kColumnsAlongK = 4;
+
+/// A tile has as many results as a vector has lanes.
+void LoopBuilder::multiplyAlongK(const Product &product, const Memory &lhs, Value result) {
+  int64_t rows = lanes / kColumnsAlongK;
+  Memory rhs = *memoryOf(product.rhs), out = defineOver(result);
+  Value keptRows = keptAlong(result, 0), keptColumns = keptAlong(result, 1);
+  auto tile = [&](Value top, Value left) {
+    llvm::SaveAndRestore wider(width, lanes);
+    SmallVector<Value> sums(lanes, spread(constant(getF32FloatAttr(-0.0))));
+    sums = carry(0, product.k, lanes, sums, [&](Value k, ValueRange carried) {
+      SmallVector<Value> next;
+      for (auto [number, sum] : llvm::enumerate(carried)) {
+        Point inLhs{add(top, int64_t(number / kColumnsAlongK)), consecutive(k)};
+        Point inRhs{add(left, int64_t(number % kColumnsAlongK)), consecutive(k)};
+        if (!product.transposeRhs)
+          std::swap(inRhs[0], inRhs[1]);
+        next.push_back(make<math::FmaOp>(read(lhs, inLhs).value, read(rhs, inRhs).value, sum));
+      }
+      return next;
+    });
+    // Each round adds neighbouring lanes, and packs two vectors' sums into one.
+    auto everyOther = [&](Value a, Value b, int64_t first) {
+      auto picks = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t i) { return 2 * i + first; });
+      return value<vector::ShuffleOp>(a, b, picks);
+    };
+    for (; sums.size() > 1; sums.truncate(sums.size() / 2))
+      for (size_t i = 0; i < sums.size(); i += 2) {
+        Value even = everyOther(sums[i], sums[i + 1], 0), odd = everyOther(sums[i], sums[i + 1], 1);
+        sums[i / 2] = make<arith::AddFOp>(even, odd);
+      }
+    width = kColumnsAlongK;
+    for (int64_t row = 0; row < rows; ++row) {
+      Point at{add(top, row), consecutive(left)};
+      Value own = value<vector::ShuffleOp>(
+          sums[0], sums[0], llvm::to_vector(llvm::seq(row * width, (row + 1) * width)));
+      write(value<arith::AddFOp>(vectorOf(product.acc, at), own), out, at);
+    }
+  };
+  forRange(index(0), keptColumns, kColumnsAlongK, [&](Value left) {
+    forRange(index(0), keptRows, rows, [&](Value top) { tile(top, left); });
+  });
+}
+
+void LoopBuilder::lowerProduct(const Product &product, Value result) {
   Type type = getElementTypeOrSelf(result);
   int64_t inVector = vectorBytes / std::max<int64_t>(elementBytes(type), 4);
-  int rowAxis = written.rank() - 2;
+  int rowAxis = product.rank() - 2;
   auto columnAxis = [&](bool transposed) { return transposed ? rowAxis : rowAxis + 1; };
-
-  // The transposed product is computed if it has fewer elements to turn.
-  const Memory *rhs = memoryOf(written.rhs);
-  bool swaps = rhs && rhs->contiguousAxis() == columnAxis(!written.transposeRhs) &&
-               written.m % inVector == 0 &&
-               written.m * (written.k + 2 * written.n) < written.k * written.n;
-  Product product = swaps ? written.swapped() : written;
 
   const Memory *stored = memoryOf(product.lhs);
   bool isUsable = stored && stored->element == type;
   Memory lhs = isUsable ? *stored : temporary(shapeOf(product.lhs), type);
   if (!isUsable)
     copy(product.lhs, lhs);
-  lineUp(product.rhs, columnAxis(product.transposeRhs));
-  lineUp(product.acc, columnAxis(swaps));
-  Memory out = swaps ? define(result, rowAxis) : defineOver(result);
+  const Memory *rhs = memoryOf(product.rhs);
+  bool liesAlongK = rhs && rhs->element == type && !product.transposeLhs &&
+                    rhs->contiguousAxis() == columnAxis(!product.transposeRhs);
+  if (liesAlongK && type.isF32() && product.rank() == 2 && product.m <= kMostRowsAlongK &&
+      product.m % (lanes / kColumnsAlongK) == 0 && product.n % kColumnsAlongK == 0 &&
+      product.k % lanes == 0)
+    return multiplyAlongK(product, lhs, result);
 
-  Value keptRows = keptAlong(result, columnAxis(!swaps));
-  Value keptColumns = keptAlong(result, columnAxis(swaps));
+  lineUp(product.rhs, columnAxis(product.transposeRhs));
+  lineUp(product.acc, rowAxis + 1);
+  Memory out = defineOver(result);
+  Value keptRows = keptAlong(result, rowAxis), keptColumns = keptAlong(result, rowAxis + 1);
 
   Value batch;
   auto pointOf = [&](const Lanes &row, const Lanes &column, bool transposed) {
@@ -96,7 +142,7 @@ void LoopBuilder::lowerProduct(const Product &written, Value result) {
       }
     };
     auto inResult = [&](Value row, int64_t column) {
-      return pointOf(row, consecutive(add(left, column)), swaps);
+      return pointOf(row, consecutive(add(left, column)), false);
     };
     SmallVector<Value> sums;
     forEachSum([&](Value row, int64_t column, size_t) {

@@ -4,6 +4,7 @@
 //     arithmetic on 8-bit floats, or on bf16 on the host    the same op in f32, between conversions
 //     those conversions, if they have no instruction        integer arithmetic on the bits
 //     a fast `exp` or `exp2` of an f32 on the CPU           a polynomial
+//     a fast division of f32s on the host                   an exact one, or a shared reciprocal
 //     a fast `exp` of an f32 on a GPU                       `ex2.approx` of x * log2(e)
 
 #include "lib/Analysis/Target.h"
@@ -90,6 +91,23 @@ struct Casts : ScalarBuilder {
     return bitcast(resize(select(isNan, word32(0x7f), signedBits), getI8Type()), type);
   }
 
+  /// Given `arcp`, LLVM would share even the reciprocal of a subnormal number, which is infinite.
+  /// As on a GPU, such a divisor is scaled up first.
+  Value divide(Value x, Value divisor) {
+    auto broadcast = divisor.getDefiningOp<vector::BroadcastOp>();
+    if (!broadcast)
+      return value<arith::DivFOp>(x, divisor);
+    auto scalar = [&](float number) -> Value { return constant(getF32FloatAttr(number)); };
+    Value shared = broadcast.getSource();
+    Value isTiny = value<arith::CmpFOp>(arith::CmpFPredicate::OLT, value<math::AbsFOp>(shared),
+                                        scalar(0x1p-126f));
+    Value scale = select(isTiny, scalar(0x1p24f), scalar(1));
+    Value reciprocal = value<arith::DivFOp>(scalar(1), value<arith::MulFOp>(shared, scale));
+    for (Value factor : {scale, reciprocal})
+      x = value<arith::MulFOp>(x, value<vector::BroadcastOp>(floats(), factor));
+    return x;
+  }
+
   /// Within 2 units in the last place. With x = n + r and |r| <= 1/2, a polynomial gives 2**r. Two
   /// factors make up 2**n, so that the result may be subnormal or infinite.
   Value exp2(Value x) {
@@ -154,6 +172,9 @@ struct ExpandArith : impl::BlockExpandArithBase<ExpandArith> {
           b.bitXor(b.bits(op->getOperand(0)), llvm::minIntN(type.getIntOrFloatBitWidth())), type);
     if (llvm::any_of(op->getOperandTypes(), narrow) || narrow(type))
       return promote(b, op);
+    if (auto division = dyn_cast<arith::DivFOp>(op);
+        division && host && type.isF32() && bitEnumContainsAll(division.getFastmath(), Flags::arcp))
+      return b.divide(division.getLhs(), division.getRhs());
     if (!isa<math::ExpOp, math::Exp2Op>(op) || !type.isF32() ||
         !bitEnumContainsAll(
             cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(), Flags::afn))

@@ -115,6 +115,11 @@ static bool isReadByWgmma(Operation *user) {
   return isa<MmaWaitOp>(user) || (dot && dot.getKind() == MmaKind::Warpgroup);
 }
 
+static bool mayBeReadByWgmma(Operation *user) {
+  return isa<SliceOp>(user) ? llvm::any_of(user->getUsers(), mayBeReadByWgmma)
+                            : isReadByWgmma(user);
+}
+
 /// Whether threads load from the ring themselves. An mbarrier alone does not keep TMA, which goes
 /// through another proxy, from overtaking such loads.
 static bool isReadByThreads(RingOp ring) {
@@ -179,9 +184,7 @@ void Rings::lowerPop(PopOp op) {
   bool mixesWithTma = llvm::any_of(ring.op->getUsers(), [](Operation *user) {
     return isa<PushOp>(user) && cast<PushOp>(user).getByTma();
   });
-  if (byThreads && (mixesWithTma || llvm::any_of(op->getUsers(), [](Operation *user) {
-                      return isa<SliceOp>(user) || isReadByWgmma(user);
-                    })))
+  if (byThreads && (mixesWithTma || llvm::any_of(op->getUsers(), mayBeReadByWgmma)))
     b.fenceProxy();
   // The loop's own barrier covers an inline ring, which only has to stay allocated.
   b.touch(tile.buffer, false);

@@ -31,7 +31,7 @@ SharedTile SharedTile::of(Type type) {
   SharedTile tile = inPanels(shape.take_back(2), layout.getAxis() - layers, layout.getPanel(),
                              getElementTypeOrSelf(type));
   bool isRow = tile.shape[1 - tile.axis] == 1;
-  tile.mask = isRow ? 0 : std::min<int64_t>(tile.panelBytes(), 128) - 16;
+  tile.mask = isRow ? 0 : std::clamp<int64_t>(tile.panelBytes(), 16, 128) - 16;
   if (layers) {
     tile.shape.insert(tile.shape.begin(), shape[0]);
     tile.strides.insert(tile.strides.begin(), tile.size);

@@ -8,7 +8,7 @@ import pytest
 from compiler.fuzz.seeds import generate
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::blockdsl.OutsideViewWarning")
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,9 @@ import os
 
 import torch
 
+from blockdsl.compiler.options import PORTABLE_TARGETS
+from blockdsl.kernels import specialization
+
 
 def randn(device, *shape, dtype=torch.float16):
     return (0.5 * torch.randn(shape)).to(device, dtype)
@@ -36,7 +39,8 @@ def assert_equal(actual, expected):
     assert_close(actual.cpu(), torch.as_tensor(expected).cpu().expand(actual.shape), tolerance=0)
 
 
-def is_hopper(device):
+def has_tma(device):
     if device == "cuda":
-        return torch.cuda.get_device_capability() == (9, 0)
+        major, minor = torch.cuda.get_device_capability()
+        return specialization.target_for(10 * major + minor) not in PORTABLE_TARGETS
     return os.environ.get("BLOCKDSL_EMULATE") == "sm_90"

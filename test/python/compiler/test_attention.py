@@ -7,7 +7,7 @@ import torch
 from compiler.tensors import (
     assert_close,
     assert_nothing_else_is_written,
-    is_hopper,
+    has_tma,
     poison,
     randn,
     window,
@@ -109,7 +109,7 @@ def check(
 
 @pytest.mark.parametrize(("stages", "producers"), [(1, 0), (2, 0), (2, 1), (3, 0), (3, 1)])
 def test_every_trip_count_around_the_number_of_stages(device, stages, producers):
-    if producers and not is_hopper(device):
+    if producers and not has_tma(device):
         pytest.skip("producers need sm_90")
     for keys in (0, 16, 64, 128, 192, 256, 400):
         check(device, keys=keys, schedule={"stages": stages, "producers": producers})

@@ -4,7 +4,7 @@ import pytest
 import torch
 from compiler import test_across_threads as threads
 from compiler import test_quantised_products as products
-from compiler.tensors import assert_close, is_hopper, poison
+from compiler.tensors import assert_close, has_tma, poison
 
 import blockdsl
 from blockdsl._mlir import ir
@@ -16,7 +16,7 @@ F16, I8 = torch.float16, torch.int8
 
 def schedule():
     """Rings that wrap around, with producers and a loop over programs where there can be."""
-    on_hopper = int(is_hopper("cpu"))
+    on_hopper = int(has_tma("cpu"))
     return {"warps": 4, "stages": 3, "producers": on_hopper, "persistent": on_hopper}
 
 

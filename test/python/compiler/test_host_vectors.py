@@ -129,6 +129,20 @@ def test_exp2_is_within_two_units_in_the_last_place_from_zero_to_infinity():
 
 
 @blockdsl.jit
+def normalise(x, out):
+    row = tl.load(x + tl.arange(0, 64))
+    tl.store(out + tl.arange(0, 64), row / tl.sum(row))
+
+
+@pytest.mark.parametrize("total", [1e-45, 1e-39, 41, 3e38])
+def test_a_row_is_divided_by_a_number_of_any_size(total):
+    x, out = np.zeros(64, np.float32), np.full(64, np.nan, np.float32)
+    x[0] = total
+    normalise[(1,)](x, out)
+    np.testing.assert_allclose(out, x / x[0], rtol=1e-6)
+
+
+@blockdsl.jit
 def count(sums, n):
     i = tl.arange(0, 64)
     for _ in range(50):

@@ -6,7 +6,7 @@ import pytest
 import torch
 from compiler import test_attention as attention
 from compiler import test_matmul as matmul
-from compiler.test_benchmarks import assert_is_clean, make
+from compiler.test_benchmarks import TUNED_FOR, assert_is_clean, make
 
 import blockdsl
 from blockdsl.compiler import ptxas
@@ -43,9 +43,7 @@ def test_results_in_the_emulator(target, monkeypatch):
     attention.check("cpu", schedule={"producers": 1})
 
 
-@pytest.mark.parametrize("target", LATER)
-@pytest.mark.parametrize("name", ["matmul-4096", "attention-64", "softmax-4096"])
-def test_benchmarks_assemble_cleanly(name, target, monkeypatch):
+def compile_workload(name, target, monkeypatch):
     compiled = []
 
     def compile_instead(kernel, grid):
@@ -54,13 +52,40 @@ def test_benchmarks_assemble_cleanly(name, target, monkeypatch):
     monkeypatch.setattr(blockdsl.JITFunction, "__getitem__", compile_instead)
     workload = make(name, "cpu", monkeypatch)
     workload.launch(**workload.configs[0])
-    (kernel,) = compiled
+    assert compiled
+    return compiled
+
+
+@pytest.mark.parametrize("target", LATER)
+@pytest.mark.parametrize("name", ["matmul-4096", "attention-64", "softmax-4096"])
+def test_each_target_assembles_cleanly(name, target, monkeypatch):
+    (kernel,) = compile_workload(name, target, monkeypatch)
     assert_is_clean(kernel)
     assert "on a multiprocessor" in kernel.report()
-    assert not re.search("wgmma|tcgen05", kernel.asm["ptx"])
-    assert b"__cuda_syscall" not in kernel.asm["cubin"]
     if target in ("sm_100", "sm_120"):  # An H100 can run every instruction.
         ptxas._run(kernel.asm["ptx"].replace(f".target {target}f", ".target sm_90a"), "sm_90a", [])
+
+
+# The words that may be spilled. The dots' tiles were sized for wgmma, which needs no registers for
+# its operands.
+SPILLS = {
+    ("matmul-relu-wrapped", "sm_100"): 14,
+    ("matmul-relu-wrapped", "sm_120"): 1,
+    ("matmul-int4", "sm_100"): 6,
+    ("attention-ragged", "sm_120"): 2,
+    ("attention-backward", "sm_120"): 9,
+    ("recurrence", "sm_100"): 2,
+    ("recurrence", "sm_120"): 2,
+}
+
+
+@pytest.mark.parametrize("target", ["sm_100", "sm_120"])  # The others share their schedules.
+@pytest.mark.parametrize("name", TUNED_FOR)
+def test_benchmarks_assemble(name, target, monkeypatch):
+    for kernel in compile_workload(name, target, monkeypatch):
+        assert_is_clean(kernel, SPILLS.get((name, target), 0))
+        assert not re.search("wgmma|tcgen05", kernel.asm["ptx"])
+        assert b"__cuda_syscall" not in kernel.asm["cubin"]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

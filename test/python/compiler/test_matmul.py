@@ -5,7 +5,7 @@ import torch
 from compiler.tensors import (
     assert_close,
     assert_nothing_else_is_written,
-    is_hopper,
+    has_tma,
     poison,
     randn,
     window,
@@ -82,7 +82,7 @@ def check(
 
 @pytest.mark.parametrize(("stages", "producers"), [(1, 0), (2, 0), (2, 1), (4, 0), (4, 1)])
 def test_every_trip_count_around_the_number_of_stages(device, stages, producers):
-    if producers and not is_hopper(device):
+    if producers and not has_tma(device):
         pytest.skip("producers need sm_90")
     for k in (0, 16, 64, 128, 192, 256, 320, 592):
         check(device, k=k, schedule={"stages": stages, "producers": producers})
@@ -234,7 +234,7 @@ def test_tiles_that_wrap_around_beside_tiles_that_do_not(device, first, by_where
     rows = m.where(m < M, 0) if by_where else m.fmod(M)
     assert_close(c, a[M + rows].double() @ b[:, N + n.fmod(N)].double())
     assert ("bulk.tensor.shared" in kernel.asm.get("gpu", "")) == (
-        kernel.metadata.target == "sm_90"
+        kernel.metadata.target in ("sm_90", "sm_120")
     )
 
 
@@ -362,9 +362,9 @@ def check_stored_thrice(device, middle, shift, rounds, m=64, dtype=torch.float16
 )
 def test_the_later_of_the_stores_through_one_argument_wins(device, middle, rounds):
     for shift in (64, 16, 0):
-        schedule = {"producers": int(is_hopper(device))}
+        schedule = {"producers": int(has_tma(device))}
         kernel = check_stored_thrice(device, middle, shift, rounds, schedule=schedule)
-    uses_tma = kernel.metadata.target == "sm_90"
+    uses_tma = kernel.metadata.target in ("sm_90", "sm_120")
     assert ("bulk.tensor.global" in kernel.asm.get("gpu", "")) == uses_tma
 
 

@@ -134,7 +134,7 @@ def test_threads_convert_tiles_that_another_block_refills(device):
     kernel = check_mixed(
         device, (F16, torch.int8), "nn", (128, 128, 64), sizes, schedule={"warps": 8}
     )
-    assert "cluster = 2" in kernel.asm["gpu"]
+    assert ("cluster = 2" in kernel.asm["gpu"]) == (kernel.metadata.target == "sm_90")
 
 
 def test_operands_with_odd_strides(device):

@@ -2,14 +2,14 @@
 
 import pytest
 import torch
-from compiler.tensors import is_hopper, poison, small
+from compiler.tensors import has_tma, poison, small
 
 import blockdsl
 import blockdsl.language as tl
 
 
 def schedules(device):
-    return [{"warps": 4, "producers": each} for each in range(1 + is_hopper(device))]
+    return [{"warps": 4, "producers": each} for each in range(1 + has_tma(device))]
 
 
 @blockdsl.jit
@@ -50,6 +50,12 @@ def test_a_slice_beside_its_whole_tile(device, rows, columns, side):
         out = poison(device, 64, 64, dtype=torch.float32)
         sliced[(1,)](x, y, out, 5, rows, columns, side, schedule=schedule | {"stages": 2})
         assert torch.equal(out, product + (total @ y[:, :1].float())[:64])
+
+
+def test_a_slice_needs_no_instruction_of_hopper():
+    x, out = small("cpu", 8), poison("cpu", 8, dtype=torch.float32)
+    kernel = sliced.compile(x, x, out, 5, (0, 64, 1), (0, 64, 1), "right", target="sm_80")
+    assert "cp.async" in kernel.asm["ptx"] and "fence.proxy" not in kernel.asm["ptx"]
 
 
 @blockdsl.jit

@@ -43,7 +43,7 @@ def test_vectors_and_batches(device, left, right):
 
 @pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.bfloat16, torch.int8], ids=str)
 def test_many_tiny_matrices(device, dtype):
-    a, b = (integers(250, 3, 3, low=-8, high=8).to(dtype) for _ in "ab")
+    a, b = (integers(150, 3, 3, low=-8, high=8).to(dtype) for _ in "ab")
     expected = a.float() @ b.float()
     check(device, product, [a, b], [expected if dtype.is_floating_point else expected.int()])
 

@@ -15,6 +15,7 @@ from compiler.fuzz.numpy_values import DTYPES, first_that_holds
 import blockdsl
 
 IMPORTS = "import blockdsl\nimport blockdsl.language as tl\n"
+ASSEMBLED = ["sm_90", "sm_80", "sm_90", "sm_120"]
 REFUSAL = re.compile("cannot have that schedule|cannot merge (programs|iterations)")
 
 
@@ -156,11 +157,11 @@ class Program:
         return self.results(perform)
 
     def assemble(self, path):
-        """The kernel of the last launch, compiled to a cubin for sm_90."""
+        """The kernel of the last launch, compiled to a cubin for a target that the seed picks."""
         launch = self.launches[-1]
         arguments = launch.bind(self.memories(launch), numpy_view)
         kernel = self.define(launch, path)["kernel"]
-        start = functools.partial(kernel.compile, target="sm_90")
+        start = functools.partial(kernel.compile, target=ASSEMBLED[self.seed % len(ASSEMBLED)])
         return self.with_options(start, *self.vast(), *arguments)
 
 

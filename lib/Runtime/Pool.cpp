@@ -1,0 +1,106 @@
+// Waking a thread takes as long as many a kernel runs. So a thread spins for a moment before it
+// sleeps, which LLVM's pool cannot be told to do.
+
+#include "lib/Runtime/Pool.h"
+
+#include "lib/Runtime/PollTimer.h"
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <thread>
+#include <unistd.h>
+
+namespace blockdsl {
+namespace {
+
+void spinUntil(llvm::function_ref<bool()> isDone) {
+  constexpr std::chrono::microseconds kLongestSpin{200};
+  auto end = std::chrono::steady_clock::now() + kLongestSpin;
+  while (!isDone() && std::chrono::steady_clock::now() < end)
+    std::this_thread::yield();
+}
+
+struct Job {
+  llvm::function_ref<void()> help;
+  std::atomic<int> busy{0};
+};
+
+class Pool {
+public:
+  /// A forked child has none of its parent's threads, so each process makes a pool of its own. None
+  /// is ever destroyed, since its threads run until the process ends.
+  static Pool &get() {
+    static std::atomic<Pool *> shared;
+    Pool *known = shared;
+    if (known && known->owner == getpid())
+      return *known;
+    auto fresh = std::make_unique<Pool>();
+    return shared.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+  }
+
+  void offer(Job &job, int helpers) {
+    std::unique_lock lock(mutex);
+    for (; threads < helpers; ++threads)
+      std::thread([this] { serve(); }).detach();
+    seats.insert(seats.end(), helpers, &job);
+    hasSeats = true;
+    lock.unlock();
+    offered.notify_all();
+  }
+
+  void finish(Job &job, llvm::function_ref<void()> whileWaiting) {
+    std::unique_lock lock(mutex);
+    seats.erase(std::remove(seats.begin(), seats.end(), &job), seats.end());
+    hasSeats = !seats.empty();
+    lock.unlock();
+    auto hasEnded = [&] { return job.busy == 0; };
+    for (spinUntil(hasEnded); !hasEnded(); whileWaiting()) {
+      std::unique_lock waiting(mutex);
+      ended.wait_for(waiting, PollTimer::kPeriod, hasEnded);
+    }
+  }
+
+private:
+  void serve() {
+    while (true) {
+      spinUntil([&] { return hasSeats.load(); });
+      std::unique_lock lock(mutex);
+      offered.wait(lock, [&] { return !seats.empty(); });
+      Job &job = *seats.front();
+      seats.pop_front();
+      hasSeats = !seats.empty();
+      ++job.busy;
+      lock.unlock();
+      job.help();
+      lock.lock();
+      --job.busy;
+      lock.unlock();
+      ended.notify_all();
+    }
+  }
+
+  const pid_t owner = getpid();
+  std::mutex mutex;
+  std::condition_variable offered, ended;
+  /// One entry for each helper that a job could still use, oldest first.
+  std::deque<Job *> seats;
+  std::atomic<bool> hasSeats{false};
+  int threads = 0;
+};
+
+} // namespace
+
+void runWithHelpers(int helpers, llvm::function_ref<void()> help, llvm::function_ref<void()> own,
+                    llvm::function_ref<void()> whileWaiting) {
+  if (helpers == 0)
+    return own();
+  Job job{help};
+  Pool &pool = Pool::get();
+  pool.offer(job, helpers);
+  own();
+  pool.finish(job, whileWaiting);
+}
+
+} // namespace blockdsl
