@@ -163,7 +163,7 @@ void LoopBuilder::assign(ValueRange blocks, ArrayRef<Memory> targets) {
   std::vector<std::pair<Memory, Memory>> postponed;
   SmallVector<std::pair<Value, Memory>> direct;
   for (auto [block, target] : llvm::zip(blocks, targets)) {
-    if (memoryOf(block) && memoryOf(block)->base == target.base)
+    if (memoryOf(block) && memoryOf(block)->base == target.base && isRowMajor(*memoryOf(block)))
       continue;
     if (!placement.reads(block, isInTarget)) {
       direct.emplace_back(block, target);

@@ -28,7 +28,7 @@ private:
   LogicalResult lowerControl(Operation *op);
   void pollInLoop(Block &body);
   void lowerMap(linalg::GenericOp op);
-  void lowerReshape(Value source, Value result);
+  void lowerReshape(Operation *op);
   void lowerHistogram(HistogramOp op);
 
   // Reductions.cpp, Products.cpp, Accesses.cpp and Checks.cpp

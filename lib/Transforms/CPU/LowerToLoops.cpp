@@ -25,14 +25,22 @@ void LoopBuilder::lowerMap(linalg::GenericOp op) {
   });
 }
 
-void LoopBuilder::lowerReshape(Value source, Value result) {
+/// An expansion splits strides, and a collapse needs those of a row-major block.
+void LoopBuilder::lowerReshape(Operation *op) {
+  Value source = op->getOperand(0), result = op->getResult(0);
+  const Memory *memory = memoryOf(source);
+  auto expansion = dyn_cast<tensor::ExpandShapeOp>(op);
   Type type = getElementTypeOrSelf(source);
-  if (const Memory *memory = memoryOf(source); memory && isRowMajor(*memory)) {
-    Memory same = packedAt(memory->base, shapeOf(result), type);
-    memories[result] = same;
-  } else {
-    copy(source, packedAt(define(result).base, shapeOf(source), type));
-  }
+  if (!memory || (!expansion && !isRowMajor(*memory)))
+    return copy(source, packedAt(define(result).base, shapeOf(source), type));
+  Memory same = packedAt(memory->base, shapeOf(result), type);
+  if (expansion)
+    for (auto [stride, axes] : llvm::zip(memory->strides, expansion.getReassociationIndices())) {
+      Value next = stride;
+      for (int64_t axis : llvm::reverse(axes))
+        same.strides[axis] = std::exchange(next, mul(next, same.shape[axis]));
+    }
+  memories[result] = same;
 }
 
 void LoopBuilder::lowerHistogram(HistogramOp op) {
@@ -152,7 +160,7 @@ LogicalResult LoopBuilder::lower(Operation *op) {
       at.push_back(scalars.lookup(coordinate));
     scalars.map(extract.getResult(), vectorOf(extract.getTensor(), at));
   } else if (isReshape(op)) {
-    lowerReshape(op->getOperand(0), op->getResult(0));
+    lowerReshape(op);
   } else if (isa<InlinePtxOp>(op)) {
     return emitKernelError(op->getLoc()) << "inline PTX runs only on a GPU";
   } else if (isa<tensor::EmptyOp>(op)) {

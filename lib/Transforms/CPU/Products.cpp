@@ -10,11 +10,13 @@
 //
 // The panel is a packed copy, which stays in the first cache. The left operand is read where it
 // lies. The rows and columns that are left over get smaller tiles, so nothing is padded. Tiles
-// that lie beyond the edge of the stored matrix are skipped.
+// that lie beyond the edge of the stored matrix are skipped, and so are the steps along K at which
+// both operands are padding.
 //
 // With few rows, transposing a right operand that lies along K would take longer than the product.
 // The vectors then run along K, and each result's lanes are added up at the end.
 
+#include "lib/Analysis/Origins.h"
 #include "lib/Transforms/CPU/Loops.h"
 
 namespace mlir::block {
@@ -119,6 +121,15 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
   Memory out = defineOver(result);
   Value keptRows = keptAlong(result, rowAxis), keptColumns = keptAlong(result, rowAxis + 1);
 
+  auto loadedAlong = [&](Value operand, int axis) {
+    auto tile = loadOf(operand);
+    if (!tile || !tile->isTile() || tile->other)
+      return index(product.k);
+    return resize(clamp(scalars.lookup(tile->limits[axis]), 0, product.k), getIndexType());
+  };
+  Value steps = max(loadedAlong(product.lhs, columnAxis(product.transposeLhs)),
+                    loadedAlong(product.rhs, columnAxis(!product.transposeRhs)));
+
   Value batch;
   auto pointOf = [&](const Lanes &row, const Lanes &column, bool transposed) {
     Point at(rowAxis, batch);
@@ -148,7 +159,7 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
     forEachSum([&](Value row, int64_t column, size_t) {
       sums.push_back(vectorOf(product.acc, inResult(row, column)));
     });
-    sums = carry(0, product.k, 1, sums, [&](Value k, ValueRange carried) {
+    sums = carry(0, steps, 1, sums, [&](Value k, ValueRange carried) {
       SmallVector<Value> next, rights;
       Lanes factor;
       forEachSum([&](Value row, int64_t column, size_t number) {
@@ -169,10 +180,12 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
   int64_t mostVectors = vectorsInPanel(vectorBytes);
   auto multiplyPanel = [&](Value left, ArrayRef<int64_t> widths) {
     Memory panel = temporary({product.k, llvm::sum_of(widths)}, type);
-    forEachVector(panel.shape, 1, inVector, [&](const Point &at) {
-      Point there = pointOf(at[0], addLanes(left, at[1]), product.transposeRhs);
-      write(widen(elementsOf(product.rhs, there), type), panel, at);
-    });
+    forEachVector(panel.shape, 1, inVector,
+                  [&](const Point &at) {
+                    Point there = pointOf(at[0], addLanes(left, at[1]), product.transposeRhs);
+                    write(widen(elementsOf(product.rhs, there), type), panel, at);
+                  },
+                  {steps, index(panel.shape[1])});
     int64_t rows = std::min<int64_t>(kRowsOfFullPanel * mostVectors / widths.size(), kMostRows);
     int64_t whole = product.m / rows * rows;
     forRange(index(0), min(keptRows, whole), rows,

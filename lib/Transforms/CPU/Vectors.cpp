@@ -242,11 +242,12 @@ void VectorBuilder::transpose(const Memory &from, const Memory &to) {
 // Loops
 //===----------------------------------------------------------------------===//
 
-SmallVector<Value> VectorBuilder::carry(int64_t from, int64_t to, int64_t step, ValueRange initial,
+SmallVector<Value> VectorBuilder::carry(int64_t from, Operand to, int64_t step, ValueRange initial,
                                         function_ref<SmallVector<Value>(Value, ValueRange)> body) {
-  if (to - from <= step)
-    return from < to ? body(index(from), initial) : SmallVector<Value>(initial);
-  auto loop = make<scf::ForOp>(index(from), index(to), index(step), initial);
+  Value end = to.value ? to.value : index(to.constant);
+  if (auto last = constantOf(end); last && *last - from <= step)
+    return from < *last ? body(index(from), initial) : SmallVector<Value>(initial);
+  auto loop = make<scf::ForOp>(index(from), end, index(step), initial);
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
   make<scf::YieldOp>(body(loop.getInductionVar(), loop.getRegionIterArgs()));

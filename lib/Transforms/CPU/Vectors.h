@@ -67,7 +67,7 @@ public:
 
   using Body = function_ref<void(const Point &)>;
   /// A loop that carries values, and gives their last ones.
-  SmallVector<Value> carry(int64_t from, int64_t to, int64_t step, ValueRange initial,
+  SmallVector<Value> carry(int64_t from, Operand to, int64_t step, ValueRange initial,
                            function_ref<SmallVector<Value>(Value, ValueRange)> body);
   void forRange(Value from, Value to, int64_t step, function_ref<void(Value)> body);
   /// Runs `body` for each element by itself.
