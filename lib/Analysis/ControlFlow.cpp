@@ -64,4 +64,37 @@ SmallVector<Value, 2> flowsOutOf(OpOperand &operand) {
   return ports;
 }
 
+SetVector<Value> inputsOf(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope) {
+  DenseSet<Value> found(seeds.begin(), seeds.end());
+  auto depends = [&](Value value) { return found.contains(value); };
+  auto visit = [&](Operation *op) {
+    if (!isControlFlow(op) && !isa<scf::YieldOp, func::FuncOp>(op)) {
+      if (llvm::any_of(inputsOf(op), depends))
+        found.insert_range(op->getResults());
+      return WalkResult::skip();
+    }
+    bool diverges = isControlFlow(op) && llvm::any_of(controlsOf(op), depends);
+    for (OpOperand &operand : op->getOpOperands())
+      if (diverges || depends(operand.get()))
+        found.insert_range(flowsOutOf(operand));
+    if (diverges)
+      found.insert_range(op->getResults());
+    if (auto loop = dyn_cast<scf::ForOp>(op);
+        loop && (depends(loop.getLowerBound()) || depends(loop.getStep())))
+      found.insert(loop.getInductionVar());
+    return WalkResult::advance();
+  };
+  for (size_t known = -1; known != found.size();) {
+    known = found.size();
+    scope->walk<WalkOrder::PreOrder>(visit);
+  }
+  return found;
+}
+
 } // namespace mlir::block

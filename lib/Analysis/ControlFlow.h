@@ -37,6 +37,12 @@ SmallVector<OpOperand *, 2> flowsInto(Value port);
 /// The ports that an operand flows into: an argument of a region first, and then a result.
 SmallVector<Value, 2> flowsOutOf(OpOperand &operand);
 
+/// An op's operands, and the values from outside that its regions use.
+SetVector<Value> inputsOf(Operation *op);
+
+/// The values within `scope` that may depend on these.
+DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope);
+
 /// Whether `op` holds an op of one of these kinds, or is one.
 template <typename... Ops>
 bool containsOp(Operation *op) {

@@ -12,39 +12,6 @@ namespace mlir::block {
 /// Longer kernels are left alone, which keeps the recursions short.
 static constexpr size_t kMostVaryingValues = 1024;
 
-SetVector<Value> inputsOf(Operation *op) {
-  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  return inputs;
-}
-
-DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope) {
-  DenseSet<Value> found(seeds.begin(), seeds.end());
-  auto depends = [&](Value value) { return found.contains(value); };
-  auto visit = [&](Operation *op) {
-    if (!isControlFlow(op) && !isa<scf::YieldOp, func::FuncOp>(op)) {
-      if (llvm::any_of(inputsOf(op), depends))
-        found.insert_range(op->getResults());
-      return WalkResult::skip();
-    }
-    bool diverges = isControlFlow(op) && llvm::any_of(controlsOf(op), depends);
-    for (OpOperand &operand : op->getOpOperands())
-      if (diverges || depends(operand.get()))
-        found.insert_range(flowsOutOf(operand));
-    if (diverges)
-      found.insert_range(op->getResults());
-    if (auto loop = dyn_cast<scf::ForOp>(op);
-        loop && (depends(loop.getLowerBound()) || depends(loop.getStep())))
-      found.insert(loop.getInductionVar());
-    return WalkResult::advance();
-  };
-  for (size_t known = -1; known != found.size();) {
-    known = found.size();
-    scope->walk<WalkOrder::PreOrder>(visit);
-  }
-  return found;
-}
-
 static int axisOfLoop(AffineMap map, int loop) {
   SmallVector<int> loops = loopsOf(map);
   auto *found = llvm::find(loops, loop);
@@ -69,7 +36,7 @@ std::optional<SmallVector<int>> operandAxes(Operation *op, int axis) {
     return SmallVector<int>{axis + (axis >= reduction->axis), axis};
   if (!isa<ConvertOp>(op))
     return std::nullopt;
-  // A reshape keeps its blocks side by side where equally many elements' axes come before.
+  // A reshape keeps its blocks side by side along an axis that has equally many elements before it.
   ArrayRef<int64_t> source = shapeOf(op->getOperand(0));
   int64_t before = llvm::product_of(shapeOf(op->getResult(0)).take_front(axis));
   for (int same = source.size() - 1; same >= 0; --same)

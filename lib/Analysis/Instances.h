@@ -18,12 +18,6 @@
 
 namespace mlir::block {
 
-/// An op's operands, and the values from outside that its regions use.
-SetVector<Value> inputsOf(Operation *op);
-
-/// The values within `scope` that may depend on these.
-DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope);
-
 /// For each operand of an op, the axis that runs along this one of its result, or of its data if it
 /// is an access. -1 if there is none. Nothing if the op cannot be widened there.
 std::optional<SmallVector<int>> operandAxes(Operation *op, int axis);

@@ -4,7 +4,7 @@
 //
 // LLVM's time grows faster than a function's length, so a long kernel is also cut into functions.
 
-#include "lib/Analysis/Instances.h"
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Runtime/Launch.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Diagnostics.h"

@@ -1,12 +1,12 @@
+// Runs several iterations or programs as one, on wider blocks. lib/Analysis/Instances.h finds them.
 // Each wide op is built beside its original, which is left for dead-code removal.
 //
 // The last group of instances may not be full. Its spare ones repeat the last real one, so whatever
 // they load by themselves is safe to load. The wide accesses leave them out.
 
-#include "lib/Transforms/GPU/Widening.h"
-
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Origins.h"
+#include "lib/Transforms/GPU/Merging.h"
 #include "lib/Transforms/Linalg/Maps.h"
 
 namespace mlir::block {

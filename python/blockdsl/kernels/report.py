@@ -94,7 +94,8 @@ def _blocks(artifact: Artifact, options: Options) -> list[str]:
 
 
 def _programs_of_a_block(interface: Interface) -> str:
-    programs = "one program" if interface.merged == 1 else f"{interface.merged} programs as one"
+    merged = interface.schedule.get("merge", interface.merged)
+    programs = "one program" if merged == 1 else f"{merged} programs as one"
     return f"each runs {programs}" + ", and then takes the next" * interface.persistent
 
 

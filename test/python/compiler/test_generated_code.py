@@ -107,6 +107,17 @@ def test_a_compare_and_swap_acquires_only_in_a_while_loop(kernel, sem, expected)
     assert [fence or names[atomic] for fence, atomic in found] == expected
 
 
+@blockdsl.jit
+def poll(flag, out, ADDED: tl.constexpr):
+    tl.store(out, tl.atomic_add(flag, ADDED, sem="relaxed"))
+
+
+@pytest.mark.parametrize(("added", "is_load"), [(0, True), (1, False)])
+def test_an_atomic_that_changes_nothing_is_a_load(added, is_load):
+    ptx = poll.compile(WORDS, WORDS, added, target="sm_90").asm["ptx"]
+    assert ("ld.relaxed" in ptx, "atom." in ptx) == (is_load, not is_load)
+
+
 def test_sums_of_floats_are_vectors():
     kernel = accumulate.compile(FLOATS, FLOATS, FLOATS, 512, 0, 512, False, target="sm_90")
     assert "red.relaxed.gpu.global.add.v4.f32" in kernel.asm["ptx"]

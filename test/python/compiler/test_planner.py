@@ -73,6 +73,14 @@ def test_a_large_tile_gets_producers_and_a_loop_over_bands_of_programs():
     assert chosen["order"] > 1
 
 
+def test_a_slot_that_the_tensor_cores_still_read_is_no_stage_ahead():
+    assert compile_product(128, 256, 64, num_warps=8, num_stages=3).schedule["stages"] == 4
+
+
+def test_shallow_iterations_run_two_as_one():
+    assert compile_product(128, 128, 32).schedule["iterations"] == 2
+
+
 def test_warps_that_would_spill_are_not_kept():
     compiled = compile_product(128, 256, 64, num_warps=2)
     assert compiled.schedule["warps"] >= 8 and compiled.n_spills == 0
@@ -93,8 +101,8 @@ def test_a_kernel_that_waits_for_memory_leaves_its_programs_to_the_hardware():
     assert compile_product(16, 64, 128).schedule["persistent"] == 0
 
 
-def test_programs_that_may_have_no_work_run_in_several_waves():
-    assert compile_product(64, 64, 32, ragged=True).schedule["persistent"] > 1
+def test_light_programs_that_may_have_no_work_run_in_several_waves():
+    assert compile_product(16, 64, 32, ragged=True).schedule["persistent"] > 1
 
 
 @pytest.mark.parametrize("tile", [(128, 256, 64), (128, 128, 32), (16, 64, 128)])

@@ -9,24 +9,14 @@
 // A mask says which of the programs are active. Where their conditions differ, both arms of a
 // branch run, each for its own programs and only if it has any. Where their trip counts differ, a
 // loop runs as often as the longest needs.
-//
-// Programs that have dots must share an operand, so theirs become wider instead: see Widening.h.
 
 #include "lib/Analysis/Access.h"
 #include "lib/Analysis/ControlFlow.h"
-#include "lib/Analysis/Programs.h"
-#include "lib/Transforms/Calls.h"
-#include "lib/Transforms/Diagnostics.h"
 #include "lib/Transforms/GPU/Grid.h"
-#include "lib/Transforms/GPU/Widening.h"
+#include "lib/Transforms/GPU/Merging.h"
 #include "lib/Transforms/Linalg/Maps.h"
-#include "lib/Transforms/Passes.h"
 
 namespace mlir::block {
-#define GEN_PASS_DEF_BLOCKMERGEITERATIONS
-#define GEN_PASS_DEF_BLOCKMERGEPROGRAMS
-#include "lib/Transforms/Passes.h.inc"
-
 namespace {
 
 /// The values that may differ between programs.
@@ -371,83 +361,8 @@ private:
   Value programs, active;
 };
 
-int64_t largestBlockOf(func::FuncOp kernel) {
-  int64_t largest = 1;
-  kernel.walk([&](Operation *op) {
-    for (Value result : op->getResults())
-      largest = std::max(largest, llvm::product_of(shapeOf(result)));
-  });
-  return largest;
-}
-
-OpPassManager tidying() {
-  OpPassManager passes(ModuleOp::getOperationName());
-  passes.addPass(createBlockFuse());
-  return passes;
-}
-
-struct MergePrograms : impl::BlockMergeProgramsBase<MergePrograms> {
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    ChoicesAttr choices = annotation::choices.on(module);
-    if (!choices || choices.getMerge() < 2 || annotation::merged.on(module))
-      return;
-    func::FuncOp kernel = findKernel(module);
-    if (!kernel)
-      return signalPassFailure();
-    int64_t count = choices.getMerge();
-    StringRef reason = whyNotMerged(kernel);
-    bool hasDots = containsOp<linalg::ContractOp>(kernel);
-    auto neighbours = hasDots ? Instances::ofPrograms(kernel) : std::nullopt;
-    if (reason.empty() && hasDots && !neighbours)
-      reason = "it has a dot, and the programs along its first id do not take the same branches, "
-               "share one operand, and have tiles of the other that lie side by side";
-    if (largestBlockOf(kernel) * count > kMaxBlockElements)
-      reason = "its blocks would grow too large";
-    if (!reason.empty()) {
-      emitKernelError(kernel.getLoc()) << "this kernel cannot merge programs: " << reason;
-      return signalPassFailure();
-    }
-    if (hasDots) {
-      widenPrograms(kernel, *neighbours, count);
-      removeDeadCode(kernel);
-    } else {
-      Merger(kernel, count).run();
-    }
-    numMerged += count;
-    annotation::merged.set(module, Builder(module).getI64IntegerAttr(hasDots ? 1 : count));
-    if (OpPassManager passes = tidying(); failed(runPipeline(passes, module)))
-      signalPassFailure();
-  }
-};
-
-struct MergeIterations : impl::BlockMergeIterationsBase<MergeIterations> {
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    ChoicesAttr choices = annotation::choices.on(module);
-    if (!choices || choices.getIterations() < 2 || annotation::schedule.on(module))
-      return;
-    func::FuncOp kernel = findKernel(module);
-    if (!kernel)
-      return signalPassFailure();
-    int64_t count = choices.getIterations();
-    auto loops = mergeableLoops(kernel);
-    if (loops.empty() || largestBlockOf(kernel) * count > kMaxBlockElements) {
-      emitKernelError(kernel.getLoc())
-          << "this kernel cannot merge iterations: "
-          << (loops.empty() ? "each dot must only accumulate, in a loop that stores nothing and "
-                              "whose tiles lie side by side along K"
-                            : "its blocks would grow too large");
-      return signalPassFailure();
-    }
-    for (auto &[loop, instances] : loops)
-      widenIterations(loop, instances, count);
-    numLoops += loops.size();
-    removeDeadCode(kernel);
-    if (OpPassManager passes = tidying(); failed(runPipeline(passes, module)))
-      signalPassFailure();
-  }
-};
-
 } // namespace
+
+void addProgramAxis(func::FuncOp kernel, int64_t count) { Merger(kernel, count).run(); }
+
 } // namespace mlir::block
