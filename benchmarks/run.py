@@ -153,7 +153,7 @@ def report(results):
     first, *others = results
     rivals = [*others, "library"]
     columns = [c for name in results for c in (name, "compile s")] + ["library"]
-    print(f"\n{'':30}" + "".join(f"{c:>11}" for c in columns + [f"/ {r}" for r in rivals]))
+    print(f"\n{'':34}" + "".join(f"{c:>11}" for c in columns + [f"/ {r}" for r in rivals]))
     ratios = []
     for name, own in results[first]["rows"].items():
         rows = [result["rows"][name] for result in results.values()]
@@ -163,9 +163,9 @@ def report(results):
             f"{r['rate'] or math.nan:11.4g}{r['compile_s'] or math.nan:11.2f}" for r in rows
         )
         versus = "".join(f"{ratio:11.2f}" for ratio in ratios[-1])
-        print(f"{name:22}{own['unit']:8}{cells}{own['library']:11.4g}{versus}")
+        print(f"{name:26}{own['unit']:8}{cells}{own['library']:11.4g}{versus}")
     means = [math.prod(column) ** (1 / len(column)) for column in zip(*ratios, strict=True)]
-    print("geometric mean".ljust(30 + 11 * len(columns)) + "".join(f"{m:11.2f}" for m in means))
+    print("geometric mean".ljust(34 + 11 * len(columns)) + "".join(f"{m:11.2f}" for m in means))
 
 
 def main():

@@ -15,11 +15,13 @@
 namespace blockdsl {
 namespace {
 
+/// It does not yield. OpenMP's threads spin for long after each of PyTorch's ops, and one of those
+/// would keep the core for a whole time slice.
 void spinUntil(llvm::function_ref<bool()> isDone) {
   constexpr std::chrono::microseconds kLongestSpin{200};
   auto end = std::chrono::steady_clock::now() + kLongestSpin;
   while (!isDone() && std::chrono::steady_clock::now() < end)
-    std::this_thread::yield();
+    continue;
 }
 
 struct Job {
