@@ -1,9 +1,9 @@
 """A Triton-compatible kernel language for blocks of any shape, compiled through MLIR."""
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from . import knobs, language, layout, testing
-from .aot.export import export
+from . import knobs, language, layout
 from .errors import (
     CheckError,
     CompilationError,
@@ -14,14 +14,42 @@ from .errors import (
     TritonError,
 )
 from .frontend import constexpr_function
-from .kernels.jit import JITFunction, jit
-from .kernels.signatures import ASTSource, compile
 from .language.core import aggregate
 from .runtime.descriptors import TensorDescriptor
 from .runtime.wrappers import MockTensor, TensorWrapper, reinterpret
-from .tuning.autotuner import autotune
 from .tuning.config import Config
-from .tuning.heuristics import heuristics
+
+# These bring in the compiler's driver and the launcher, so each is imported when first named.
+_MODULE_OF = {
+    "ASTSource": ".kernels.signatures",
+    "JITFunction": ".kernels.jit",
+    "autotune": ".tuning.autotuner",
+    "compile": ".kernels.signatures",
+    "export": ".aot.export",
+    "heuristics": ".tuning.heuristics",
+    "jit": ".kernels.jit",
+}
+
+if TYPE_CHECKING:
+    from . import testing
+    from .aot.export import export
+    from .kernels.jit import JITFunction, jit
+    from .kernels.signatures import ASTSource, compile
+    from .tuning.autotuner import autotune
+    from .tuning.heuristics import heuristics
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "testing":
+            return importlib.import_module(".testing", __name__)
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(_MODULE_OF[name], __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __version__ = "0.1.0"
 
