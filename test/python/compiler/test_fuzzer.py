@@ -1,6 +1,7 @@
 """The kernel fuzzer's own parts: what its model of the language says, and how it reports."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -79,6 +80,11 @@ def test_the_merging_theme_reaches_both_kinds_of_merging(tmp_path):
         if not (missing := {name for name in missing if schedule[name] == 1}):
             break
     assert not missing
+
+
+def test_the_fuzzer_reaches_shared_reciprocals(tmp_path):
+    kernels = (generate(seed)[0].assemble(tmp_path / f"kernel{seed}.py") for seed in range(30))
+    assert any(re.search(r"div\.u32\s+%r\d+, -1,", kernel.asm["ptx"]) for kernel in kernels)
 
 
 def test_a_wrong_result_is_named(tmp_path, monkeypatch):
