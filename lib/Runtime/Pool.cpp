@@ -3,6 +3,7 @@
 
 #include "lib/Runtime/Pool.h"
 
+#include "lib/Runtime/OpenMp.h"
 #include "lib/Runtime/PollTimer.h"
 #include <algorithm>
 #include <atomic>
@@ -27,6 +28,7 @@ void spinUntil(llvm::function_ref<bool()> isDone) {
 struct Job {
   llvm::function_ref<void()> help;
   std::atomic<int> busy{0};
+  bool isClosed = false;
 };
 
 class Pool {
@@ -54,6 +56,7 @@ public:
 
   void finish(Job &job, llvm::function_ref<void()> whileWaiting) {
     std::unique_lock lock(mutex);
+    job.isClosed = true;
     seats.erase(std::remove(seats.begin(), seats.end(), &job), seats.end());
     hasSeats = !seats.empty();
     lock.unlock();
@@ -64,7 +67,23 @@ public:
     }
   }
 
+  /// For a thread that is not the pool's.
+  void assist(Job &job) {
+    if (std::unique_lock lock(mutex); !job.isClosed)
+      work(job, lock);
+  }
+
 private:
+  void work(Job &job, std::unique_lock<std::mutex> &lock) {
+    ++job.busy;
+    lock.unlock();
+    job.help();
+    lock.lock();
+    --job.busy;
+    lock.unlock();
+    ended.notify_all();
+  }
+
   void serve() {
     while (true) {
       spinUntil([&] { return hasSeats.load(); });
@@ -73,13 +92,7 @@ private:
       Job &job = *seats.front();
       seats.pop_front();
       hasSeats = !seats.empty();
-      ++job.busy;
-      lock.unlock();
-      job.help();
-      lock.lock();
-      --job.busy;
-      lock.unlock();
-      ended.notify_all();
+      work(job, lock);
     }
   }
 
@@ -100,9 +113,14 @@ void runWithHelpers(int helpers, llvm::function_ref<void()> help, llvm::function
     return own();
   Job job{help};
   Pool &pool = Pool::get();
-  pool.offer(job, helpers);
-  own();
-  pool.finish(job, whileWaiting);
+  runInTeam([&](int number, int size) {
+    if (number > 0)
+      return number <= helpers ? pool.assist(job) : void();
+    if (int missing = helpers - (size - 1); missing > 0)
+      pool.offer(job, missing);
+    own();
+    pool.finish(job, whileWaiting);
+  });
 }
 
 } // namespace blockdsl

@@ -7,9 +7,9 @@
 
 namespace blockdsl {
 
-/// Runs `own` on this thread, and `help` on up to `helpers` others. One that would start after
-/// `own` has ended does not, so a short launch waits for no thread to wake. `whileWaiting` is
-/// called now and then until the others have ended too.
+/// Runs `own` on this thread, and `help` on up to `helpers` others. Those are OpenMP's where it
+/// has any. One that would start after `own` has ended does not. `whileWaiting` is called now and
+/// then until the others have ended too.
 void runWithHelpers(int helpers, llvm::function_ref<void()> help, llvm::function_ref<void()> own,
                     llvm::function_ref<void()> whileWaiting);
 
