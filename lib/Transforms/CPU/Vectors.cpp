@@ -201,8 +201,27 @@ bool VectorBuilder::canTranspose(const Memory &from, int axis) const {
   return axis >= 0 && contiguous >= 0 && contiguous != axis && sideOfSquares(from, axis) >= 4;
 }
 
-/// Turns one square at a time in registers. Each round exchanges the two off-diagonal quarters of
-/// ever smaller squares.
+/// One round of a transposition. Interleaving takes one instruction for rows of up to 16 bytes.
+/// Longer ones exchange the two off-diagonal quarters of squares that have `half` rows in each.
+static void shuffleRows(VectorBuilder &b, MutableArrayRef<Value> rows, int64_t half,
+                        bool interleaves) {
+  int64_t side = rows.size();
+  SmallVector<int64_t> upper, lower;
+  for (int64_t lane = 0; lane < side; ++lane) {
+    int64_t interleaved = lane % 2 * side + lane / 2;
+    upper.push_back(interleaves ? interleaved : lane & half ? side + lane - half : lane);
+    lower.push_back(interleaves ? interleaved + side / 2 : lane & half ? side + lane : lane + half);
+  }
+  for (int64_t row = 0; row < side; ++row) {
+    if (row & half)
+      continue;
+    Value first = rows[row], second = rows[row + half];
+    rows[row] = b.make<vector::ShuffleOp>(first, second, upper);
+    rows[row + half] = b.make<vector::ShuffleOp>(first, second, lower);
+  }
+}
+
+/// Turns one square at a time in registers.
 void VectorBuilder::transpose(const Memory &from, const Memory &to) {
   int across = from.contiguousAxis(), down = to.contiguousAxis();
   int64_t side = sideOfSquares(from, down);
@@ -219,20 +238,8 @@ void VectorBuilder::transpose(const Memory &from, const Memory &to) {
     };
     auto rows = llvm::map_to_vector(
         llvm::seq(side), [&](int64_t row) { return read(from, line(across, down, row)).value; });
-    for (int64_t half = side / 2; half > 0; half /= 2) {
-      SmallVector<int64_t> upper, lower;
-      for (int64_t lane = 0; lane < side; ++lane) {
-        upper.push_back(lane & half ? side + lane - half : lane);
-        lower.push_back(lane & half ? side + lane : lane + half);
-      }
-      for (int64_t row = 0; row < side; ++row) {
-        if (row & half)
-          continue;
-        Value a = rows[row], b = rows[row + half];
-        rows[row] = make<vector::ShuffleOp>(a, b, upper);
-        rows[row + half] = make<vector::ShuffleOp>(a, b, lower);
-      }
-    }
+    for (int64_t half = side / 2; half > 0; half /= 2)
+      shuffleRows(*this, rows, half, side * elementBytes(storedType(from.element)) <= 16);
     for (int64_t row = 0; row < side; ++row)
       write(rows[row], to, line(down, across, row));
   });

@@ -53,14 +53,16 @@ struct Casts : ScalarBuilder {
     }
     // An 8-bit float's bits, put in an f16's fields, are off by a power of two at most.
     auto viaHalf = [&](Value half) {
-      return value<arith::ExtFOp>(floats(), bitcast(resize(half, getI16Type()), getF16Type()));
+      return value<arith::ExtFOp>(floats(), bitcast(half, getF16Type()));
     };
+    Value extended = resize(bits(narrow), getI16Type());
     if (isa<Float8E5M2Type>(type))
-      return viaHalf(shl(word, 8));
-    Value magnitude = bitAnd(word, 0x7f);
-    Value number = value<arith::MulFOp>(
-        viaHalf(bitOr(shl(bitAnd(word, 0x80), 8), shl(magnitude, 7))), f32(256));
-    return select(equal(magnitude, 0x7f), f32(NAN), number);
+      return viaHalf(shl(extended, 8));
+    // The exponent's highest bit is set only for NaN, whose other bits are all ones and so carry.
+    constexpr int16_t kHighestOfExponent = 0x4000, kLowestOfFraction = 0x80;
+    Value half = bitAnd(shl(extended, 7), ~kHighestOfExponent);
+    half = bitOr(half, bitAnd(add(half, kLowestOfFraction), kHighestOfExponent));
+    return value<arith::MulFOp>(viaHalf(half), f32(256));
   }
 
   /// Rounds to the nearest, ties to even. The 8-bit floats saturate.
