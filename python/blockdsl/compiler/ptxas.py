@@ -16,7 +16,8 @@ _OLDEST = (13, 3)
 # also changes how ptxas schedules, which slows attention by 4 to 8%, so it is a second attempt.
 _CLAIM_REGISTERS = "--minnctapersm=1"
 # In bytes. A few spilled words cost less than a multiprocessor that holds half as many blocks.
-_SPILL_WORTH_MORE_BLOCKS = 16
+# That has been measured on one architecture only.
+_SPILL_WORTH_MORE_BLOCKS = {"sm_90a": 16}
 _REGISTERS_OF_A_MULTIPROCESSOR = 65536
 _OUT_OF_REGISTERS = re.compile(
     r"(?:Insufficient registers \(|failed with register count of ')(\d+)"
@@ -79,10 +80,12 @@ def assemble(ptx: str, plan: AssemblyPlan, flags: list[str], threads: int) -> tu
     first = attempt()
     if plan.moves_registers and any(flaws(first)):
         return min(first, attempt(_CLAIM_REGISTERS), key=flaws)
-    if registers(first[1]) * threads * plan.wanted_blocks > _REGISTERS_OF_A_MULTIPROCESSOR:
-        lighter = attempt(f"--minnctapersm={plan.wanted_blocks}")
-        if spilled_bytes(lighter[1]) <= spilled_bytes(first[1]) + _SPILL_WORTH_MORE_BLOCKS:
-            return lighter
+    allowed = spilled_bytes(first[1]) + _SPILL_WORTH_MORE_BLOCKS.get(plan.architecture, 0)
+    for blocks in (plan.wanted_blocks, plan.wanted_blocks * 3 // 4):
+        if registers(first[1]) * threads * blocks > _REGISTERS_OF_A_MULTIPROCESSOR:
+            lighter = attempt(f"--minnctapersm={blocks}")
+            if spilled_bytes(lighter[1]) <= allowed:
+                return lighter
     return first
 
 
