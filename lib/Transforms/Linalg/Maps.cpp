@@ -73,7 +73,9 @@ Value buildConcat(ScalarBuilder &b, Type type, ValueRange sources, int64_t axis)
     int64_t start = 0;
     for (Value source : sources) {
       int64_t extent = shapeOf(source)[axis];
-      at[axis] = b.clamp(b.sub(along, start), 0, extent - 1);
+      // Unlike a clamp, this keeps each element that is not chosen in the thread that holds it.
+      at[axis] = llvm::isPowerOf2_64(extent) ? b.bitAnd(b.sub(along, start), extent - 1)
+                                             : b.clamp(b.sub(along, start), 0, extent - 1);
       Value element = b.make<tensor::ExtractOp>(source, at);
       result = result ? b.select(b.less(along, start), result, element) : element;
       start += extent;

@@ -109,6 +109,16 @@ public:
   }
 
 private:
+  /// The pair that two floats were taken from, in that order, or null.
+  Value pairOf(Value low, Value high) const {
+    auto first = low.getDefiningOp<vector::ExtractOp>(),
+         second = high.getDefiningOp<vector::ExtractOp>();
+    bool areHalves = first && second && first.getSource() == second.getSource() &&
+                     first.getSource().getType() == type && first.getStaticPosition()[0] == 0 &&
+                     second.getStaticPosition()[0] == 1;
+    return areHalves ? first.getSource() : Value();
+  }
+
   /// Two choices between a number and zero are one `and`.
   Value withZeros(Value low, Value high, int depth) {
     auto first = low.getDefiningOp<arith::SelectOp>(),
@@ -116,9 +126,10 @@ private:
     auto choosesZero = [](arith::SelectOp op) {
       return op && op->hasOneUse() && matchPattern(op.getFalseValue(), m_PosZeroFloat());
     };
-    Value both = choosesZero(first) && choosesZero(second) && depth <= kDeepestPair
-                     ? build(first.getTrueValue(), second.getTrueValue(), depth + 1)
-                     : nullptr;
+    if (!choosesZero(first) || !choosesZero(second) || depth > kDeepestPair)
+      return nullptr;
+    Value both = build(first.getTrueValue(), second.getTrueValue(), depth + 1);
+    both = both ? both : pairOf(first.getTrueValue(), second.getTrueValue());
     if (!both)
       return nullptr;
     Value kept = b.bitOr(b.select(first.getCondition(), b.i32(0xffff), 0),
