@@ -3,17 +3,16 @@
 #include "lib/Analysis/Target.h"
 #include "lib/CAPI/Compiler.h"
 #include "lib/Runtime/Launch.h"
+#include "lib/Target/Libdevice.h"
 #include "lib/Workarounds/Llvm.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/LegacyPassManager.h"
-#include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -21,10 +20,6 @@
 #include "llvm/TargetParser/Host.h"
 #include <mutex>
 #include <pthread.h>
-
-// NVIDIA's libdevice, which MLIR embeds.
-extern "C" const unsigned char _mlir_embedded_libdevice[];
-extern "C" const int _mlir_embedded_libdevice_size;
 
 using namespace llvm;
 
@@ -50,34 +45,6 @@ static MlirLogicalResult deliver(Expected<std::string> product, MlirStringCallba
   return wrap(success(made));
 }
 
-/// Links in the libdevice functions that the module calls.
-static Error linkLibdevice(Module &module) {
-  SmallVector<std::string> called;
-  for (Function &function : module)
-    if (function.isDeclaration() && function.getName().starts_with("__nv_"))
-      called.push_back(function.getName().str());
-  if (called.empty())
-    return Error::success();
-  StringRef bitcode(reinterpret_cast<const char *>(_mlir_embedded_libdevice),
-                    _mlir_embedded_libdevice_size);
-  auto library = getLazyBitcodeModule(MemoryBufferRef(bitcode, "libdevice"), module.getContext());
-  if (!library)
-    return library.takeError();
-  for (const std::string &name : called) {
-    Function *function = (*library)->getFunction(name);
-    if (!function || function->getFunctionType() != module.getFunction(name)->getFunctionType())
-      return createStringError("libdevice has no function " + name + " of these types");
-  }
-  (*library)->setTargetTriple(module.getTargetTriple());
-  (*library)->setDataLayout(module.getDataLayout());
-  if (Linker::linkModules(module, std::move(*library), Linker::LinkOnlyNeeded))
-    return createStringError("cannot link libdevice");
-  for (Function &function : module)
-    if (!function.isDeclaration() && function.getCallingConv() != CallingConv::PTX_Kernel)
-      function.setLinkage(GlobalValue::InternalLinkage);
-  return Error::success();
-}
-
 static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine,
                                      StringRef pipeline, CodeGenFileType product) {
   LLVMContext context;
@@ -87,7 +54,7 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
     return createStringError("the module is not in the LLVM dialect");
   module->setTargetTriple(machine.getTargetTriple());
   module->setDataLayout(machine.createDataLayout());
-  if (Error error = linkLibdevice(*module))
+  if (Error error = blockdsl::linkLibdevice(*module))
     return error;
 
   LoopAnalysisManager loops;
