@@ -32,26 +32,27 @@ LogicalResult TargetAttr::verify(ErrorSource error, StringRef chip, int64_t numW
 LogicalResult ChoicesAttr::verify(ErrorSource error, int64_t warps, int64_t stages,
                                   int64_t producers, int64_t blocks, int64_t registers,
                                   int64_t persistent, int64_t order, int64_t merge,
-                                  int64_t iterations, int64_t prefetch) {
+                                  int64_t iterations, int64_t prefetch, int64_t dynamic) {
   using namespace blockdsl;
   auto isWithin = [&](StringRef name, int64_t value, int64_t least, int64_t most) {
     return value == -1 || succeeded(expectWithin(error, name, value, least, most));
   };
-  return success(isWithin("warps", warps, 1, kMaxWarps) &&
-                 isWithin("stages", stages, 1, kMaxRingDepth) &&
-                 isWithin("producers", producers, 0, 1) &&
-                 isWithin("blocks", blocks, 0, kMostResidentBlocks) &&
-                 (registers == 0 || isWithin("registers", registers, kFewestRegisters, 1024)) &&
-                 isWithin("persistent", persistent, 0, 64) && isWithin("order", order, 1, 64) &&
-                 isWithin("merge", merge, 1, 1024) && isWithin("iterations", iterations, 1, 16) &&
-                 isWithin("prefetch", prefetch, 0, kMostRegisters));
+  return success(
+      isWithin("warps", warps, 1, kMaxWarps) && isWithin("stages", stages, 1, kMaxRingDepth) &&
+      isWithin("producers", producers, 0, 1) &&
+      isWithin("blocks", blocks, 0, kMostResidentBlocks) &&
+      (registers == 0 || isWithin("registers", registers, kFewestRegisters, 1024)) &&
+      isWithin("persistent", persistent, 0, 64) && isWithin("order", order, 1, 64) &&
+      isWithin("merge", merge, 1, 1024) && isWithin("iterations", iterations, 1, 16) &&
+      isWithin("prefetch", prefetch, 0, kMostRegisters) && isWithin("dynamic", dynamic, 0, 1));
 }
 
 LogicalResult ScheduleAttr::verify(ErrorSource error, int64_t warps, int64_t producerWarps,
                                    bool persistent, bool, int64_t consumerRegisters,
                                    int64_t producerRegisters, bool, bool, int64_t residentBlocks,
                                    int64_t wantedBlocks, int64_t, int64_t, int64_t waves,
-                                   int64_t order, int64_t maxRegisters) {
+                                   int64_t order, int64_t maxRegisters, bool dynamic, bool,
+                                   int64_t growth) {
   using namespace blockdsl;
   if (failed(expectWithin(error, "warps", warps, 1, kMaxWarps)) ||
       failed(expectWithin(error, "producer_warps", producerWarps, 0,
@@ -64,11 +65,14 @@ LogicalResult ScheduleAttr::verify(ErrorSource error, int64_t warps, int64_t pro
     return failure();
   if (failed(expectWithin(error, "waves", waves, 0, 64)) ||
       failed(expectWithin(error, "order", order, 1, 64)) ||
+      failed(expectWithin(error, "growth", growth, -1, 1)) ||
       (maxRegisters && failed(expectWithin(error, "max_registers", maxRegisters, kFewestRegisters,
                                            kMostRegisters - 1))))
     return failure();
   if (!persistent && (waves > 0 || order > 1))
     return error() << "only a persistent kernel has waves or an order";
+  if (dynamic && (!persistent || waves > 0 || producerWarps == 0))
+    return error() << "a dynamic kernel must be persistent, with producer warps and no waves";
   if (maxRegisters && consumerRegisters)
     return error() << "max_registers rules out handing registers over";
   if (consumerRegisters == 0 && producerRegisters == 0)
@@ -117,7 +121,7 @@ LogicalResult TensorMapAttr::verify(ErrorSource error, int64_t argument, int64_t
 
 LogicalResult LaunchAttr::verify(ErrorSource error, int64_t threads, int64_t sharedBytes,
                                  int64_t cluster, bool, ArrayAttr tensorMaps, int64_t waves,
-                                 int64_t merged) {
+                                 int64_t merged, bool) {
   if (tensorMaps && !isListOf<TensorMapAttr>(tensorMaps))
     return error() << "tensor_maps must be a list of #block.tensor_map";
   if (threads % blockdsl::kWarpSize != 0 || sharedBytes < 0)
@@ -129,7 +133,7 @@ LogicalResult LaunchAttr::verify(ErrorSource error, int64_t threads, int64_t sha
                  failed(expectWithin(error, "merged", merged, 1, 1024)));
 }
 
-LogicalResult HostLaunchAttr::verify(ErrorSource error, int64_t stackBytes, ArrayAttr sites) {
+LogicalResult HostLaunchAttr::verify(ErrorSource error, int64_t stackBytes, ArrayAttr sites, bool) {
   if (sites && !isListOf<SiteAttr>(sites))
     return error() << "sites must be a list of #block.site";
   return expectWithin(error, "stack_bytes", stackBytes, 0, INT64_MAX);
@@ -173,7 +177,8 @@ LogicalResult BlockDialect::verifyOperationAttribute(Operation *op, NamedAttribu
   using namespace annotation;
   if (failed(verifyAsOneOf(op, given, version, numStages, tf32, maxImprecise, target, choices,
                            alternatives, merged, schedule, dotPlan, feed, loopPlan, tmaBuffers,
-                           programs, unpacked, roles, arrays, launch, hostLaunch, foreignPointers)))
+                           programs, cut, unpacked, roles, arrays, launch, hostLaunch,
+                           foreignPointers)))
     return failure();
   if (given.getName() == roles.name && roles.on(op).size() != 2)
     return op->emitError("block.roles needs two counts of threads");

@@ -72,7 +72,10 @@ inline constexpr Annotation<IntegerAttr, StoreTileOp> tmaBuffers{"block.tma_buff
 /// How many programs of the user's grid each of the kernel's now stands for.
 inline constexpr Annotation<IntegerAttr, ModuleOp> merged{"block.merged"};
 /// A persistent block's loop over its programs.
-inline constexpr Annotation<UnitAttr, scf::ForOp> programs{"block.programs"};
+inline constexpr Annotation<UnitAttr, scf::ForOp, scf::WhileOp> programs{"block.programs"};
+/// One of two loops that share a program's iterations. Its neighbours decide where the first ends,
+/// so the order of sums must not depend on that.
+inline constexpr Annotation<UnitAttr, scf::ForOp> cut{"block.cut"};
 /// Control flow whose narrow elements each keep a register, since packing would wait for loads.
 inline constexpr Annotation<UnitAttr, scf::ForOp, scf::IfOp> unpacked{"block.unpacked"};
 /// The branch that parts consumers from producers, with the number of threads on each side.

@@ -69,7 +69,9 @@ def Block_ChoicesAttr : Block_Record<"Choices", "choices"> {
     Block_Choice<"how many rows of programs a persistent kernel runs column by column">:$order,
     Block_Choice<"programs that one block runs at once">:$merge,
     Block_Choice<"iterations of a loop of dots that run as one">:$iterations,
-    Block_Choice<"registers for the loads of a loop's next iteration">:$prefetch);
+    Block_Choice<"registers for the loads of a loop's next iteration">:$prefetch,
+    Block_Choice<"1 if a persistent block takes whichever program is next, 0 if its share is fixed">
+        :$dynamic);
   let genVerifyDecl = 1;
 }
 
@@ -103,7 +105,12 @@ def Block_ScheduleAttr : Block_Record<"Schedule", "schedule"> {
         :$predicted_bytes,
     Block_NumberOr<0, "for uneven programs, how many times as many persistent blocks as fit">:$waves,
     Block_NumberOr<1, "rows of programs that persistent blocks run column by column">:$order,
-    Block_NumberOr<0, "the most registers of a thread">:$max_registers);
+    Block_NumberOr<0, "the most registers of a thread">:$max_registers,
+    Block_Flag<"whether persistent blocks take their programs from a counter">:$dynamic,
+    Block_Flag<"whether the producers wait at each store, which their loads may have to see">
+        :$meets_at_stores,
+    Block_NumberOr<0, "for a dynamic kernel, 1 if programs get longer along a row and -1 if shorter">
+        :$growth);
   let genVerifyDecl = 1;
 }
 
@@ -156,7 +163,10 @@ def Block_LoopPlanAttr : Block_Record<"LoopPlan", "loop_plan"> {
     Block_NumberOr<0, "registers for the next iteration's operands, on their way to shared memory">
         :$operand_registers,
     Block_NumberOr<0, "registers for the next iteration's other loads">:$prefetch_registers,
-    Block_Flag<"whether its inline rings keep a slot for dots that are still running">:$spare_slot);
+    Block_Flag<"whether its inline rings keep a slot for dots that are still running">:$spare_slot,
+    Block_Flag<"whether a warp tests if all its elements take one arm of a function">:$tests_arms,
+    Block_Flag<"whether its last wgmma skips the steps along K that are only padding">
+        :$trims_last_dot);
 }
 
 //===----------------------------------------------------------------------===//
@@ -193,7 +203,9 @@ def Block_LaunchAttr : Block_Record<"Launch", "launch"> {
   let description = [{
     `--block-distribute` puts it on the module as `block.launch`. A kernel that is persistent, or
     that merges programs, takes the three extents of the user's grid behind its own arguments, and
-    is launched on a grid of one axis. Its tensor maps come last, by value.
+    is launched on a grid of one axis. A dynamic one then takes the address of a 32-bit counter,
+    which it finds and leaves at 0, and which no other running launch may use. With the address 0,
+    each block's share is fixed. Tensor maps come last, by value.
   }];
   let parameters = (ins
     Block_Number<"the threads of one block">:$threads,
@@ -202,7 +214,8 @@ def Block_LaunchAttr : Block_Record<"Launch", "launch"> {
     Block_Flag<"whether it needs no more blocks than the device holds at once">:$persistent,
     OptionalParameter<"::mlir::ArrayAttr", "a list of #block.tensor_map">:$tensor_maps,
     Block_NumberOr<0, "as in the schedule">:$waves,
-    Block_NumberOr<1, "programs that a block runs at once">:$merged);
+    Block_NumberOr<1, "programs that a block runs at once">:$merged,
+    Block_Flag<"as in the schedule">:$dynamic);
   let genVerifyDecl = 1;
 }
 
@@ -221,7 +234,8 @@ def Block_HostLaunchAttr : Block_Record<"HostLaunch", "host_launch"> {
   let description = "`--block-lower-to-loops` puts it on the module as `block.host_launch`.";
   let parameters = (ins
     Block_Number<"what one program's blocks take">:$stack_bytes,
-    OptionalParameter<"::mlir::ArrayAttr", "a list of #block.site, if launches are checked">:$sites);
+    OptionalParameter<"::mlir::ArrayAttr", "a list of #block.site, if launches are checked">:$sites,
+    Block_Flag<"whether programs may wait for each other, and so must start in order">:$in_order);
   let genVerifyDecl = 1;
 }
 

@@ -27,17 +27,19 @@ def Block_MmaOp : Block_Op<"mma", [AllTypesMatch<["acc", "result"]>,
     The result of an `async` op must pass through a `block.mma_wait` before anything reads it,
     except as the accumulator of another `async` op. With `max_imprecise`, `wgmma` multiplies that
     much of K at a time into registers of its own, which are then added to the accumulator.
-    One `wgmma` computes at most `columns` columns.
+    One `wgmma` computes at most `columns` columns. From `padding` on along K both operands are
+    zero, and `wgmma` may skip that.
   }];
   let arguments = (ins Block_MmaKind:$kind, Block_Block:$lhs, Block_Block:$rhs, Block_Block:$acc,
                        DenseI64ArrayAttr:$warps, UnitAttr:$transpose_lhs, UnitAttr:$transpose_rhs,
                        UnitAttr:$async, OptionalAttr<I64Attr>:$max_imprecise,
-                       DefaultValuedOptionalAttr<I64Attr, "256">:$columns);
+                       DefaultValuedOptionalAttr<I64Attr, "256">:$columns,
+                       Optional<I32>:$padding);
   let results = (outs Block_Block:$result);
   let assemblyFormat = [{
     (`async` $async^)? $kind $lhs (`transposed` $transpose_lhs^)? `,` $rhs
-    (`transposed` $transpose_rhs^)? `,` $acc `warps` $warps attr-dict `:` type($lhs) `,` type($rhs)
-    `->` type($result)
+    (`transposed` $transpose_rhs^)? `,` $acc (`padding` $padding^)? `warps` $warps attr-dict `:`
+    type($lhs) `,` type($rhs) `->` type($result)
   }];
   let hasVerifier = 1;
 }
@@ -104,11 +106,28 @@ def Block_ReleaseOp : Block_RingUseOp<"release"> {
   let assemblyFormat = "$ring (`paired` $paired^)? attr-dict `:` type($ring)";
 }
 
+def Block_NextTurnOp : Block_Op<"next_turn", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "The next of a launch's `count` turns that no block has taken, or a larger number";
+  let description = [{
+    Each block has the turn of its own number first, and runs this op once after each `turn`. It
+    stands in both regions of a `block.specialize`, and gives both the same numbers.
+  }];
+  let arguments = (ins I32:$turn, I32:$count);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$turn `of` $count attr-dict";
+}
+
+def Block_MeetOp : Block_Op<"meet", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits until the other region of a `block.specialize` comes to a meeting too";
+  let description = "Each side then sees what the other has stored before it.";
+  let assemblyFormat = "attr-dict";
+}
+
 def Block_SpecializeOp : Block_Op<"specialize", [RecursiveMemoryEffects, SingleBlock,
                                                  NoRegionArguments]> {
   let summary = "Runs two regions at once: one on the kernel's warps, one on a few more";
   let description = [{
-    It is the last op of its kernel. The regions communicate only through rings.
+    It is the last op of its kernel. The regions communicate only through rings, turns and meetings.
   }];
   let arguments = (ins ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<4>]>:$producer_warps);
   let regions = (region SizedRegion<1>:$consumer, SizedRegion<1>:$producer);

@@ -86,6 +86,13 @@ def Block_PtxCopyOp : Block_Op<"ptx.copy", [MemoryEffects<[MemRead, MemWrite]>]>
   let assemblyFormat = "$to `,` $from `,` $size `of` $bytes `policy` $policy attr-dict";
 }
 
+def Block_PtxDeriveMapOp : Block_Op<"ptx.derive_map", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Writes a tensor map that is like `model`, but for its base and the pitch of its rows";
+  let description = "It ends with the fence that releases the map to TMA.";
+  let arguments = (ins I64:$to, I64:$model, I64:$base, I64:$pitch);
+  let assemblyFormat = "$to `like` $model `base` $base `pitch` $pitch attr-dict";
+}
+
 def Block_PtxWgmmaOp : Block_Op<"ptx.wgmma", [AttrSizedOperandSegments,
                                               MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "One `wgmma.mma_async`, with A in four registers or behind a descriptor";

@@ -1,5 +1,7 @@
 #include "lib/Analysis/ControlFlow.h"
 
+#include "lib/Analysis/Dependence.h"
+
 namespace mlir::block {
 
 ValueRange controlsOf(Operation *op) {
@@ -70,16 +72,19 @@ SetVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
-DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope) {
+DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope, const Exemptions &exempt) {
   DenseSet<Value> found(seeds.begin(), seeds.end());
   auto depends = [&](Value value) { return found.contains(value); };
   auto visit = [&](Operation *op) {
-    if (!isControlFlow(op) && !isa<scf::YieldOp, func::FuncOp>(op)) {
+    if (exempt.ops.contains(op))
+      return WalkResult::skip();
+    if (!isControlFlow(op) && !isa<scf::YieldOp, scf::ConditionOp, func::FuncOp>(op)) {
       if (llvm::any_of(inputsOf(op), depends))
         found.insert_range(op->getResults());
       return WalkResult::skip();
     }
-    bool diverges = isControlFlow(op) && llvm::any_of(controlsOf(op), depends);
+    bool diverges =
+        isControlFlow(op) && !exempt.loopEnds.contains(op) && llvm::any_of(controlsOf(op), depends);
     for (OpOperand &operand : op->getOpOperands())
       if (diverges || depends(operand.get()))
         found.insert_range(flowsOutOf(operand));
@@ -95,6 +100,16 @@ DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope) {
     scope->walk<WalkOrder::PreOrder>(visit);
   }
   return found;
+}
+
+bool isScalarCode(Operation *op) {
+  WalkResult walk = op->walk([](Operation *inner) {
+    Footprint footprint = Footprint::of(inner);
+    return WalkResult(failure(footprint.writes || footprint.orders || isa<PrintOp>(inner) ||
+                              llvm::any_of(inner->getOperands(), isTensor) ||
+                              llvm::any_of(inner->getResults(), isTensor)));
+  });
+  return !walk.wasInterrupted();
 }
 
 } // namespace mlir::block

@@ -40,8 +40,17 @@ SmallVector<Value, 2> flowsOutOf(OpOperand &operand);
 /// An op's operands, and the values from outside that its regions use.
 SetVector<Value> inputsOf(Operation *op);
 
+/// Where a dependence is not followed: through some ops, and from the end of some loops.
+struct Exemptions {
+  DenseSet<Operation *> ops, loopEnds;
+};
+
 /// The values within `scope` that may depend on these.
-DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope);
+DenseSet<Value> dependentsOf(ArrayRef<Value> seeds, Operation *scope,
+                             const Exemptions &exempt = {});
+
+/// Whether an op, with all that it holds, only reads memory and computes with scalars.
+bool isScalarCode(Operation *op);
 
 /// Whether `op` holds an op of one of these kinds, or is one.
 template <typename... Ops>

@@ -29,7 +29,7 @@ bool observesThreads(InlinePtxOp op) {
 /// The ops of the schedule, which use only registers and shared memory. A pop awaits a load that
 /// has its own footprint.
 static bool staysOnChip(Operation *op) {
-  return isa<MmaOp, MmaWaitOp, RingOp, PushOp, PopOp, ReleaseOp, PrintOp,
+  return isa<MmaOp, MmaWaitOp, RingOp, PushOp, PopOp, ReleaseOp, NextTurnOp, PrintOp,
              NVVM::CpAsyncCommitGroupOp, NVVM::CpAsyncWaitGroupOp, NVVM::WgmmaWaitGroupSyncOp,
              NVVM::NanosleepOp, gpu::BarrierOp, gpu::BlockIdOp, gpu::GridDimOp, gpu::ThreadIdOp,
              gpu::ShuffleOp>(op);
@@ -64,7 +64,7 @@ bool Footprint::conflictsWith(const Footprint &other) const {
   return orders || other.orders || (shareMemory && (writes || other.writes));
 }
 
-Dependences::Dependences(Operation *scope) {
+Dependences::Dependences(Operation *scope, bool meetsAtStores) : meetsAtStores(meetsAtStores) {
   scope->walk([&](Operation *op) {
     if (Footprint footprint = Footprint::of(op); !footprint.isEmpty())
       footprints[op] = footprint;
@@ -82,14 +82,14 @@ bool Dependences::mayPrecede(Operation *first, Operation *second) const {
 bool Dependences::mayRunEarly(Operation *op) const {
   Footprint own = Footprint::of(op);
   return llvm::none_of(footprints, [&](const auto &other) {
-    return own.conflictsWith(other.second) && mayPrecede(other.first, op);
+    return keepsInPlace(other.second, own) && mayPrecede(other.first, op);
   });
 }
 
 bool Dependences::mayRunLate(Operation *op) const {
   Footprint own = Footprint::of(op);
   return llvm::none_of(footprints, [&](const auto &other) {
-    return own.conflictsWith(other.second) && mayPrecede(op, other.first);
+    return keepsInPlace(other.second, own) && mayPrecede(op, other.first);
   });
 }
 

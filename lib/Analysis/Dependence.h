@@ -36,7 +36,8 @@ struct Footprint {
 class Dependences {
 public:
   /// Takes account of the ops within `scope`, so its answers hold for moves that stay inside.
-  explicit Dependences(Operation *scope);
+  /// If the warps that load ahead wait at each store, no load passes one, and stores do not count.
+  explicit Dependences(Operation *scope, bool meetsAtStores = false);
 
   /// Whether no op that conflicts with this one can run before it.
   bool mayRunEarly(Operation *op) const;
@@ -45,7 +46,12 @@ public:
   /// Whether a store can stay under way to the program's end, but for other stores, which await it.
   bool mayFinishLate(Operation *store) const;
 
+  const bool meetsAtStores;
+
 private:
+  bool keepsInPlace(const Footprint &other, const Footprint &own) const {
+    return own.conflictsWith(other) && (!meetsAtStores || other.orders || own.orders);
+  }
   /// Whether some run of `first` can come before some run of `second`, in one program.
   bool mayPrecede(Operation *first, Operation *second) const;
 

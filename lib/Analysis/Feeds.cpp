@@ -124,6 +124,24 @@ StringRef whyNotEarly(const Access &load, Operation *scope, const Dependences &d
   return "";
 }
 
+bool canMeetAtStores(func::FuncOp kernel, const Dependences &dependences) {
+  Slice control(kernel);
+  bool storesBesideDots = false;
+  kernel.walk([&](Operation *op) {
+    if (!Footprint::of(op).writes)
+      return;
+    control.add(op->getParentOp());
+    for (Operation *outer = op; (outer = outer->getParentOfType<scf::ForOp>());)
+      storesBesideDots |=
+          llvm::any_of(outer->getRegion(0).getOps(), llvm::IsaPred<linalg::ContractOp, MmaOp>);
+  });
+  return !storesBesideDots && llvm::all_of(control.operations(), [&](Operation *op) {
+    return isRepeatable(op, dependences) && dependences.mayRunLate(op) &&
+           llvm::none_of(op->getResults(),
+                         [&](Value v) { return isTensor(v) && control.contains(v); });
+  });
+}
+
 StringRef whyNoProducer(func::FuncOp kernel) {
   if (!chipOf(kernel).has(Feature::Tma))
     return "the target cannot have producer warps";

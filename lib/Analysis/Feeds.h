@@ -58,6 +58,10 @@ StringRef whyNotEarly(const Access &load, Operation *scope, const Dependences &d
 /// Why the kernel cannot have producer warps, or nothing.
 StringRef whyNoProducer(func::FuncOp kernel);
 
+/// Whether producers can tell when the consumers store, so as to wait there. No store may stand in
+/// a loop of dots, which holds tiles from one iteration to the next.
+bool canMeetAtStores(func::FuncOp kernel, const Dependences &dependences);
+
 } // namespace mlir::block
 
 #endif // BLOCKDSL_ANALYSIS_FEEDS_H

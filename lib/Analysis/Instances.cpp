@@ -18,6 +18,15 @@ static int axisOfLoop(AffineMap map, int loop) {
   return found == loops.end() ? -1 : found - loops.begin();
 }
 
+int64_t largestBlockOf(func::FuncOp kernel) {
+  int64_t largest = 1;
+  kernel.walk([&](Operation *op) {
+    for (Value result : op->getResults())
+      largest = std::max(largest, llvm::product_of(shapeOf(result)));
+  });
+  return largest;
+}
+
 std::array<int, 2> contractedAxes(linalg::ContractOp op) {
   auto maps = op.getIndexingMapsArray();
   int k = op.getNumLoops() - 1;
@@ -55,56 +64,13 @@ static int indexAlong(tensor::ExtractOp extract, int axis) {
   return -1;
 }
 
-Instances::Instances(Steps given, Operation *scope)
-    : steps(std::move(given)),
-      varying(dependentsOf(llvm::to_vector(llvm::make_first_range(steps)), scope)) {}
-
-/// Whether the fast version that holds `op` runs only if `value` is not negative.
-static bool isTestedNonnegative(Value value, Operation *op) {
-  auto branch = op->getParentOfType<scf::IfOp>();
-  if (!branch || !isVersioned(branch) || isSeldomRun(op))
-    return false;
-  SetVector<Value> tests;
-  tests.insert(branch.getCondition().getDefiningOp()->getOperand(0));
-  for (size_t i = 0; i < tests.size(); ++i) {
-    if (auto both = tests[i].getDefiningOp<arith::AndIOp>())
-      tests.insert_range(both.getOperands());
-    auto test = tests[i].getDefiningOp<arith::CmpIOp>();
-    if (test && test.getPredicate() == arith::CmpIPredicate::sgt && test.getLhs() == value &&
-        constantOf(test.getRhs()) == -1)
-      return true;
-  }
-  return false;
-}
-
-/// An offset or a limit as a polynomial, which is how the language lets those be computed.
-static Polynomial expand(Value scalar, const Instances::Steps &seeds, int &budget) {
-  Operation *op = scalar.getDefiningOp();
-  if (!op || seeds.contains(scalar) || --budget < 0)
-    return Polynomial::of(scalar);
-  auto operand = [&](int number) { return expand(op->getOperand(number), seeds, budget); };
-  auto constant = op->getNumOperands() == 2 ? constantOf(op->getOperand(1)) : std::nullopt;
-  auto isSafelyUsed = [&](Operation *user) { return isTestedNonnegative(op->getOperand(0), user); };
-  bool keepsValue =
-      (isa<arith::ExtSIOp, MultipleOfOp>(op) &&
-       op->getOperand(0).getType().getIntOrFloatBitWidth() >= 32) ||
-      (isa<arith::TruncIOp>(op) && scalar.getType().isInteger(32)) ||
-      (isa<arith::MaxSIOp>(op) && constant == 0 && llvm::all_of(op->getUsers(), isSafelyUsed));
-  Polynomial result = Polynomial::of(scalar);
-  if (keepsValue)
-    result = operand(0);
-  else if (isa<arith::AddIOp, arith::SubIOp>(op))
-    result = operand(0) + operand(1) * (isa<arith::AddIOp>(op) ? 1 : -1);
-  else if (isa<arith::MulIOp>(op))
-    result = operand(0) * operand(1);
-  else if (isa<arith::DivSIOp>(op) && constant > 0)
-    result = operand(0).dividedBy(*constant).value_or(result);
-  return result.isSmall() ? result : Polynomial::of(scalar);
-}
+Instances::Instances(Steps given, Operation *scope, Agreement agreed)
+    : steps(std::move(given)), agreement(std::move(agreed)),
+      varying(
+          dependentsOf(llvm::to_vector(llvm::make_first_range(steps)), scope, agreement.shared)) {}
 
 static Polynomial expand(Value scalar, const Instances::Steps &seeds) {
-  int budget = 128;
-  return expand(scalar, seeds, budget);
+  return Polynomial::ofOffset(scalar, [&](Value value) { return seeds.contains(value); });
 }
 
 std::optional<Polynomial> Instances::stepOf(Value scalar) const {
@@ -157,7 +123,8 @@ bool Instances::canRepeat(Value value) const {
   if (!varies(value) || steps.contains(value) || !repeatable.insert(value).second)
     return true;
   Operation *op = value.getDefiningOp();
-  if (!op || isControlFlow(op) || isMatrix(value) || Footprint::of(op).writes)
+  if (!op || (isControlFlow(op) && !isScalarCode(op)) || isMatrix(value) ||
+      Footprint::of(op).writes)
     return false;
   return llvm::all_of(inputsOf(op), [&](Value input) { return canRepeat(input); });
 }
@@ -269,14 +236,35 @@ static Value placeInRow(func::FuncOp kernel) {
   return llvm::all_of(ids[0]->getUsers(), splits) ? Value(remainders[0]->getResult(0)) : ids[0];
 }
 
+bool Instances::canRepeatEnds(const UnevenLoop &uneven) const {
+  SetVector<Value> scalars;
+  scalars.insert(uneven.loop->getOperand(1));
+  for (Operation *op : uneven.loads) {
+    Access load = *Access::of(op);
+    scalars.insert_range(load.limits);
+    if (!load.isTile())
+      getUsedValuesDefinedAbove(load.mask.getDefiningOp()->getRegions(), scalars);
+  }
+  return llvm::all_of(scalars, [&](Value scalar) { return canRepeat(scalar); });
+}
+
 std::optional<Instances> Instances::ofPrograms(func::FuncOp kernel) {
   Value place = whyNotMerged(kernel).empty() ? placeInRow(kernel) : nullptr;
-  if (!place)
+  if (!place || dependentsOf(place, kernel).size() > kMostVaryingValues)
     return std::nullopt;
+  if (auto proved = ofPrograms(kernel, place, {}))
+    return proved;
+  auto agreement = Agreement::of(kernel, place);
+  return agreement ? ofPrograms(kernel, place, *agreement) : std::nullopt;
+}
+
+std::optional<Instances> Instances::ofPrograms(func::FuncOp kernel, Value place,
+                                               Agreement agreement) {
   Steps steps;
   steps[place] = nullptr;
-  Instances found(steps, kernel);
-  if (found.varying.size() > kMostVaryingValues)
+  Instances found(steps, kernel, agreement);
+  if (!llvm::all_of(agreement.loops,
+                    [&](const UnevenLoop &loop) { return found.canRepeatEnds(loop); }))
     return std::nullopt;
   auto varies = [&](Value value) { return found.varies(value); };
   auto widenStore = [&](const Access &store) {
@@ -297,10 +285,11 @@ std::optional<Instances> Instances::ofPrograms(func::FuncOp kernel) {
     // A slow version is right for every program, so all take it if one must.
     if (isVersioned(op))
       return found.canRepeat(op->getOperand(0));
-    return !isControlFlow(op) || llvm::none_of(controlsOf(op), varies);
+    return !isControlFlow(op) || isScalarCode(op) || agreement.shared.loopEnds.contains(op) ||
+           llvm::none_of(controlsOf(op), varies);
   };
   auto carriesWideBlocks = [&](Operation *op) {
-    return !isControlFlow(op) || llvm::all_of(op->getResults(), isWidened);
+    return !isControlFlow(op) || isScalarCode(op) || llvm::all_of(op->getResults(), isWidened);
   };
   auto holdsForAll = [&](function_ref<bool(Operation *)> test) {
     return !kernel.walk([&](Operation *op) { return WalkResult(success(test(op))); })

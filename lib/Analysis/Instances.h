@@ -13,8 +13,7 @@
 #ifndef BLOCKDSL_ANALYSIS_INSTANCES_H
 #define BLOCKDSL_ANALYSIS_INSTANCES_H
 
-#include "lib/Analysis/Access.h"
-#include "lib/Analysis/Polynomial.h"
+#include "lib/Analysis/Agreement.h"
 
 namespace mlir::block {
 
@@ -29,18 +28,24 @@ public:
 
   /// The iterations of a loop that only adds up products. Those become wider along K.
   static std::optional<Instances> ofIterations(scf::ForOp loop);
-  /// The programs of a row of the grid, if they share an operand of each product.
+  /// The programs of a row of the grid, if they share an operand of each product, or would under an
+  /// agreement.
   static std::optional<Instances> ofPrograms(func::FuncOp kernel);
 
   bool varies(Value value) const { return varying.contains(value); }
+  bool isWidened(Value block) const { return axes.contains(block); }
   int axisOf(Value widened) const { return axes.at(widened); }
 
   Steps steps;
   /// The products or the stores that become wider, each with its axis.
   llvm::MapVector<Operation *, int> sinks;
+  /// Empty if nothing needs a test.
+  Agreement agreement;
 
 private:
-  Instances(Steps steps, Operation *scope);
+  Instances(Steps steps, Operation *scope, Agreement agreement = {});
+  static std::optional<Instances> ofPrograms(func::FuncOp kernel, Value place, Agreement agreement);
+  bool canRepeatEnds(const UnevenLoop &uneven) const;
 
   bool canWiden(Value block, int axis);
   bool canWidenOp(Operation *op, int axis);
@@ -58,6 +63,9 @@ private:
 
 /// All the loops that hold the kernel's products, or none if any cannot merge its iterations.
 std::vector<std::pair<scf::ForOp, Instances>> mergeableLoops(func::FuncOp kernel);
+
+/// Its number of elements, which merging multiplies.
+int64_t largestBlockOf(func::FuncOp kernel);
 
 /// A product's operands' axes along K.
 std::array<int, 2> contractedAxes(linalg::ContractOp op);

@@ -1,5 +1,7 @@
 #include "lib/Analysis/Polynomial.h"
 
+#include "lib/Analysis/ControlFlow.h"
+
 #include "lib/Analysis/Ranges.h"
 
 namespace mlir::block {
@@ -84,6 +86,55 @@ std::optional<int64_t> Polynomial::constant() const {
   if (sum.size() == 1 && sum[0].factors.empty())
     return sum[0].coefficient;
   return std::nullopt;
+}
+
+/// Whether the fast version that holds `op` runs only if `value` is not negative.
+static bool isTestedNonnegative(Value value, Operation *op) {
+  auto branch = op->getParentOfType<scf::IfOp>();
+  if (!branch || !isVersioned(branch) || isSeldomRun(op))
+    return false;
+  SetVector<Value> tests;
+  tests.insert(branch.getCondition().getDefiningOp()->getOperand(0));
+  for (size_t i = 0; i < tests.size(); ++i) {
+    if (auto both = tests[i].getDefiningOp<arith::AndIOp>())
+      tests.insert_range(both.getOperands());
+    auto test = tests[i].getDefiningOp<arith::CmpIOp>();
+    if (test && test.getPredicate() == arith::CmpIPredicate::sgt && test.getLhs() == value &&
+        constantOf(test.getRhs()) == -1)
+      return true;
+  }
+  return false;
+}
+
+static Polynomial expandOffset(Value scalar, function_ref<bool(Value)> isVariable, int &budget) {
+  Operation *op = scalar.getDefiningOp();
+  if (!op || isVariable(scalar) || --budget < 0)
+    return Polynomial::of(scalar);
+  auto operand = [&](int number) {
+    return expandOffset(op->getOperand(number), isVariable, budget);
+  };
+  auto constant = op->getNumOperands() == 2 ? constantOf(op->getOperand(1)) : std::nullopt;
+  auto isSafelyUsed = [&](Operation *user) { return isTestedNonnegative(op->getOperand(0), user); };
+  bool keepsValue =
+      (isa<arith::ExtSIOp, MultipleOfOp>(op) &&
+       op->getOperand(0).getType().getIntOrFloatBitWidth() >= 32) ||
+      (isa<arith::TruncIOp>(op) && scalar.getType().isInteger(32)) ||
+      (isa<arith::MaxSIOp>(op) && constant == 0 && llvm::all_of(op->getUsers(), isSafelyUsed));
+  Polynomial result = Polynomial::of(scalar);
+  if (keepsValue)
+    result = operand(0);
+  else if (isa<arith::AddIOp, arith::SubIOp>(op))
+    result = operand(0) + operand(1) * (isa<arith::AddIOp>(op) ? 1 : -1);
+  else if (isa<arith::MulIOp>(op))
+    result = operand(0) * operand(1);
+  else if (isa<arith::DivSIOp>(op) && constant > 0)
+    result = operand(0).dividedBy(*constant).value_or(result);
+  return result.isSmall() ? result : Polynomial::of(scalar);
+}
+
+Polynomial Polynomial::ofOffset(Value scalar, function_ref<bool(Value)> isVariable) {
+  int budget = 128;
+  return expandOffset(scalar, isVariable, budget);
 }
 
 } // namespace mlir::block

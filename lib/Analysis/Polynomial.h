@@ -20,6 +20,8 @@ public:
   static Polynomial of(Value scalar);
   /// The scalar in terms of the kernel's arguments, if it is only sums and products of those.
   static std::optional<Polynomial> ofArguments(Value scalar, int depth = 12);
+  /// An offset or a limit, whose sums and products the language lets us take as exact.
+  static Polynomial ofOffset(Value scalar, function_ref<bool(Value)> isVariable);
 
   Polynomial operator+(const Polynomial &other) const;
   Polynomial operator*(const Polynomial &other) const;

@@ -3,6 +3,7 @@
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Dependence.h"
 #include "lib/Analysis/Generics.h"
+#include "lib/Analysis/Ranges.h"
 
 namespace mlir::block {
 
@@ -26,9 +27,9 @@ bool observesWarps(func::FuncOp kernel) {
   return observes;
 }
 
-static StringRef whyNotMerged(Operation *op, RangeAnalysis &ranges) {
+static StringRef whyNotMerged(Operation *op, bool hasDots, RangeAnalysis &ranges) {
   if (isa<scf::WhileOp>(op))
-    return "it has a while loop";
+    return hasDots && isScalarCode(op) ? "" : "it has a while loop";
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return loop.getUnsignedCmp() || !ranges.get(loop.getStep()).smin().isStrictlyPositive()
                ? "it has a loop whose step may not be positive"
@@ -59,7 +60,9 @@ StringRef whyNotMerged(func::FuncOp kernel) {
     return "its inline assembly can tell how many threads run it";
   RangeAnalysis ranges;
   StringRef reason;
-  kernel.walk([&](Operation *op) { reason = reason.empty() ? whyNotMerged(op, ranges) : reason; });
+  bool hasDots = containsOp<linalg::ContractOp>(kernel);
+  kernel.walk(
+      [&](Operation *op) { reason = reason.empty() ? whyNotMerged(op, hasDots, ranges) : reason; });
   return reason;
 }
 
@@ -94,6 +97,27 @@ Work workOfPrograms(func::FuncOp kernel) {
   if (!axesUsedBy(tripCounts).empty())
     return Work::Unequal;
   return axesUsedBy(guards).empty() ? Work::Equal : Work::EqualOrNone;
+}
+
+int64_t growthAlongRow(func::FuncOp kernel) {
+  auto signOf = [](int64_t number) -> int64_t { return (number > 0) - (number < 0); };
+  DenseMap<Value, int64_t> growth;
+  int64_t total = 0;
+  kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    auto of = [&](int operand) { return growth.lookup(op->getOperand(operand)); };
+    if (auto id = dyn_cast<ProgramIdOp>(op))
+      growth[id] = id.getAxis() == 0;
+    else if (isa<scf::ForOp>(op) && hasDots(op->getRegion(0)))
+      total += of(1) - of(0);
+    else if (isa<arith::AddIOp, arith::MinSIOp, arith::MaxSIOp, arith::SubIOp>(op))
+      growth[op->getResult(0)] = signOf(of(0) + (isa<arith::SubIOp>(op) ? -of(1) : of(1)));
+    else if (isa<arith::MulIOp, arith::DivSIOp>(op))
+      growth[op->getResult(0)] =
+          signOf(of(0) + of(1)) * signOf(constantOf(op->getOperand(1)).value_or(1));
+    else if (isa<arith::ExtSIOp, arith::TruncIOp, arith::RemSIOp, MultipleOfOp>(op))
+      growth[op->getResult(0)] = of(0);
+  });
+  return signOf(total);
 }
 
 SetVector<int64_t> axesUsedBy(func::FuncOp kernel) {

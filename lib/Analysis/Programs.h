@@ -21,6 +21,10 @@ StringRef whyNotMerged(func::FuncOp kernel);
 enum class Work { Equal, EqualOrNone, Unequal };
 Work workOfPrograms(func::FuncOp kernel);
 
+/// A guess: 1 if programs run their dots more often the further along a row they stand, -1 if less
+/// often, and otherwise 0.
+int64_t growthAlongRow(func::FuncOp kernel);
+
 /// The axes of the grid that a kernel's programs ask about, or that some of its ops depend on.
 SetVector<int64_t> axesUsedBy(func::FuncOp kernel);
 SetVector<int64_t> axesUsedBy(const Slice &slice);

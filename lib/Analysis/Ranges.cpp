@@ -74,6 +74,10 @@ ConstantIntRanges RangeAnalysis::compute(Value value) {
     return between(value, 1, INT32_MAX);
   if (isa<ArangeOp>(op))
     return between(value, 0, shapeOf(value)[0] - 1);
+  if (auto index = dyn_cast<linalg::IndexOp>(op)) {
+    int64_t extent = op->getParentOfType<linalg::LinalgOp>().getStaticLoopRanges()[index.getDim()];
+    return extent > 0 ? between(value, 0, extent - 1) : anyValue(value);
+  }
   if (isa<SplatOp, BroadcastOp, ExpandDimsOp, ReshapeOp, PermuteOp, SliceOp, ItemOp, MultipleOfOp,
           PromiseOp, AsSignedOp>(op))
     return get(op->getOperand(0));

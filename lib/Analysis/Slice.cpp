@@ -10,6 +10,11 @@ void Slice::add(Operation *op) {
     follow(values[followed++]);
 }
 
+void Slice::add(Value value) {
+  values.insert(value);
+  add(ownerOf(value));
+}
+
 void Slice::require(Operation *op) {
   if (!scope->isProperAncestor(op) || !ops.insert(op))
     return;

@@ -20,6 +20,7 @@ public:
   explicit Slice(Operation *scope) : scope(scope) {}
 
   void add(Operation *op);
+  void add(Value value);
   bool contains(Value value) const { return values.contains(value); }
   const SetVector<Operation *> &operations() const { return ops; }
 

@@ -17,7 +17,7 @@ ScheduleAttr scheduleOf(Operation *op) {
   if (ScheduleAttr schedule = annotation::schedule.around(op))
     return schedule;
   return ScheduleAttr::get(op->getContext(), targetOf(op).getNumWarps(), {}, {}, {}, {}, {}, {}, {},
-                           {}, {}, {}, {}, {}, /*order=*/1, {});
+                           {}, {}, {}, {}, {}, /*order=*/1, {}, {}, {}, {});
 }
 
 int64_t mergedPrograms(Operation *op) {

@@ -1,5 +1,7 @@
 #include "lib/Analysis/Tma.h"
 
+#include "lib/Analysis/ControlFlow.h"
+#include "lib/Analysis/Ranges.h"
 #include "lib/Analysis/Target.h"
 
 namespace mlir::block {
@@ -16,13 +18,30 @@ std::optional<Polynomial> hostRowPitch(const Access &access, int rowAxis) {
   return !fixed || (*fixed > 0 && llvm::isUInt<32>(*fixed)) ? std::optional(pitch) : std::nullopt;
 }
 
+std::optional<int64_t> baseOfMap(const Access &access) {
+  if (access.root)
+    return access.root;
+  SetVector<Value> sources;
+  sources.insert(access.address);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *owner = ownerOf(sources[i]);
+    if (auto load = Access::of(owner); load && load->root && !load->mask)
+      return load->root;
+    for (OpOperand *flow : flowsInto(sources[i]))
+      sources.insert(flow->get());
+    if (!isControlFlow(owner))
+      sources.insert_range(owner->getOperands());
+  }
+  return std::nullopt;
+}
+
 StringRef whyNotTma(const Access &access, int rowAxis) {
   if (!allowsTma(access.op))
     return "the target or this launch's strides do not allow it";
   if (!access.isTile())
     return "its addresses are not a base plus a stride for each axis";
-  if (!access.root)
-    return "its addresses do not derive from one argument";
+  if (!baseOfMap(access))
+    return "its addresses neither derive from one argument nor are loaded from one";
   if (access.mask)
     return "its mask is more than an upper bound on each axis";
   if (access.cache == CacheMode::WT)
@@ -31,7 +50,8 @@ StringRef whyNotTma(const Access &access, int rowAxis) {
     return "`other` is not zero";
   if (access.width * access.bytes() < 16)
     return "its rows are not known to start and end at multiples of 16 bytes";
-  if (!hostRowPitch(access, rowAxis))
+  // A load can make its map as it runs.
+  if (!hostRowPitch(access, rowAxis) && (access.writes() || constantOf(access.strides[rowAxis])))
     return "its row stride is not a positive function of the kernel's arguments alone";
   return "";
 }

@@ -12,6 +12,10 @@ namespace mlir::block {
 /// vector has the `rowAxis` -1.
 std::optional<Polynomial> hostRowPitch(const Access &access, int rowAxis);
 
+/// The argument on which the launcher bases a tensor map: the one that the addresses derive from,
+/// or the one from which they were loaded. A map reaches any address from there.
+std::optional<int64_t> baseOfMap(const Access &access);
+
 /// Why TMA cannot perform the access with boxes along `rowAxis` and the contiguous axis, or
 /// nothing.
 StringRef whyNotTma(const Access &access, int rowAxis);

@@ -67,6 +67,7 @@ DictionaryAttr describeChoices(ChoicesAttr choices) {
       .add("merge", choices.getMerge())
       .add("iterations", choices.getIterations())
       .add("prefetch", choices.getPrefetch())
+      .add("dynamic", choices.getDynamic())
       .done();
 }
 
@@ -83,9 +84,11 @@ DictionaryAttr describeKernel(Operation *module) {
         .add("persistent", launch.getPersistent())
         .add("waves", launch.getWaves())
         .add("merged", launch.getMerged())
+        .add("dynamic", launch.getDynamic())
         .addEach("tensor_maps", launch.getTensorMaps(), describeTensorMap);
   if (HostLaunchAttr launch = annotation::hostLaunch.on(module))
     kernel.add("stack_bytes", launch.getStackBytes())
+        .add("in_order", launch.getInOrder())
         .addEach("sites", launch.getSites(), describeSite);
   if (ChoicesAttr choices = annotation::choices.on(module); choices && chipOf(module).isGpu())
     kernel.addEach("choices", ArrayAttr::get(module->getContext(), choices), describeChoices);

@@ -407,7 +407,7 @@ std::vector<Fault> launchChecked(Entry entry, const uint64_t *arguments, Grid gr
                                  const IsInterrupted &isInterrupted) {
   Checker state(std::move(storages), std::move(views));
   Checker *outer = std::exchange(checker, &state);
-  std::string reason = launchOnCpu(entry, arguments, grid, stackBytes, 1, isInterrupted);
+  std::string reason = launchOnCpu(entry, arguments, grid, stackBytes, 1, true, isInterrupted);
   checker = outer;
   if (!reason.empty() && (state.faults.empty() || state.faults.back().kind == "view"))
     state.faults.push_back({"assertion", reason, -1, -1, {}, -1, 0, -1, -1, {}});

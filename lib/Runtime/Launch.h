@@ -24,10 +24,10 @@ using Grid = std::array<int32_t, 3>;
 using IsInterrupted = std::function<bool()>;
 constexpr char kInterrupted[] = "the launch was interrupted";
 
-/// Runs every program of the grid on up to `workers` threads. Returns why the launch stopped, or
-/// nothing if it finished.
+/// Runs every program of the grid on up to `workers` threads, which start them `inOrder` if asked.
+/// Returns why the launch stopped, or nothing if it finished.
 std::string launchOnCpu(Entry entry, const uint64_t *arguments, Grid grid, int64_t stackBytes,
-                        int workers, const IsInterrupted &isInterrupted = {});
+                        int workers, bool inOrder, const IsInterrupted &isInterrupted = {});
 
 /// The emulator's stand-in for a CUtensorMap: the arguments of `cuTensorMapEncodeTiled`.
 struct EmulatedTensorMap {

@@ -4,13 +4,16 @@
 // moves much less is limited by its start, and its threads have too little for whole vectors. Such
 // programs are merged until they do. That makes no thread's work much longer, so it costs little
 // when the grid is small. Nor does it for programs whose dots are a single warp's work. Merged,
-// they load the operand that they share once, and the other in longer rows.
+// they load the operand that they share once, and the other in longer rows. Nor does it for
+// programs with too few rows for `wgmma`, which takes the rows of several in less time than one
+// took.
 //
 // An iteration of a loop of dots has a fixed cost, in barriers and in starting its copies. Where a
 // tile is short along K, that cost is large and the copies' rows are less than a cache line.
 
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Instances.h"
+#include "lib/Analysis/Origins.h"
 #include "lib/Analysis/Programs.h"
 #include "lib/Analysis/Widths.h"
 #include "lib/Schedule/Plan.h"
@@ -40,14 +43,48 @@ static int64_t chooseMergeWithoutDots(func::FuncOp kernel) {
   return std::clamp<int64_t>(llvm::bit_floor(enough), 1, threads);
 }
 
-static int64_t chooseMergeWithDots(func::FuncOp kernel) {
+/// A lone product with few rows reaches `wgmma` by being transposed. One that feeds another cannot.
+static int64_t chooseMergeForWgmma(func::FuncOp kernel, int64_t warps) {
+  constexpr int64_t kRows = 64;
+  SmallVector<linalg::ContractOp> dots;
+  SetVector<int64_t> rows;
+  bool suits = true;
+  kernel.walk([&](linalg::ContractOp op) {
+    auto product = Product::of(op);
+    // Only with 16-bit operands do `mma.sync` and `wgmma` give the same bits.
+    suits &= product && product->rank() == 2 && elementBytes(product->element()) == 2 &&
+             suitsTensorCores(*product) && isa<scf::ForOp>(op->getParentOp()) && !isAlone(op);
+    if (!suits)
+      return;
+    dots.push_back(op);
+    rows.insert(std::exchange(product->m, kRows));
+    suits = suitsWgmma(*product, chipOf(kernel), warps);
+  });
+  if (!suits || rows.size() != 1 || (rows[0] != kRows / 4 && rows[0] != kRows / 2))
+    return 1;
+  auto programs = Instances::ofPrograms(kernel);
+  auto gainsRows = [&](Operation *dot) {
+    return programs->isWidened(dot->getResult(0)) && programs->axisOf(dot->getResult(0)) == 0;
+  };
+  // What each program looks up in a table of its own is seldom its neighbour's too.
+  bool gains = programs && llvm::all_of(dots, gainsRows) &&
+               llvm::none_of(programs->agreement.keys, llvm::IsaPred<LoadOp>);
+  return gains && largestBlockOf(kernel) * kRows / rows[0] <= kMaxBlockElements ? kRows / rows[0]
+                                                                                : 1;
+}
+
+static int64_t chooseMergeWithDots(func::FuncOp kernel, const Choices &choices) {
+  if (int64_t count = chooseMergeForWgmma(kernel, choices.warps.value_or(kWarpsInGroup)); count > 1)
+    return count;
   bool isSmall = true;
   kernel.walk([&](linalg::ContractOp op) {
     auto product = Product::of(op);
     isSmall &= product && suitsTensorCores(*product) && isa<scf::ForOp>(op->getParentOp()) &&
                product->batch * product->m * product->n <= threshold::kResultsOfOneWarp;
   });
-  return isSmall && Instances::ofPrograms(kernel) ? threshold::kWarpsOfMergedPrograms : 1;
+  auto programs = isSmall ? Instances::ofPrograms(kernel) : std::nullopt;
+  bool isProved = programs && programs->agreement.keys.empty() && programs->agreement.loops.empty();
+  return isProved ? threshold::kWarpsOfMergedPrograms : 1;
 }
 
 /// The bytes that an iteration loads, if all its matrices are tiles that TMA could copy. The
@@ -86,16 +123,38 @@ static int64_t chooseIterations(func::FuncOp kernel) {
   return std::max<int64_t>(count.value_or(1), 1);
 }
 
+/// The CPU reads and writes a product's whole result in each iteration.
+static int64_t chooseIterationsOnCpu(func::FuncOp kernel) {
+  std::optional<int64_t> count;
+  for (auto &[loop, instances] : mergeableLoops(kernel))
+    for (Operation *dot : llvm::make_first_range(instances.sinks)) {
+      Product product = *Product::of(cast<linalg::ContractOp>(dot));
+      auto trips = loop.getStaticTripCount();
+      bool suits = loadOf(product.lhs) && loadOf(product.rhs) && !(trips && trips->ult(2));
+      int64_t most = std::min(threshold::kStepsAlongKOnCpu / product.k,
+                              count.value_or(threshold::kMostMergedIterationsOnCpu));
+      count = suits ? most : 1;
+    }
+  count = std::max<int64_t>(count.value_or(1), 1);
+  return largestBlockOf(kernel) * *count <= kMaxBlockElements ? *count : 1;
+}
+
 void planMerging(func::FuncOp kernel, Choices &choices) {
+  // The choices that are given are meant for a GPU.
+  if (!chipOf(kernel).isGpu()) {
+    choices.merge = 1;
+    choices.iterations = chooseIterationsOnCpu(kernel);
+    return;
+  }
   bool hasDots = containsOp<linalg::ContractOp>(kernel);
   if (!choices.merge)
-    choices.merge = hasDots ? chooseMergeWithDots(kernel) : chooseMergeWithoutDots(kernel);
+    choices.merge = hasDots ? chooseMergeWithDots(kernel, choices) : chooseMergeWithoutDots(kernel);
   if (!choices.iterations)
     choices.iterations = choices.merge == 1 ? chooseIterations(kernel) : 1;
   if (choices.merge > 1 && !choices.warps && !hasDots)
     choices.warps = threshold::kWarpsOfMergedPrograms;
   // Blocks that took every so many programs would get all those that lead, or none.
-  if (choices.merge > 1 && !choices.persistent && hasDots)
+  if (choices.merge > 1 && !choices.persistent && choices.dynamic != 1 && hasDots)
     choices.persistent = 0;
 }
 

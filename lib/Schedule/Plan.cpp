@@ -103,8 +103,13 @@ static void planLoop(Plan &plan, scf::ForOp loop) {
   };
   bool needsSpare = llvm::any_of(plan.rings, isDeepAndOwn) &&
                     (delaysLastDot || llvm::all_of(dots, onlyAccumulates));
-  plan.loops[loop] =
-      LoopPlanAttr::get(loop.getContext(), delaysLastDot, forOperands, forOthers, needsSpare);
+  // Only beside dots are a function's instructions scarcer than the memory's bandwidth.
+  bool testsArms = !dots.empty();
+  // The variant with multicast is for rows that are no whole cache lines, so no whole tiles either.
+  bool trimsLastDot = dots.size() == 1 && onlyAccumulates(dots[0]) &&
+                      llvm::any_of(plan.rings, [](const RingPlan &ring) { return ring.multicast; });
+  plan.loops[loop] = LoopPlanAttr::get(loop.getContext(), delaysLastDot, forOperands, forOthers,
+                                       needsSpare, testsArms, trimsLastDot);
 }
 
 /// Light programs hide each other's latency, so their slow versions must not take the registers.
@@ -128,11 +133,25 @@ static void planOccupancy(Plan &plan) {
     plan.wantedBlocks = blocks;
 }
 
+/// `mma.sync` reads both its operands into registers, a step along K or two at a time.
+static bool isCrowdedByOperands(const Plan &plan, const PlannedDot &dot) {
+  Tiling step = dot.tiling;
+  if (step.kind != MmaKind::Warp || isSeldomRun(dot.op))
+    return false;
+  step.k = step.step();
+  int64_t elements = step.lhs().count(blockdsl::Register) + step.rhs().count(blockdsl::Register);
+  int64_t available = plan.consumerRegisters > 0 ? plan.consumerRegisters
+                                                 : std::min<int64_t>(plan.registersAtEntry(), 255);
+  return plan.registersIn(dot.op->getBlock()) + 2 * elements * step.bytes / 4 > available;
+}
+
 void Plan::complete() {
   planRings(*this);
   planPrograms(*this);
   if (producerWarps > 0)
     planRoles(*this);
+  consumersRecompute |=
+      llvm::any_of(dots, [&](const PlannedDot &dot) { return isCrowdedByOperands(*this, dot); });
   planWgmmaColumns(*this);
   kernel.walk([&](scf::ForOp loop) { planLoop(*this, loop); });
   planOccupancy(*this);
@@ -165,12 +184,12 @@ void Plan::record() const {
     registers = std::max(registers, registersIn(dot.op->getBlock()));
   int64_t bytes = predictedBytes();
   int64_t mostRegisters = choices.registers > 0 ? std::min<int64_t>(registersAtEntry(), 255) : 0;
-  annotation::schedule.set(kernel->getParentOp(),
-                           b.getAttr<ScheduleAttr>(warps, producerWarps, persistent, couldMulticast,
-                                                   consumerRegisters, producerRegisters,
-                                                   consumersRecompute, producersRecompute,
-                                                   residentBlocks, wantedBlocks, registers, bytes,
-                                                   waves, order, mostRegisters));
+  annotation::schedule.set(
+      kernel->getParentOp(),
+      b.getAttr<ScheduleAttr>(warps, producerWarps, persistent, couldMulticast, consumerRegisters,
+                              producerRegisters, consumersRecompute, producersRecompute,
+                              residentBlocks, wantedBlocks, registers, bytes, waves, order,
+                              mostRegisters, dynamic, meetsAtStores, growth));
   made().record(kernel->getParentOfType<ModuleOp>());
 }
 
@@ -181,6 +200,7 @@ Choices Plan::made() const {
   made.blocks = choices.blocks.value_or(0);
   made.registers = choices.registers.value_or(0);
   made.persistent = persistent ? std::max<int64_t>(waves, 1) : 0;
+  made.dynamic = dynamic;
   made.order = order;
   made.merge = choices.merge.value_or(1);
   made.iterations = choices.iterations.value_or(1);

@@ -67,8 +67,10 @@ struct Plan {
   /// The stores that may use TMA, and the staging buffers that each warp has for them.
   SetVector<Operation *> tmaStores;
   int64_t storeBuffers = 0;
-  bool persistent = false, couldMulticast = false;
-  int64_t waves = 0, order = 1;
+  bool persistent = false, dynamic = false, couldMulticast = false;
+  /// Whether the producers wait at each store. If not, none may conflict with their loads.
+  bool meetsAtStores = false;
+  int64_t waves = 0, order = 1, growth = 0;
   int64_t consumerRegisters = 0, producerRegisters = 0;
   bool consumersRecompute = false, producersRecompute = false;
   int64_t residentBlocks = 0, wantedBlocks = 0;
@@ -77,10 +79,11 @@ struct Plan {
   SmallVector<std::pair<Location, std::string>> remarks;
   /// What the analyses have said so far. Plans of one kernel share it.
   struct Verdicts {
-    /// Of a load in a scope.
-    DenseMap<std::pair<Operation *, Operation *>, StringRef> whyNotEarly;
+    /// Of a load in a scope, with meetings at the stores or without.
+    DenseMap<std::tuple<Operation *, Operation *, int>, StringRef> whyNotEarly;
     std::optional<Work> work;
-    std::optional<bool> runsRowByRow;
+    std::optional<int64_t> growth;
+    std::optional<bool> mayLoop, runsRowByRow;
   };
   std::shared_ptr<Verdicts> verdicts = std::make_shared<Verdicts>();
 };
@@ -89,7 +92,7 @@ struct Plan {
 int64_t registerBudget(int64_t warps);
 
 /// The plans that are worth considering under the given choices, from the most promising on.
-std::vector<Plan> rankPlans(func::FuncOp kernel, const Choices &given);
+std::vector<Plan> rankPlans(func::FuncOp kernel, Choices given);
 
 /// Chooses `merge` and `iterations`, which change the kernel that all else is planned for.
 void planMerging(func::FuncOp kernel, Choices &choices);

@@ -4,7 +4,8 @@
 // But a block's share is then fixed, which is fair only if all programs take equally long, or if
 // those with nothing to do lie together. In a grid of several axes, which is sized for the longest
 // sequence or the largest group, they lie in between. If they are light, starting them can take
-// longer than the real work, so there the loop skips them, in a few waves of blocks.
+// longer than the real work, so there the loop skips them, in a few waves of blocks. Programs that
+// take unequal times are handed out by a counter.
 
 #include "lib/Analysis/Programs.h"
 #include "lib/Analysis/Origins.h"
@@ -13,13 +14,15 @@
 
 namespace mlir::block {
 
-static Work workOf(const Plan &plan) {
-  if (!plan.verdicts->work) {
-    bool cannotLoop =
-        plan.dots.empty() || mayWaitForOthers(plan.kernel) || observesWarps(plan.kernel);
-    plan.verdicts->work = cannotLoop ? Work::Unequal : workOfPrograms(plan.kernel);
+/// Nothing if a block cannot run several programs, or would gain nothing.
+static std::optional<Work> workOf(const Plan &plan) {
+  if (!plan.verdicts->mayLoop) {
+    plan.verdicts->mayLoop =
+        !plan.dots.empty() && !mayWaitForOthers(plan.kernel) && !observesWarps(plan.kernel);
+    if (*plan.verdicts->mayLoop)
+      plan.verdicts->work = workOfPrograms(plan.kernel);
   }
-  return *plan.verdicts->work;
+  return plan.verdicts->work;
 }
 
 bool hasScatteredWork(const Plan &plan) {
@@ -35,11 +38,25 @@ static bool keepsTensorCoresBusy(const Plan &plan) {
   return cycles >= bytes * threshold::kLeastCyclesPerByteToPersist;
 }
 
+static bool chooseDynamic(const Plan &plan) {
+  if (plan.producerWarps == 0 || plan.choices.persistent.value_or(1) != 1)
+    return false;
+  // With arithmetic between their dots, even equal programs take unequal times.
+  bool hasChain = llvm::any_of(plan.dots, [](const PlannedDot &dot) { return !isAlone(dot.op); });
+  bool isUneven =
+      workOf(plan) == Work::Unequal || hasScatteredWork(plan) || (workOf(plan) && hasChain);
+  return plan.choices.dynamic.value_or(!plan.choices.persistent && isUneven &&
+                                       !plan.meetsAtStores && keepsTensorCoresBusy(plan));
+}
+
 /// As the choice `persistent`.
 static int64_t choosePersistence(const Plan &plan) {
+  if (plan.dynamic)
+    return 1;
   if (hasScatteredWork(plan))
     return plan.producerWarps > 0 ? 0 : threshold::kWavesOfUnevenBlocks;
-  return plan.producerWarps > 0 && workOf(plan) != Work::Unequal && keepsTensorCoresBusy(plan);
+  return plan.producerWarps > 0 && workOf(plan).value_or(Work::Unequal) != Work::Unequal &&
+         keepsTensorCoresBusy(plan);
 }
 
 /// Whether programs stand in rows and columns, each of which shares an operand, and run row by row.
@@ -63,6 +80,7 @@ static bool runsRowByRow(const Plan &plan) {
 }
 
 void planPrograms(Plan &plan) {
+  plan.dynamic = chooseDynamic(plan);
   int64_t waves = plan.choices.persistent ? *plan.choices.persistent : choosePersistence(plan);
   plan.persistent = waves > 0;
   plan.waves = waves > 1 ? waves : 0;
@@ -70,6 +88,12 @@ void planPrograms(Plan &plan) {
   plan.consumersRecompute = plan.waves > 0;
   if (!plan.persistent)
     return;
+  if (plan.dynamic && plan.choices.order.value_or(1) == 1) {
+    if (!plan.verdicts->growth)
+      plan.verdicts->growth = growthAlongRow(plan.kernel);
+    if ((plan.growth = *plan.verdicts->growth))
+      return;
+  }
   std::optional<bool> &needsBands = plan.verdicts->runsRowByRow;
   if (!needsBands)
     needsBands = runsRowByRow(plan);

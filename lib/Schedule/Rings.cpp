@@ -32,7 +32,8 @@ static int64_t askedDepth(const Plan &plan, Operation *load) {
 
 static StringRef whyNotEarly(const Plan &plan, const Access &load, Operation *scope,
                              const Dependences &dependences) {
-  auto [verdict, isNew] = plan.verdicts->whyNotEarly.try_emplace({load.op, scope});
+  auto [verdict, isNew] =
+      plan.verdicts->whyNotEarly.try_emplace({load.op, scope, dependences.meetsAtStores});
   if (isNew)
     verdict->second = whyNotEarly(load, scope, dependences);
   return verdict->second;
@@ -164,12 +165,7 @@ bool paysForProducers(const Plan &plan) {
   return bytes >= fewest && isReadAsLoaded;
 }
 
-/// Whether the kernel gets producer warps.
-static bool planForProducer(Plan &plan) {
-  if (plan.choices.producers == 0 || plan.dots.empty() ||
-      plan.warps > threshold::kMostWarpsWithProducer || !whyNoProducer(plan.kernel).empty())
-    return false;
-  Dependences dependences(plan.kernel);
+static bool planForProducer(Plan &plan, const Dependences &dependences) {
   SmallVector<Feed> feeds = findFeeds(plan, plan.kernel, dependences);
   auto gains = [&](const Feed &feed) {
     return plan.choices.producers == 1 || gainsFromProducer(plan, feed);
@@ -178,6 +174,8 @@ static bool planForProducer(Plan &plan) {
     return false;
   // One vector by `cp.async` would cost a producer that only uses TMA its leanness.
   bool allByTma = llvm::all_of(feeds, [](const Feed &feed) { return feed.whyNotTma().empty(); });
+  if (dependences.meetsAtStores && !allByTma && !plan.choices.producers)
+    return false;
   addVectors(plan, feeds, plan.kernel, dependences, allByTma);
   SmallVector<RingPlan, 2> rings = groupIntoRings(plan, feeds);
   std::optional<int64_t> left = shrinkToFit(rings, roomForRings(plan, feeds, plan.kernel));
@@ -188,10 +186,28 @@ static bool planForProducer(Plan &plan) {
     plan.rings.clear();
     return false;
   }
+  plan.meetsAtStores = dependences.meetsAtStores;
   planTmaStores(plan, dependences, *left);
   bool needsOneWarp = allByTma && plan.warps < threshold::kFewestWarpsToTakeRegisters;
   plan.producerWarps = needsOneWarp ? 1 : std::min(plan.warps, kWarpsInGroup);
   return true;
+}
+
+/// Whether the kernel gets producer warps. Those that must wait at each store lose their lead
+/// there, and pay only if they use TMA.
+static bool planForProducer(Plan &plan) {
+  if (plan.choices.producers == 0 || plan.dots.empty() ||
+      plan.warps > threshold::kMostWarpsWithProducer || !whyNoProducer(plan.kernel).empty())
+    return false;
+  if (planForProducer(plan, Dependences(plan.kernel)))
+    return true;
+  size_t remarks = plan.remarks.size();
+  Dependences meeting(plan.kernel, /*meetsAtStores=*/true);
+  bool meets = canMeetAtStores(plan.kernel, meeting) && planForProducer(plan, meeting);
+  // Only the remarks of one attempt hold.
+  plan.remarks.erase(plan.remarks.begin() + (meets ? 0 : remarks),
+                     meets ? plan.remarks.begin() + remarks : plan.remarks.end());
+  return meets;
 }
 
 static void planForLoop(Plan &plan, scf::ForOp loop) {

@@ -1,5 +1,6 @@
 // The choices that come with producer warps: multicast, and the division of registers.
 
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Programs.h"
 #include "lib/Schedule/Plan.h"
 #include "lib/Schedule/Thresholds.h"
@@ -12,11 +13,12 @@ namespace mlir::block {
 static void planMulticast(Plan &plan) {
   int64_t wgmmas = llvm::count_if(
       plan.dots, [](const PlannedDot &dot) { return dot.plan.getKind() == MmaKind::Warpgroup; });
-  if (!plan.persistent || plan.waves > 0 || !plan.chip.has(Feature::Clusters) || wgmmas != 1 ||
+  if (!plan.persistent || plan.waves > 0 || plan.dynamic || plan.meetsAtStores ||
+      !plan.chip.has(Feature::Clusters) || wgmmas != 1 ||
       plan.warps < threshold::kFewestWarpsToMulticast)
     return;
   auto isComparable = [&](const Feed &feed) {
-    return TileInputs::of(feed.load.op, plan.kernel).has_value();
+    return hostRowPitch(feed.load, feed.rowAxis()) && TileInputs::of(feed.load.op, plan.kernel);
   };
   for (RingPlan &ring : plan.rings) {
     if (ring.kind != RingKind::TMA || !splitsInHalves(sharedLayoutOf(ring.feeds[0].tile)) ||
@@ -48,6 +50,8 @@ static bool isTmaProducer(const Plan &plan) {
 static int64_t neededRegisters(const Plan &plan, bool byTma) {
   int64_t needed = 0;
   for (const PlannedDot &dot : plan.dots) {
+    if (isSeldomRun(dot.op))
+      continue;
     Block *body = dot.op->getBlock();
     int64_t carried = plan.carriedRegisters(dot);
     bool isAlone = plan.dotsIn(body).size() == 1 && carried == 0;
@@ -122,7 +126,8 @@ void planRoles(Plan &plan) {
   // Offsets that all programs have in common would be kept in registers from one to the next.
   plan.producersRecompute = !byTma;
   plan.consumersRecompute |= llvm::any_of(plan.dots, [&](const PlannedDot &dot) {
-    return plan.registersIn(dot.op->getBlock()) > threshold::kCrowdedRegisters;
+    return !isSeldomRun(dot.op) &&
+           plan.registersIn(dot.op->getBlock()) > threshold::kCrowdedRegisters;
   });
 }
 

@@ -167,8 +167,10 @@ private:
 
 } // namespace
 
-std::vector<Plan> rankPlans(func::FuncOp kernel, const Choices &given) {
+std::vector<Plan> rankPlans(func::FuncOp kernel, Choices given) {
   TargetAttr target = targetOf(kernel);
+  if (given.dynamic == 1 && !given.producers)
+    given.producers = 1;
   Choices hinted = given;
   hinted.warps = given.warps.value_or(target.getNumWarps());
   hinted.stages =

@@ -26,6 +26,8 @@ constexpr int64_t kFewestSlotsOfMergedIterations = 4, kFewestTripsToMerge = 8;
 constexpr int64_t kFewestResultsToMergeIterations = 64 * 64;
 /// With more, a loop over a short K would mostly multiply zeros.
 constexpr int64_t kMostMergedIterations = 2;
+/// A panel of that many rows fits a CPU's first cache, and hides the cost of the result's trips.
+constexpr int64_t kStepsAlongKOnCpu = 128, kMostMergedIterationsOnCpu = 4;
 
 // The loop over programs
 

@@ -208,7 +208,8 @@ def BlockUnwrapIndices : BlockPass<"unwrap-indices"> {
   let summary = "Gives a loop of dots a second version, for tiles whose indices do not wrap around";
   let description = [{
     `i % M` and `where(i < M, i, 0)` are just `i` in every tile but the last, and there the loads
-    can use TMA. A test before the loop picks the version. Targets without TMA are left alone.
+    can use TMA. A test before the loop picks the version. The CPU gains too, since it reads tiles
+    where they lie. GPUs without TMA are left alone.
 
     ```mlir
     // Before
@@ -424,8 +425,9 @@ def BlockPlanMerging : ModulePass<"plan-merging"> {
   let description = [{
     A program that moves and computes very little takes less time than its block takes to start.
     Such programs are merged until each thread has whole vectors of their largest access, and so are
-    programs whose dots are the work of one warp. Iterations are merged where tiles are short along
-    K. What the user chose is kept. The pass only writes its choices on the module.
+    programs whose dots are the work of one warp, or have too few rows for `wgmma`. Iterations are
+    merged where tiles are short along K. On a GPU, what the user chose is kept. The pass only
+    writes its choices on the module.
 
     ```mlir
     // Before
@@ -445,7 +447,9 @@ def BlockMergePrograms : ModulePass<"merge-programs"> {
 
     Programs that have dots must share one operand of each. The other operand and the result become
     wider instead, so that tiles stay tiles. The grid stays as it is: one program of each group does
-    the work, and the others return at once.
+    the work, and the others return at once. Where no proof says that neighbours share their right
+    operands, each compares the few scalars that those depend on. A loop that they end at different
+    times is cut in two, and its second part masks each program by itself.
 
     ```mlir
     // Before
@@ -565,6 +569,8 @@ def BlockSpecialize : ModulePass<"specialize"> {
     This is warp specialisation. Each load with a `block.feed` of kind `tma` or `async` becomes a
     push into a ring, and its users get a pop. The kernel is then sliced in two: what the pushes
     need, and what everything else does. A feed that would change the kernel's meaning is an error.
+    If the schedule says so, both slices get a `block.meet` on each side of every store, and take
+    their programs from `block.next_turn`.
 
     ```mlir
     // Before
@@ -640,7 +646,7 @@ def BlockOverlapMma : BlockPass<"overlap-mma"> {
     Dots that only accumulate stay in flight across iterations, of which the first is peeled. Where
     a loop's second dot consumes what is computed from its first, and the loop's plan allows, the
     second is delayed to run beside the next such computation. A tile is released only once the dot
-    that reads it has finished.
+    that reads it has finished. A dot keeps its `padding` only in a loop's last iteration.
 
     ```mlir
     // Before

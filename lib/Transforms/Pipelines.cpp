@@ -62,6 +62,8 @@ void toHostCode(OpPassManager &passes) {
 
 void linalgToCpu(OpPassManager &passes) {
   passes.addPass(createBlockNormalizeLinalg());
+  passes.addPass(createBlockPlanMerging());
+  passes.addPass(createBlockMergeIterations());
   passes.addPass(createBlockLowerToLoops());
   toHostCode(passes);
 }

@@ -34,6 +34,16 @@ Value ScalarBuilder::resize(Value a, Type type, bool isSigned) {
   return isSigned ? value<arith::ExtSIOp>(type, a) : value<arith::ExtUIOp>(type, a);
 }
 
+void ScalarBuilder::either(Value condition, function_ref<void()> ifTrue,
+                           function_ref<void()> ifFalse) {
+  auto branch = make<scf::IfOp>(condition, /*withElseRegion=*/true);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  ifTrue();
+  setInsertionPointToStart(branch.elseBlock());
+  ifFalse();
+}
+
 void ScalarBuilder::when(Value condition, function_ref<void()> body) {
   if (auto known = constantOf(condition))
     return *known ? body() : void();

@@ -95,6 +95,7 @@ public:
 
   /// Runs what `body` builds only where the condition holds.
   void when(Value condition, function_ref<void()> body);
+  void either(Value condition, function_ref<void()> ifTrue, function_ref<void()> ifFalse);
   /// The value that `body` builds where the condition holds, and `otherwise` elsewhere.
   Value whenElse(Value condition, function_ref<Value()> body, Value otherwise);
   SmallVector<Value> whenElse(Value condition, function_ref<SmallVector<Value>()> body,

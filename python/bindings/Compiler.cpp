@@ -159,13 +159,13 @@ NB_MODULE(_site_initialize_0, m) {
   m.def(
       "launch_on_cpu",
       [](const HostCode &code, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,
-         int workers) {
+         int workers, bool inOrder) {
         raiseIfStopped(interruptibly([&](const IsInterrupted &isInterrupted) {
-          return launchOnCpu(code.entry, arguments.data(), grid, stackBytes, workers,
+          return launchOnCpu(code.entry, arguments.data(), grid, stackBytes, workers, inOrder,
                              isInterrupted);
         }));
       },
-      "code"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "workers"_a);
+      "code"_a, "arguments"_a, "grid"_a, "stack_bytes"_a, "workers"_a, "in_order"_a);
   m.def(
       "launch_emulated",
       [](const HostCode &code, std::vector<uint64_t> arguments, Grid grid, int threads,

@@ -55,6 +55,8 @@ class Interface:
     foreign_pointers: bool = False  # whether checked code makes pointers from integers
     merged: int = 1  # programs that a block runs at once
     waves: int = 0  # of persistent blocks, if their programs take unequal times
+    dynamic: bool = False  # whether persistent blocks draw their programs from a counter
+    in_order: bool = False  # whether the CPU must start the programs in order
     schedule: dict[str, int] = dataclasses.field(default_factory=dict)  # the choices that were made
     # Other schedules that may be about as fast, best first.
     alternatives: list[dict[str, int]] = dataclasses.field(default_factory=list)
@@ -63,6 +65,11 @@ class Interface:
     def takes_grid(self) -> bool:
         """Whether blocks are not programs, so that the grid's extents follow the parameters."""
         return self.persistent or self.merged > 1
+
+    @property
+    def added_slots(self) -> int:
+        """How many numbers follow the parameters: those extents, and the counter's address."""
+        return 3 * self.takes_grid + self.dynamic
 
 
 class Note(NamedTuple):

@@ -119,7 +119,18 @@ static void storeBox(Slots s) {
   });
 }
 
+/// Slots: the new map, its model, its base, its pitch.
+static void deriveMap(Slots s) {
+  if (s[2] % 16 != 0 || s[3] % 16 != 0)
+    fail("a tensor map whose base or stride is misaligned");
+  auto &map = *reinterpret_cast<EmulatedTensorMap *>(s[0]);
+  map = *reinterpret_cast<const EmulatedTensorMap *>(s[1]);
+  map.address = s[2];
+  map.strides[0] = s[3];
+}
+
 void addCopyInstructions(Instructions &table) {
+  table["block.ptx.derive_map"] = deriveMap;
   table["nvvm.mbarrier.init"] = initialize;
   table["nvvm.mbarrier.arrive"] = [](Slots s) { arrive(mbarrierAt(s[1]), s[0] ? s[2] : 1); };
   table["nvvm.mbarrier.arrive.expect_tx"] = [](Slots s) {

@@ -32,6 +32,15 @@ static void shuffle(Slots s) {
   });
 }
 
+/// Slots: the mask of lanes, the predicate. The vote is whether it holds in all.
+static void vote(Slots s) {
+  together(s, [](Slots *lanes) {
+    bool all = std::all_of(lanes, lanes + kLanes, [](Slots lane) { return lane[1]; });
+    for (int lane = 0; lane < kLanes; ++lane)
+      lanes[lane][0] = all;
+  });
+}
+
 static uint64_t rankOfSelf() { return self().block - machine().blocks.data(); }
 
 void addThreadInstructions(Instructions &table) {
@@ -39,6 +48,7 @@ void addThreadInstructions(Instructions &table) {
   table["gpu.block_id"] = [](Slots s) { s[0] = self().block->place[s[0]]; };
   table["gpu.grid_dim"] = [](Slots s) { s[0] = self().block->place[3 + s[0]]; };
   table["gpu.shuffle"] = shuffle;
+  table["nvvm.vote.sync"] = vote;
   table["gpu.barrier"] = [](Slots) {
     synchronize(self().block->barriers[0], self().block->warps.size() * kLanes);
   };

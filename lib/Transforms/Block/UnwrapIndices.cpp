@@ -130,9 +130,10 @@ struct UnwrapIndices : impl::BlockUnwrapIndicesBase<UnwrapIndices> {
   void runOnOperation() override {
     std::optional<RunAnalysis> runs;
     getOperation()->walk([&](scf::ForOp loop) {
-      if (!allowsTma(loop) || !loop.getOps<scf::ForOp>().empty() || loop.getOps<DotOp>().empty())
+      bool gainsFromTiles = allowsTma(loop) || !chipOf(loop).isGpu();
+      if (!gainsFromTiles || !loop.getOps<scf::ForOp>().empty() || loop.getOps<DotOp>().empty())
         return;
-      // TMA cannot reach memory that lies behind no argument.
+      // Loads through loaded pointers have versions for their alignment already.
       SmallVector<Operation *> loads;
       loop.walk([&](LoadOp load) {
         if (Roots::of(load.getAddress()).only())

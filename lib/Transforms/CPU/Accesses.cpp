@@ -9,6 +9,17 @@ namespace mlir::block {
 
 static int vectorAxisOf(const Access &access) { return access.shape().empty() ? -1 : access.axis; }
 
+/// Whether a tile's one reader is a product, which knows how much of its padding it needs. The
+/// product's vectors must run along the tile's rows.
+static bool isOnlyMultiplied(const Access &tile) {
+  auto dot =
+      tile.data.hasOneUse() ? dyn_cast<linalg::ContractOp>(*tile.data.user_begin()) : nullptr;
+  auto product = dot ? Product::of(dot) : std::nullopt;
+  if (!product || product->acc == tile.data)
+    return false;
+  return tile.axis == product->rank() - 1 - (product->rhs == tile.data && product->transposeRhs);
+}
+
 /// The loops stop at the limits, so that their bodies need no test. A whole tile that nothing can
 /// change is not copied at all, but read where it lies.
 void LoopBuilder::lowerTile(const Access &access) {
@@ -35,8 +46,14 @@ void LoopBuilder::lowerTile(const Access &access) {
     memories[access.data] = tile;
     return;
   }
-  Memory own = define(access.data, access.axis);
   Value other = access.other ? scalars.lookup(access.other) : zero(type);
+  // Only vectors of 64 bytes have masks for narrow elements.
+  if (mayStay && isOnlyMultiplied(access) && (access.bytes() >= 4 || vectorBytes == 64)) {
+    memories[access.data] = tile;
+    clipped[access.data] = {limits, other};
+    return;
+  }
+  Memory own = define(access.data, access.axis);
   auto pad = [&] {
     Memory flat = packedAt(own.base, llvm::product_of(shape), type);
     forEachInOrder(flat.shape, [&](const Point &at) { write(other, flat, at); });
@@ -52,21 +69,17 @@ void LoopBuilder::lowerTile(const Access &access) {
     when(isPartial, pad);
     return copyInside();
   }
-  auto describe = [](const Memory &memory) {
-    SmallVector<Value> values(memory.strides);
-    values.push_back(memory.base);
-    return values;
-  };
-  auto copyPartial = [&] {
+  auto fill = [&] {
     pad();
     copyInside();
-    return describe(own);
   };
-  Memory &either = memories[access.data];
-  SmallVector<Value> chosen = whenElse(isPartial, copyPartial, describe(tile));
-  either.base = chosen.pop_back_val();
-  chosen[access.axis] = own.strides[access.axis];
-  either.strides = chosen;
+  Memory either = copyWhen(isPartial, fill, own, tile);
+  memories[access.data] = either;
+}
+
+Value LoopBuilder::ofFirstLane(Value block, const Point &at) {
+  llvm::SaveAndRestore narrower(width, int64_t(1));
+  return vectorOf(block, llvm::map_to_vector<3>(at, [](const Lanes &c) { return Lanes(c.value); }));
 }
 
 /// The host adds floats by a loop around a compare-and-swap, which can take 16 bytes at once.
@@ -77,16 +90,11 @@ void LoopBuilder::lowerAtomic(const Access &access) {
   bool isWide = atomic && atomic.getKind() == AtomicKind::Add && type.isF32() && access.width == 4;
   auto update = [&](const Point &at) {
     // The lanes have one mask, and neighbouring addresses.
-    auto ofFirstLane = [&](Value block) {
-      llvm::SaveAndRestore narrower(width, int64_t(1));
-      return vectorOf(block,
-                      llvm::map_to_vector<3>(at, [](const Lanes &c) { return Lanes(c.value); }));
-    };
     auto perform = [&] {
-      return buildAtomic(*this, access.op, buildPointer(*this, ofFirstLane(access.address)),
+      return buildAtomic(*this, access.op, buildPointer(*this, ofFirstLane(access.address, at)),
                          [&](Value operand) { return vectorOf(operand, at); });
     };
-    Value enabled = access.mask ? ofFirstLane(access.mask) : boolean(true);
+    Value enabled = access.mask ? ofFirstLane(access.mask, at) : boolean(true);
     Value found = whenElse(enabled, perform, spread(zero(type)));
     if (!old.use_empty())
       setElements(old, at, found);
@@ -109,7 +117,7 @@ void LoopBuilder::lowerAccess(const Access &access) {
 
   Type type = getElementTypeOrSelf(access.data);
   auto move = [&](const Point &at) {
-    Value addresses = vectorOf(access.address, at), mask = vectorOf(access.mask, at);
+    Value mask = vectorOf(access.mask, at);
     Value data = vectorOf(access.writes() ? access.data : access.other, at);
     auto through = [&](Value address) {
       Value pointer =
@@ -125,9 +133,10 @@ void LoopBuilder::lowerAccess(const Access &access) {
       return loaded;
     };
     SmallVector<Value> loaded;
-    if (width == 1) {
-      loaded = through(addresses);
+    if (width == 1 || (access.width % width == 0 && !access.hasFirstApart && !checks)) {
+      loaded = through(ofFirstLane(access.address, at));
     } else {
+      Value addresses = vectorOf(access.address, at);
       // Addresses that no analysis could follow are still mostly neighbours.
       Value first = value<vector::ExtractOp>(addresses, 0);
       Value steps = mul(resize(spread(consecutive(index(0))), getI64Type()), access.bytes());

@@ -74,9 +74,40 @@ Lanes LoopBuilder::elementsOf(Value value, const Point &at) {
     return scalars.lookup(value);
   if (linalg::GenericOp op = placement.deferred(value))
     return evaluate(op, at)[0];
+  if (placement.isReadThrough(value)) {
+    auto collapse = value.getDefiningOp<tensor::CollapseShapeOp>();
+    ArrayRef<int64_t> shape = shapeOf(collapse.getSrc());
+    Point there(shape.size());
+    for (auto [coordinate, axes] : llvm::zip(at, collapse.getReassociationIndices())) {
+      Lanes rest = coordinate;
+      for (int64_t axis : llvm::reverse(ArrayRef(axes).drop_front())) {
+        Value whole = rest.isUniform() ? rest.value : spread(rest);
+        there[axis] = urem(whole, shape[axis]);
+        rest = udiv(whole, shape[axis]);
+      }
+      there[axes.front()] = rest;
+    }
+    return elementsOf(collapse.getSrc(), there);
+  }
+  if (clipped.contains(value))
+    return readClipped(value, at);
   auto copy = turned.find(value);
   bool suits = copy != turned.end() && !at[copy->second.contiguousAxis()].isUniform();
   return read(suits ? copy->second : *memoryOf(value), at);
+}
+
+/// The lanes run along the tile's contiguous axis.
+Value LoopBuilder::readClipped(Value block, const Point &at) {
+  auto &[limits, other] = clipped[block];
+  const Memory &tile = *memoryOf(block);
+  int along = tile.contiguousAxis();
+  Value inside = sub(limits[along], at[along].value);
+  for (int axis = 0; axis < int(at.size()); ++axis)
+    if (axis != along)
+      inside = select(less(at[axis].value, limits[axis]), inside, 0);
+  Value mask = less(resize(spread(consecutive(index(0))), getI32Type()),
+                    spread(resize(inside, getI32Type())));
+  return load(tile.element, pointerTo(tile, at), mask, spread(other));
 }
 
 void LoopBuilder::setElements(Value result, const Point &at, Value elements) {
@@ -125,6 +156,11 @@ void LoopBuilder::lineUp(Value block, int axis) {
     return;
   if (linalg::GenericOp op = placement.deferred(block))
     return lineUpInputs(op, axis);
+  if (placement.isReadThrough(block)) {
+    Value source = block.getDefiningOp()->getOperand(0);
+    bool isAlongRows = axis == int(shapeOf(block).size()) - 1;
+    return lineUp(source, isAlongRows ? shapeOf(source).size() - 1 : -1);
+  }
   const Memory &memory = *memoryOf(block);
   if (!turned.contains(block) && canTranspose(memory, axis))
     transpose(memory, turned[block] = temporary(memory.shape, memory.element, axis));
@@ -153,6 +189,25 @@ void LoopBuilder::copy(Value block, const Memory &target) {
   forEachInOrder(target.shape, [&](const Point &at) {
     write(widen(elementsOf(block, at), target.element), target, at);
   });
+}
+
+Memory LoopBuilder::copyWhen(Value condition, function_ref<void()> fill, Memory copy,
+                             const Memory &original) {
+  auto describe = [](const Memory &memory) {
+    SmallVector<Value> values(memory.strides);
+    values.push_back(memory.base);
+    return values;
+  };
+  auto filled = [&] {
+    fill();
+    return describe(copy);
+  };
+  int axis = original.contiguousAxis();
+  SmallVector<Value> chosen = whenElse(condition, filled, describe(original));
+  copy.base = chosen.pop_back_val();
+  chosen[axis] = copy.strides[axis];
+  copy.strides = chosen;
+  return copy;
 }
 
 void LoopBuilder::assign(ValueRange blocks, ArrayRef<Memory> targets) {

@@ -35,12 +35,16 @@ private:
   void lowerReduction(Operation *op, const Reduction &reduction);
   void combineInOrder(Operation *op, const Reduction &reduction);
   void lowerProduct(const Product &product, Value result);
+  /// Memory that has that many rows and steps along K of the left operand, in elements of `type`.
+  Memory leftOperand(const Product &product, Type type, Value rows, Value steps);
   void multiplyAlongK(const Product &product, const Memory &lhs, Value result);
   /// How many of a product's rows or columns any store keeps.
   Value keptAlong(Value result, int axis);
   void lowerAccess(const Access &access);
   void lowerAtomic(const Access &access);
   void lowerTile(const Access &access);
+  /// The first element of a vector that runs along one axis.
+  Value ofFirstLane(Value block, const Point &at);
   /// Returns whether the checker also performs the access.
   bool checkAccess(const Access &access);
 
@@ -66,6 +70,7 @@ private:
   Value vectorOf(Value value, const Point &at) {
     return value ? spread(elementsOf(value, at)) : nullptr;
   }
+  Value readClipped(Value block, const Point &at);
   /// Sets elements of one of the old kernel's results, which may be a scalar.
   void setElements(Value result, const Point &at, Value elements);
   SmallVector<Lanes> evaluate(linalg::GenericOp op, const Point &at);
@@ -76,6 +81,9 @@ private:
   /// Copies a block, and widens its elements to those of a row-major `target`.
   void copy(Value block, const Memory &target);
   Lanes widen(const Lanes &values, Type element);
+  /// `copy`, after `fill` has run, where the condition holds, and elsewhere `original`. Both have
+  /// the same contiguous axis.
+  Memory copyWhen(Value condition, function_ref<void()> fill, Memory copy, const Memory &original);
   /// Copies several blocks as if all at once.
   void assign(ValueRange blocks, ArrayRef<Memory> targets);
 
@@ -86,6 +94,9 @@ private:
   Block *entry = nullptr;
   IRMapping scalars;
   DenseMap<Value, Memory> memories;
+  /// Tiles that are read where they lie, although they may end early: their limits, and what
+  /// stands for the rest.
+  DenseMap<Value, std::pair<SmallVector<Value>, Value>> clipped;
   /// The transposed copies that `lineUp` has made for the current op.
   DenseMap<Value, Memory> turned;
   /// The buffers of blocks, of the current op, and those that are free, by their size.

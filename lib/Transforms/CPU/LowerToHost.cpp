@@ -42,6 +42,21 @@ void adoptConvention(func::FuncOp kernel) {
   kernel.setName(blockdsl::kEntryName);
 }
 
+/// Declares the function as upstream's lowering of `math` does, which may need the same one.
+FailureOr<Value> callMathLibrary(ScalarBuilder &b, ExternOp op) {
+  auto module = op->getParentOfType<ModuleOp>();
+  FunctionType type = b.getFunctionType(op.getInputs().getTypes(), op.getType());
+  if (!module.lookupSymbol(op.getHost())) {
+    OpBuilder top = OpBuilder::atBlockBegin(module.getBody());
+    func::FuncOp::create(top, module.getLoc(), op.getHost(), type).setPrivate();
+  }
+  auto function = module.lookupSymbol<func::FuncOp>(op.getHost());
+  if (!function || function.getFunctionType() != type)
+    return emitKernelError(b.getLoc())
+           << "'" << op.getHost() << "' is already in use with other types";
+  return b.make<func::CallOp>(function, op.getInputs()).getResult(0);
+}
+
 LogicalResult lower(Operation *op, Value grid, StringRef failure) {
   ScalarBuilder b(op);
   FailureOr<Value> result = Value();
@@ -50,7 +65,7 @@ LogicalResult lower(Operation *op, Value grid, StringRef failure) {
   } else if (auto count = dyn_cast<NumProgramsOp>(op)) {
     result = loadSlot(b, b.getI32Type(), grid, b.getI32Type(), 3 + count.getAxis());
   } else if (auto function = dyn_cast<ExternOp>(op)) {
-    result = callExternal(b, function.getHost(), function.getType(), function.getInputs());
+    result = callMathLibrary(b, function);
   } else if (auto print = dyn_cast<PrintOp>(op)) {
     SmallVector<Value> arguments{buildString(b, print.getFormat())};
     llvm::append_range(arguments, print.getValues());

@@ -4,6 +4,7 @@
 // A loop or a branch owns the buffers of the blocks that it carries or gives. Its terminators copy
 // into them, unless a block was computed there in the first place.
 
+#include "lib/Analysis/Programs.h"
 #include "lib/Transforms/CPU/Loops.h"
 #include "lib/Transforms/Calls.h"
 #include "lib/Transforms/Diagnostics.h"
@@ -31,6 +32,8 @@ void LoopBuilder::lowerReshape(Operation *op) {
   const Memory *memory = memoryOf(source);
   auto expansion = dyn_cast<tensor::ExpandShapeOp>(op);
   Type type = getElementTypeOrSelf(source);
+  if (placement.isReadThrough(result))
+    return;
   if (!memory || (!expansion && !isRowMajor(*memory)))
     return copy(source, packedAt(define(result).base, shapeOf(source), type));
   Memory same = packedAt(memory->base, shapeOf(result), type);
@@ -234,12 +237,14 @@ struct LowerToLoops : impl::BlockLowerToLoopsBase<LowerToLoops> {
     func::FuncOp kernel = findKernel(getOperation());
     if (!kernel)
       return signalPassFailure();
+    bool inOrder = mayWaitForOthers(kernel);
     LoopBuilder b(kernel, bytes, check);
     if (failed(b.lowerKernel()))
       return signalPassFailure();
     numBytes += b.stackBytes;
     ArrayAttr sites = check ? b.getArrayAttr(b.sites) : nullptr;
-    annotation::hostLaunch.set(getOperation(), b.getAttr<HostLaunchAttr>(b.stackBytes, sites));
+    annotation::hostLaunch.set(getOperation(),
+                               b.getAttr<HostLaunchAttr>(b.stackBytes, sites, inOrder));
   }
 };
 

@@ -29,6 +29,20 @@ linalg::GenericOp Placement::deferred(Value block) {
   return found->second;
 }
 
+bool Placement::isReadThrough(Value block) {
+  constexpr int64_t kWidestVector = 16;
+  auto collapse = block.getDefiningOp<tensor::CollapseShapeOp>();
+  linalg::GenericOp source = collapse ? deferred(collapse.getSrc()) : nullptr;
+  if (!source || !isView(source) || shapeOf(block).empty() ||
+      collapse.getReassociationIndices().back().size() > 1 || shapeOf(block).back() < kWidestVector)
+    return false;
+  return llvm::all_of(block.getUses(), [&](OpOperand &use) {
+    auto map = dyn_cast<linalg::GenericOp>(use.getOwner());
+    return map && isMap(map) && map.isDpsInput(&use) && !isView(map) &&
+           map.getMatchingIndexingMap(&use).isIdentity();
+  });
+}
+
 Operation *Placement::lastRead(Value block) {
   if (auto found = lastReads.find(block); found != lastReads.end())
     return found->second;
@@ -49,7 +63,8 @@ bool Placement::reads(Value block, function_ref<bool(Value)> test) {
   if (linalg::GenericOp op = deferred(block))
     return llvm::any_of(op.getInputs(), through) || llvm::any_of(extractedBlocks(op), through);
   Operation *source = block.getDefiningOp();
-  return test(block) || (isReshape(source) && through(source->getOperand(0)));
+  return (!isReadThrough(block) && test(block)) ||
+         (isReshape(source) && through(source->getOperand(0)));
 }
 
 bool Placement::readsElementwise(Operation *op, Value carried) {

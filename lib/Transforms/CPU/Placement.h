@@ -19,6 +19,10 @@ public:
   /// is a map whose one reader is an access, a reduction, a scan or a product.
   linalg::GenericOp deferred(Value block);
 
+  /// Whether a block only merges the outer axes of a view, for maps that read along its rows. It
+  /// then needs no buffer either.
+  bool isReadThrough(Value block);
+
   /// The last op beside a block's definition that needs its buffer, or null.
   Operation *lastRead(Value block);
 

@@ -97,29 +97,35 @@ void LoopBuilder::multiplyAlongK(const Product &product, const Memory &lhs, Valu
   });
 }
 
+Memory LoopBuilder::leftOperand(const Product &product, Type type, Value rows, Value steps) {
+  const Memory *stored = memoryOf(product.lhs);
+  bool isUsable = stored && stored->element == type;
+  if (isUsable && !clipped.contains(product.lhs))
+    return *stored;
+  Memory own = temporary(shapeOf(product.lhs), type);
+  if (!clipped.contains(product.lhs)) {
+    copy(product.lhs, own);
+    return own;
+  }
+  SmallVector<Value> needed(product.rank() - 2, index(product.batch));
+  needed.append({product.transposeLhs ? steps : rows, product.transposeLhs ? rows : steps});
+  Value needsCopy = boolean(!isUsable);
+  for (auto [limit, extent] : llvm::zip(clipped[product.lhs].first, needed))
+    needsCopy = bitOr(needsCopy, less(limit, extent));
+  needed.back() = min(bitAnd(add(needed.back(), lanes - 1), -lanes), own.shape.back());
+  auto fill = [&] {
+    forEachVector(
+        own.shape, product.rank() - 1, lanes,
+        [&](const Point &at) { write(widen(elementsOf(product.lhs, at), type), own, at); }, needed);
+  };
+  return copyWhen(needsCopy, fill, own, *stored);
+}
+
 void LoopBuilder::lowerProduct(const Product &product, Value result) {
   Type type = getElementTypeOrSelf(result);
   int64_t inVector = vectorBytes / std::max<int64_t>(elementBytes(type), 4);
   int rowAxis = product.rank() - 2;
   auto columnAxis = [&](bool transposed) { return transposed ? rowAxis : rowAxis + 1; };
-
-  const Memory *stored = memoryOf(product.lhs);
-  bool isUsable = stored && stored->element == type;
-  Memory lhs = isUsable ? *stored : temporary(shapeOf(product.lhs), type);
-  if (!isUsable)
-    copy(product.lhs, lhs);
-  const Memory *rhs = memoryOf(product.rhs);
-  bool liesAlongK = rhs && rhs->element == type && !product.transposeLhs &&
-                    rhs->contiguousAxis() == columnAxis(!product.transposeRhs);
-  if (liesAlongK && type.isF32() && product.rank() == 2 && product.m <= kMostRowsAlongK &&
-      product.m % (lanes / kColumnsAlongK) == 0 && product.n % kColumnsAlongK == 0 &&
-      product.k % lanes == 0)
-    return multiplyAlongK(product, lhs, result);
-
-  lineUp(product.rhs, columnAxis(product.transposeRhs));
-  lineUp(product.acc, rowAxis + 1);
-  Memory out = defineOver(result);
-  Value keptRows = keptAlong(result, rowAxis), keptColumns = keptAlong(result, rowAxis + 1);
 
   auto loadedAlong = [&](Value operand, int axis) {
     auto tile = loadOf(operand);
@@ -129,6 +135,29 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
   };
   Value steps = max(loadedAlong(product.lhs, columnAxis(product.transposeLhs)),
                     loadedAlong(product.rhs, columnAxis(!product.transposeRhs)));
+  Value keptRows = keptAlong(result, rowAxis), keptColumns = keptAlong(result, rowAxis + 1);
+
+  std::optional<Memory> rhs;
+  if (const Memory *stored = memoryOf(product.rhs))
+    rhs = *stored;
+  bool liesAlongK = rhs && rhs->element == type && !product.transposeLhs &&
+                    rhs->contiguousAxis() == columnAxis(!product.transposeRhs);
+  if (liesAlongK && type.isF32() && product.rank() == 2 && product.m <= kMostRowsAlongK &&
+      product.m % (lanes / kColumnsAlongK) == 0 && product.n % kColumnsAlongK == 0 &&
+      product.k % lanes == 0)
+    return multiplyAlongK(product, leftOperand(product, type, index(product.m), index(product.k)),
+                          result);
+
+  Memory lhs = leftOperand(product, type, min(add(keptRows, kMostRows - 1), product.m), steps);
+  // A stored operand that lies along K is turned straight into the panels.
+  std::optional<Memory> toTurn;
+  if (rhs && rhs->element == type && canTranspose(*rhs, columnAxis(product.transposeRhs)) &&
+      rhs->contiguousAxis() == columnAxis(!product.transposeRhs))
+    toTurn = *rhs;
+  else
+    lineUp(product.rhs, columnAxis(product.transposeRhs));
+  lineUp(product.acc, rowAxis + 1);
+  Memory out = defineOver(result);
 
   Value batch;
   auto pointOf = [&](const Lanes &row, const Lanes &column, bool transposed) {
@@ -180,12 +209,18 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
   int64_t mostVectors = vectorsInPanel(vectorBytes);
   auto multiplyPanel = [&](Value left, ArrayRef<int64_t> widths) {
     Memory panel = temporary({product.k, llvm::sum_of(widths)}, type);
-    forEachVector(panel.shape, 1, inVector,
-                  [&](const Point &at) {
-                    Point there = pointOf(at[0], addLanes(left, at[1]), product.transposeRhs);
-                    write(widen(elementsOf(product.rhs, there), type), panel, at);
-                  },
-                  {steps, index(panel.shape[1])});
+    auto pack = [&](const Point &at) {
+      Point there = pointOf(at[0], addLanes(left, at[1]), product.transposeRhs);
+      write(widen(elementsOf(product.rhs, there), type), panel, at);
+    };
+    if (toTurn)
+      transpose({pointerTo(*toTurn, pointOf(index(0), left, product.transposeRhs)),
+                 panel.shape,
+                 {index(1), toTurn->strides[columnAxis(product.transposeRhs)]},
+                 type},
+                panel);
+    else
+      forEachVector(panel.shape, 1, inVector, pack, {steps, index(panel.shape[1])});
     int64_t rows = std::min<int64_t>(kRowsOfFullPanel * mostVectors / widths.size(), kMostRows);
     int64_t whole = product.m / rows * rows;
     forRange(index(0), min(keptRows, whole), rows,
@@ -199,8 +234,11 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
     batch = number;
     SmallVector<int64_t> widths(mostVectors, inVector);
     int64_t step = mostVectors * inVector, done = product.n / step * step;
-    forRange(index(0), min(keptColumns, done), step,
-             [&](Value left) { multiplyPanel(left, widths); });
+    // An edge that leaves half of its panel unused is done one vector at a time.
+    Value end = min(keptColumns, done), wide = bitAnd(add(end, step / 2 - 1), -step);
+    forRange(index(0), wide, step, [&](Value left) { multiplyPanel(left, widths); });
+    if (done > 0)
+      forRange(wide, end, inVector, [&](Value left) { multiplyPanel(left, inVector); });
     while (done < product.n) {
       Value left = index(done);
       for (widths.clear(); done < product.n && int64_t(widths.size()) < mostVectors;)

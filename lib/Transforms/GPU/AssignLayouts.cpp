@@ -58,6 +58,10 @@ public:
       for (Value result : op->getResults())
         if (inRegisters(result) && !layoutAttrOf(result) && !isa<RegionBranchOpInterface>(op))
           set(result, plan.of(result));
+      if (auto reshape = dyn_cast<ConvertOp>(op);
+          reshape && inRegisters(reshape) && indexOnlyProducer(reshape.getSource()))
+        if (auto same = layoutOf(reshape).reshaped(shapeOf(reshape), shapeOf(reshape.getSource())))
+          require(reshape.getSourceMutable(), *same);
     }
   }
 

@@ -165,6 +165,8 @@ void RunningSum::defer(scf::ForOp loop, BlockArgument total) {
 struct DeferSums : impl::BlockDeferSumsBase<DeferSums> {
   void runOnOperation() override {
     getOperation()->walk([&](scf::ForOp loop) {
+      if (annotation::cut.on(loop))
+        return;
       for (BlockArgument total : loop.getRegionIterArgs())
         if (auto sum = RunningSum::match(loop, total)) {
           sum->defer(loop, total);

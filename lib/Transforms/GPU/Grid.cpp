@@ -37,6 +37,24 @@ static Value inBands(ScalarBuilder &b, Value turn, Value programs, Value rowLeng
   return b.select(b.less(turn, b.mul(rows, rowLength)), moved, turn);
 }
 
+/// The same if each row starts with its longest program, and the last few rows run as one band. The
+/// blocks then end together, on the shortest programs of all those rows.
+static Value longestFirst(ScalarBuilder &b, Value turn, Value programs, Value rowLength,
+                          int64_t growth) {
+  // Several for each block on the largest GPU.
+  constexpr int64_t kProgramsInLastBand = 512;
+  rowLength = b.clamp(rowLength, 1, INT32_MAX);
+  Value rows = b.udiv(programs, rowLength);
+  Value height = b.max(b.min(b.add(b.udiv(b.i32(kProgramsInLastBand - 1), rowLength), 1), rows), 1);
+  Value top = b.sub(rows, height), within = b.sub(turn, b.mul(top, rowLength));
+  Value isBefore = b.less(within, 0);
+  Value row = b.select(isBefore, b.udiv(turn, rowLength), b.add(top, b.urem(within, height)));
+  Value column = b.select(isBefore, b.urem(turn, rowLength), b.udiv(within, height));
+  if (growth > 0)
+    column = b.sub(b.sub(rowLength, 1), column);
+  return b.select(b.less(turn, b.mul(rows, rowLength)), b.add(b.mul(row, rowLength), column), turn);
+}
+
 /// Builds a copy of the kernel's own count of the programs in a row, or gives the grid's.
 static Value buildRowLength(ScalarBuilder &b, func::FuncOp kernel, const Grid &grid) {
   Value length = programsInRow(kernel);
@@ -121,16 +139,22 @@ public:
     Operation *first = &body.front();
     b.setLoc(kernel.getLoc());
     ScheduleAttr schedule = scheduleOf(kernel);
-    Value rowLength =
-        schedule.getOrder() > 1 && merged == 1 ? buildRowLength(b, kernel, grid) : nullptr;
+    int64_t growth = schedule.getGrowth();
+    Value rowLength = (schedule.getOrder() > 1 || growth != 0) && merged == 1
+                          ? buildRowLength(b, kernel, grid)
+                          : nullptr;
     count = b.udiv(b.add(grid.size(b), merged - 1), merged);
     block = b.resize(b.make<gpu::BlockIdOp>(gpu::Dimension::x), b.getI32Type());
     blocks = b.resize(b.make<gpu::GridDimOp>(gpu::Dimension::x), b.getI32Type());
     auto programOf = [&](Value turn) {
-      return rowLength ? inBands(b, turn, count, rowLength, schedule.getOrder()) : turn;
+      return !rowLength    ? turn
+             : growth != 0 ? longestFirst(b, turn, count, rowLength, growth)
+                           : inBands(b, turn, count, rowLength, schedule.getOrder());
     };
     bool skips = schedule.getWaves() > 0 && idleTest.exists();
-    Value program = programOf(skips ? enterBusyTurns(programOf) : enterAllTurns());
+    Value program = programOf(schedule.getDynamic() ? enterFreeTurns()
+                              : skips               ? enterBusyTurns(programOf)
+                                                    : enterAllTurns());
     Block *inner = b.getBlock();
     annotation::programs.set(inner->getParentOp());
     inner->getOperations().splice(b.getInsertionPoint(), body.getOperations(), first->getIterator(),
@@ -139,11 +163,22 @@ public:
   }
 
 private:
-  /// These two open a loop, go on building in its body, and give the turn that it runs.
+  /// These open a loop, go on building in its body, and give the turn that it runs.
   Value enterAllTurns() {
     auto loop = b.make<scf::ForOp>(block, count, blocks);
     b.setInsertionPointToStart(loop.getBody());
     return loop.getInductionVar();
+  }
+
+  Value enterFreeTurns() {
+    auto loop = b.make<scf::WhileOp>(b.getI32Type(), block);
+    Value turn = b.createBlock(&loop.getBefore(), {}, b.getI32Type(), b.getLoc())->getArgument(0);
+    b.make<scf::ConditionOp>(b.compare(ScalarBuilder::Predicate::ult, turn, count), turn);
+    turn = b.createBlock(&loop.getAfter(), {}, b.getI32Type(), b.getLoc())->getArgument(0);
+    auto next = b.make<NextTurnOp>(turn, count);
+    b.make<scf::YieldOp>(next.getResult());
+    b.setInsertionPoint(next);
+    return turn;
   }
 
   /// The lanes test the block's next 32 turns at once, and the loop runs those that have work.

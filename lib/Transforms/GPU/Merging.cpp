@@ -15,15 +15,6 @@ namespace mlir::block {
 
 namespace {
 
-int64_t largestBlockOf(func::FuncOp kernel) {
-  int64_t largest = 1;
-  kernel.walk([&](Operation *op) {
-    for (Value result : op->getResults())
-      largest = std::max(largest, llvm::product_of(shapeOf(result)));
-  });
-  return largest;
-}
-
 OpPassManager tidying() {
   OpPassManager passes(ModuleOp::getOperationName());
   passes.addPass(createBlockFuse());
@@ -44,8 +35,8 @@ struct MergePrograms : impl::BlockMergeProgramsBase<MergePrograms> {
     bool hasDots = containsOp<linalg::ContractOp>(kernel);
     auto neighbours = hasDots ? Instances::ofPrograms(kernel) : std::nullopt;
     if (reason.empty() && hasDots && !neighbours)
-      reason = "it has a dot, and the programs along its first id do not take the same branches, "
-               "share one operand, and have tiles of the other that lie side by side";
+      reason = "it has a dot, and the programs along its first id cannot share one operand "
+               "and put their blocks of the other side by side";
     if (largestBlockOf(kernel) * count > kMaxBlockElements)
       reason = "its blocks would grow too large";
     if (!reason.empty()) {

@@ -10,7 +10,7 @@ namespace mlir::block {
 /// For a kernel without dots. What differs between `count` programs gets a leading axis over them.
 void addProgramAxis(func::FuncOp kernel, int64_t count);
 
-/// Every `count`th program of a row then does its neighbours' work too, and those return at once.
+/// One of up to `count` programs in a row then does the others' work too, and those return at once.
 void widenPrograms(func::FuncOp kernel, const Instances &instances, int64_t count);
 
 /// Each iteration of the loop then does the work of `count`, or of those that are left.

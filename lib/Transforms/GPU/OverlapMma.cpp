@@ -216,6 +216,22 @@ void peel(ScalarBuilder &b, scf::ForOp loop) {
   b.insert(loop);
 }
 
+/// Gives the last iteration a loop of its own, behind `loop`. Only there do the dots look for
+/// padding, since the test would keep them from overlapping.
+void cutOffLast(scf::ForOp loop) {
+  ScalarBuilder b(loop);
+  Value first = loop.getLowerBound(), end = loop.getUpperBound(), step = loop.getStep();
+  Value distance = b.sub(b.sub(end, first), 1);
+  Value last =
+      b.select(b.less(first, end), b.add(first, b.sub(distance, b.urem(distance, step))), end);
+  b.setInsertionPointAfter(loop);
+  auto tail = cast<scf::ForOp>(b.clone(*loop));
+  loop->replaceAllUsesWith(tail);
+  loop.setUpperBound(last);
+  tail.setLowerBound(last);
+  tail.getInitArgsMutable().assign(loop.getResults());
+}
+
 /// Leaves each iteration's dots running through the next one, which frees their tiles. The first
 /// iteration stands apart: it has none to free, and can overwrite an accumulator that starts at
 /// zero.
@@ -274,6 +290,11 @@ void overlapIterations(scf::ForOp loop, ArrayRef<MmaOp> dots) {
   b.make<NVVM::WgmmaWaitGroupSyncOp>(dots.size());
   for (Operation *release : releases)
     b.insert(release);
+  if (llvm::any_of(dots, [](MmaOp op) { return op.getPadding(); }))
+    cutOffLast(loop);
+  for (Block *block : {loop->getBlock(), loop.getBody()})
+    for (MmaOp op : block->getOps<MmaOp>())
+      op.getPaddingMutable().clear();
 }
 
 /// Waits for each dot only when its result is needed, and frees its tiles then.

@@ -31,6 +31,8 @@ StringRef whyNotAsChosen(const Plan &plan) {
     return "its programs may wait for each other, so a block cannot run several in turn";
   if (plan.choices.order > 1 && !plan.persistent)
     return "only a persistent kernel has an order";
+  if (plan.choices.dynamic == 1 && !plan.dynamic)
+    return "a dynamic kernel needs producer warps, and `persistent` of 1";
   if (plan.choices.producers == 1 && plan.producerWarps == 0)
     return "producer warps could make none of its loads ahead";
   if (plan.blocks() * (plan.warps + plan.producerWarps) > plan.chip.residentWarps)

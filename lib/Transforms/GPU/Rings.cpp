@@ -75,6 +75,9 @@ static StringRef whyIllegal(const Access &load, FeedAttr asked, const ScheduledR
     return "";
   if (!scheduleOf(scope).getPersistent() || !chipOf(scope).has(Feature::Clusters))
     return "multicast needs a persistent kernel, and a target with clusters";
+  if (scheduleOf(scope).getDynamic() || dependences.meetsAtStores ||
+      !hostRowPitch(load, feed.rowAxis()))
+    return "multicast needs fixed shares of programs, no meetings, and a stride that is not loaded";
   if (!splitsInHalves(sharedLayoutOf(feed.tile)) || !TileInputs::of(load.op, scope))
     return "multicast needs a multiple of 16 rows, in a loop that all programs run equally often";
   return "";
@@ -91,7 +94,7 @@ FailureOr<SmallVector<ScheduledRing>> takeRings(Operation *scope) {
   if (loads.empty())
     return SmallVector<ScheduledRing>();
 
-  Dependences dependences(scope);
+  Dependences dependences(scope, isa<func::FuncOp>(scope) && scheduleOf(scope).getMeetsAtStores());
   std::map<int64_t, ScheduledRing> rings;
   for (Operation *op : loads) {
     FeedAttr asked = annotation::feed.on(op);
@@ -121,8 +124,13 @@ PushOp routeThrough(Value ring, const Feed &feed, bool byTma) {
       user->getResult(0).replaceAllUsesWith(tile);
       user->erase();
     }
-  // A vector is repeated in many threads, so it takes up their registers as late as it can.
-  b.setInsertionPoint(feed.isVector() ? firstUserOf(loaded) : tile.getDefiningOp()->getNextNode());
+  // What is repeated in many threads takes up their registers as late as it can.
+  auto isLarger = [&](Operation *user) {
+    return isa<linalg::GenericOp>(user) &&
+           shapeOf(user->getResult(0)).size() > shapeOf(loaded).size();
+  };
+  bool isRepeated = feed.isVector() || llvm::any_of(loaded.getUsers(), isLarger);
+  b.setInsertionPoint(isRepeated ? firstUserOf(loaded) : tile.getDefiningOp()->getNextNode());
   if (!loaded.use_empty())
     loaded.replaceAllUsesWith(b.make<ConvertOp>(loaded.getType(), tile));
 

@@ -2,6 +2,7 @@
 // that the plan does not keep in registers through shared memory.
 
 #include "lib/Analysis/Dots.h"
+#include "lib/Analysis/Instances.h"
 #include "lib/Analysis/Origins.h"
 #include "lib/Transforms/Linalg/Maps.h"
 #include "lib/Transforms/Passes.h"
@@ -45,6 +46,21 @@ Value stage(Value block, RankedTensorType staged) {
   return ConvertOp::create(b, block.getLoc(), staged, block);
 }
 
+/// Where along K both operands become zero, if the loop's plan wants to know and loads tell.
+Value startOfPadding(ScalarBuilder &b, linalg::ContractOp op) {
+  LoopPlanAttr plan = annotation::loopPlan.on(op->getParentOp());
+  if (!plan || !plan.getTrimsLastDot())
+    return nullptr;
+  SmallVector<Value> limits;
+  for (auto [operand, axis] : llvm::zip(op.getInputs(), contractedAxes(op))) {
+    auto tile = loadOf(operand);
+    if (!tile || !tile->isTile() || tile->other || constantOf(tile->limits[axis]))
+      return nullptr;
+    limits.push_back(tile->limits[axis]);
+  }
+  return b.max(limits[0], limits[1]);
+}
+
 void apply(PlannedDot dot) {
   ScalarBuilder b(dot.op);
   bool isSwapped = dot.plan.getSwapped();
@@ -63,7 +79,7 @@ void apply(PlannedDot dot) {
   }
   Value mma = b.make<MmaOp>(dot.plan.getKind(), dot.lhs.block, dot.rhs.block, acc, dot.tiling.warps,
                             dot.lhs.isTransposed, dot.rhs.isTransposed, false, dot.maxImprecise,
-                            dot.plan.getColumns());
+                            dot.plan.getColumns(), startOfPadding(b, dot.op));
   dot.op.getResult(0).replaceAllUsesWith(isSwapped ? transpose(b, mma) : mma);
   dot.op.erase();
 }

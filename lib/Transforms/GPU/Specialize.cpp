@@ -9,7 +9,8 @@
 //                                       release(ring)
 //
 // A persistent kernel is first wrapped in a loop over its block's programs, so that the producers
-// start on the next program while the consumers finish this one.
+// start on the next program while the consumers finish this one. Where a load may have to see a
+// store, both sides meet at the store.
 
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Programs.h"
@@ -38,6 +39,8 @@ StringRef whyIllegal(func::FuncOp kernel, ScheduleAttr schedule, bool hasRings) 
     return "";
   if (StringRef reason = whyNoProducer(kernel); !reason.empty())
     return reason;
+  if (schedule.getMeetsAtStores() && !canMeetAtStores(kernel, Dependences(kernel, true)))
+    return "its producers cannot tell when it stores, or it stores in a loop of dots";
   if (schedule.getConsumerRegisters() == 0)
     return "";
   if (!chipOf(kernel).has(Feature::Setmaxnreg))
@@ -73,6 +76,22 @@ LogicalResult checkTmaStores(func::FuncOp kernel) {
   return failure(walk.wasInterrupted());
 }
 
+/// The first meeting holds a store back until the producers have made their earlier loads, and the
+/// second holds their later loads back.
+void meetAtStores(func::FuncOp kernel) {
+  SmallVector<Operation *> stores;
+  kernel.walk([&](Operation *op) {
+    if (Footprint::of(op).writes)
+      stores.push_back(op);
+  });
+  for (Operation *store : stores) {
+    ScalarBuilder b(store);
+    b.make<MeetOp>();
+    b.setInsertionPointAfter(store);
+    b.make<MeetOp>();
+  }
+}
+
 /// Replaces the kernel's body, after its rings, by the two slices that push and that do the rest.
 void split(func::FuncOp kernel, int64_t producerWarps) {
   Block &body = kernel.front();
@@ -86,6 +105,8 @@ void split(func::FuncOp kernel, int64_t producerWarps) {
         return WalkResult::advance();
       if (!wouldOpBeTriviallyDead(op))
         (isa<PushOp>(op) ? producer : consumer).add(op);
+      if (isa<MeetOp>(op))
+        producer.add(op);
       return WalkResult::skip();
     });
 
@@ -121,6 +142,8 @@ struct Specialize : impl::BlockSpecializeBase<Specialize> {
       return signalPassFailure();
     }
 
+    if (schedule.getMeetsAtStores() && !scheduled->empty())
+      meetAtStores(kernel);
     ScalarBuilder b(&kernel.front().front());
     SmallVector<Operation *> rings;
     for (const ScheduledRing &plan : *scheduled) {

@@ -204,6 +204,18 @@ SmallVector<Value> assemble(ScalarBuilder &b, PtxCopyOp op) {
                     op.getInL1() ? "ca" : "cg", op.getBytes()));
 }
 
+SmallVector<Value> assemble(ScalarBuilder &b, PtxDeriveMapOp op) {
+  Statement statement(b);
+  statement.inputs(op->getOperands());
+  std::string text = "{ .reg .b64 low, high;\n";
+  for (int64_t offset = 0; offset < 128; offset += 16)
+    text += llvm::formatv("ld.v2.b64 {{low, high}, [$1+{0}]; st.v2.b64 [$0+{0}], {{low, high};\n",
+                          offset);
+  return statement.build(text + "tensormap.replace.tile.global_address.b1024.b64 [$0], $2;\n"
+                                "tensormap.replace.tile.global_stride.b1024.b64 [$0], 0, $3;\n"
+                                "fence.proxy.tensormap::generic.release.gpu; }");
+}
+
 SmallVector<Value> assemble(ScalarBuilder &b, PtxWgmmaOp op) {
   Statement statement(b);
   auto accumulates = constantOf(op.getAccumulate());

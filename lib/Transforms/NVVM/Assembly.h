@@ -12,6 +12,7 @@ SmallVector<Value> assemble(ScalarBuilder &b, PtxLoadOp op);
 SmallVector<Value> assemble(ScalarBuilder &b, PtxStoreOp op);
 SmallVector<Value> assemble(ScalarBuilder &b, PtxPolicyOp op);
 SmallVector<Value> assemble(ScalarBuilder &b, PtxCopyOp op);
+SmallVector<Value> assemble(ScalarBuilder &b, PtxDeriveMapOp op);
 SmallVector<Value> assemble(ScalarBuilder &b, PtxWgmmaOp op);
 SmallVector<Value> assemble(ScalarBuilder &b, PtxPinOp op);
 SmallVector<Value> assemble(ScalarBuilder &b, InlinePtxOp op);

@@ -164,14 +164,15 @@ struct EmulateThreads : impl::BlockEmulateThreadsBase<EmulateThreads> {
     Caller caller(kernel);
     WalkResult walk = kernel.walk([&](Operation *op) -> WalkResult {
       if (isa<PtxPinOp, NVVM::NanosleepOp, NVVM::WgmmaFenceAlignedOp, NVVM::FenceMbarrierInitOp,
-              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp,
+              NVVM::SetMaxRegisterOp, NVVM::PrefetchOp, NVVM::MembarOp, NVVM::FenceProxyAcquireOp,
               NVVM::ClusterArriveRelaxedOp, LLVM::FenceOp, LLVM::AddrSpaceCastOp>(op)) {
         op->replaceAllUsesWith(op->getOperands().take_front(op->getNumResults()));
         op->erase();
       } else if (auto policy = dyn_cast<PtxPolicyOp>(op)) {
         policy.replaceAllUsesWith(ScalarBuilder(op).i64(0));
         op->erase();
-      } else if (isa<PtxLoadOp, PtxStoreOp, PtxCopyOp, PtxWgmmaOp, SharedAllocOp>(op) ||
+      } else if (isa<PtxLoadOp, PtxStoreOp, PtxCopyOp, PtxDeriveMapOp, PtxWgmmaOp, SharedAllocOp>(
+                     op) ||
                  isa_and_nonnull<gpu::GPUDialect, NVVM::NVVMDialect>(op->getDialect())) {
         return caller.replace(op);
       }

@@ -82,8 +82,8 @@ std::optional<Results> lower(Operation *op, LLVM::GlobalOp shared) {
   if (StringRef name = approximation(op); !name.empty())
     return ifAny(callIntrinsic(b, name, op->getOperands()));
   return TypeSwitch<Operation *, std::optional<Results>>(op)
-      .Case<PtxLoadOp, PtxStoreOp, PtxPolicyOp, PtxCopyOp, PtxWgmmaOp, PtxPinOp, InlinePtxOp>(
-          [&](auto op) { return Results(assemble(b, op)); })
+      .Case<PtxLoadOp, PtxStoreOp, PtxPolicyOp, PtxCopyOp, PtxDeriveMapOp, PtxWgmmaOp, PtxPinOp,
+            InlinePtxOp>([&](auto op) { return Results(assemble(b, op)); })
       .Case([&](LLVM::AtomicRMWOp op) -> std::optional<Results> {
         auto results = assemble(b, op, chipOf(op).has(Feature::VectorAtomics));
         return results ? std::optional(Results(*results)) : std::nullopt;

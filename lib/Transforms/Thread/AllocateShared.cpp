@@ -47,7 +47,7 @@ struct AllocateShared : impl::BlockAllocateSharedBase<AllocateShared> {
                              LaunchAttr::get(&getContext(), launch.getThreads(), placement.bytes,
                                              launch.getCluster(), launch.getPersistent(),
                                              launch.getTensorMaps(), launch.getWaves(),
-                                             launch.getMerged()));
+                                             launch.getMerged(), launch.getDynamic()));
   }
 };
 

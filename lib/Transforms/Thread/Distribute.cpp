@@ -13,6 +13,7 @@
 #include "lib/Transforms/Thread/Products.h"
 #include "lib/Transforms/Thread/Readiness.h"
 #include "lib/Transforms/Thread/Rings.h"
+#include "lib/Transforms/Thread/Turns.h"
 #include "lib/Workarounds/Ptxas.h"
 
 namespace mlir::block {
@@ -37,6 +38,7 @@ private:
   void lowerConvert(ConvertOp op);
   void lowerView(SliceOp op);
   void lowerEachElement(Operation *op);
+  void lowerMeeting();
   void syncCluster();
 
   func::FuncOp kernel;
@@ -44,8 +46,11 @@ private:
   Accesses accesses;
   TensorMaps tensorMaps;
   Rings rings;
-  /// Of all roles.
-  int64_t threads = 0;
+  /// Only a dynamic kernel has these.
+  std::optional<Turns> turns;
+  Value counter;
+  /// Of all roles, and those of them that have work.
+  int64_t threads = 0, busyThreads = 0;
 };
 
 void Distributor::lowerAccess(const Access &access) {
@@ -171,25 +176,35 @@ void Distributor::syncCluster() {
   make<NVVM::ClusterWaitOp>(nullptr);
 }
 
+/// The roles have the barriers 1 and 2 to themselves.
+void Distributor::lowerMeeting() {
+  if (!inProducer)
+    make<NVVM::FenceProxyOp>(NVVM::ProxyKind::async_global, nullptr);
+  make<NVVM::BarrierOp>(Type(), i32(3), i32(busyThreads), nullptr, Value());
+}
+
+/// A producer that only issues TMA copies needs one warp, and few registers.
+bool needsOneWarp(Region &producer) {
+  WalkResult walk = producer.walk([](Operation *op) {
+    auto push = dyn_cast<PushOp>(op);
+    bool needsAll = push ? push.getRing().getDefiningOp<RingOp>().getKind() != RingKind::TMA
+                         : !isa<LoadTileOp>(op) && llvm::any_of(op->getResults(), isTensor);
+    return needsAll ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return !walk.wasInterrupted();
+}
+
 LogicalResult Distributor::lowerSpecialize(SpecializeOp op) {
   int64_t producers = op.getProducerWarps();
+  bool scalar = needsOneWarp(op.getProducer());
   threads = (warps + producers) * kWarpSize;
+  busyThreads = scalar ? (warps + 1) * kWarpSize : threads;
+  if (counter)
+    turns.emplace(*this, counter, busyThreads / kWarpSize);
   make<NVVM::FenceMbarrierInitOp>();
   make<gpu::BarrierOp>();
   if (rings.isClustered)
     syncCluster();
-
-  // A producer that only issues TMA copies needs one warp, and few registers.
-  bool scalar =
-      !op.getProducer()
-           .walk([](Operation *inner) {
-             auto push = dyn_cast<PushOp>(inner);
-             bool needsAll =
-                 push ? push.getRing().getDefiningOp<RingOp>().getKind() != RingKind::TMA
-                      : !isa<LoadTileOp>(inner) && llvm::any_of(inner->getResults(), isTensor);
-             return needsAll ? WalkResult::interrupt() : WalkResult::advance();
-           })
-           .wasInterrupted();
 
   auto branch = make<scf::IfOp>(less(warp, warps), true);
   annotation::roles.set(branch, getDenseI64ArrayAttr({warps * kWarpSize, producers * kWarpSize}));
@@ -247,6 +262,8 @@ LogicalResult Distributor::lower(Operation *op) {
       .Case([&](PushOp op) { rings.lowerPush(op); })
       .Case([&](PopOp op) { rings.lowerPop(op); })
       .Case([&](ReleaseOp op) { rings.lowerRelease(op); })
+      .Case([&](NextTurnOp op) { turns->lower(op); })
+      .Case([&](MeetOp) { lowerMeeting(); })
       .Case<PrintOp, AssertOp, InlinePtxOp>([&](Operation *op) { lowerEachElement(op); })
       .Case([&](BarrierOp) { make<gpu::BarrierOp>(); })
       .Case([&](ProgramIdOp op) { gridValue(value<gpu::BlockIdOp>(gpu::Dimension(op.getAxis()))); })
@@ -266,15 +283,20 @@ LogicalResult Distributor::lower(Operation *op) {
 }
 
 LogicalResult Distributor::lowerBlock(Block &block) {
-  // Where registers are short, a thread does not keep its offsets from one program to the next.
+  // Where registers are short, a thread keeps its offsets neither from one program to the next,
+  // nor across a loop of dots.
   bool recomputes =
       inProducer ? schedule.getProducersRecompute() : schedule.getConsumersRecompute();
   llvm::SaveAndRestore keptLane(lane);
+  auto forgetOffsets = [&] { lane = bitAnd(pin(*this, {lane})[0], kWarpSize - 1); };
   if (annotation::programs.on(block.getParentOp()) && recomputes)
-    lane = bitAnd(pin(*this, {lane})[0], kWarpSize - 1);
-  for (Operation &op : block.without_terminator())
+    forgetOffsets();
+  for (Operation &op : block.without_terminator()) {
     if (failed(lower(&op)))
       return failure();
+    if (recomputes && isControlFlow(&op) && containsOp<MmaOp>(&op))
+      forgetOffsets();
+  }
   return success();
 }
 
@@ -285,6 +307,8 @@ LogicalResult Distributor::run() {
   entry = createBlock(&kernel.getBody(), kernel.getBody().end());
   for (Value argument : old.getArguments())
     scalars.map(argument, entry->addArgument(argument.getType(), argument.getLoc()));
+  if (schedule.getDynamic())
+    counter = entry->addArgument(getI64Type(), getLoc());
   Value thread = resize(value<gpu::ThreadIdOp>(gpu::Dimension::x), getI32Type());
   lane = urem(thread, kWarpSize);
   warp = udiv(thread, kWarpSize);
@@ -306,7 +330,7 @@ LogicalResult Distributor::run() {
   annotation::launch.set(kernel->getParentOp(),
                          getAttr<LaunchAttr>(threads, /*shared_bytes=*/0, rings.isClustered ? 2 : 1,
                                              schedule.getPersistent(), maps, schedule.getWaves(),
-                                             mergedPrograms(kernel)));
+                                             mergedPrograms(kernel), schedule.getDynamic()));
   removeDeadCode(kernel);
   return success();
 }

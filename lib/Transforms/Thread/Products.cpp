@@ -211,11 +211,18 @@ static void issueWgmma(Thread &b, MmaOp op, const Tiling &tiling, Registers &acc
     SmallVector<int64_t> numbers = accumulatorNumbers(
         tiling, corner, std::min(widest, tiling.shape[n] / tiling.warps[n] - corner[n]));
     Registers sums = llvm::map_to_vector(numbers, [&](int64_t i) { return acc[i]; });
-    auto product = b.make<PtxWgmmaOp>(
-        ValueRange(sums).getTypes(), sums, a, describe(rhs, m, place(corner, k, corner[n])),
-        b.boolean(k > firstK || !overwrites), getElementTypeOrSelf(op.getLhs()), rhs.element,
-        lhsShared && lhs.axis == m, rhs.axis == n);
-    for (auto [number, sum] : llvm::zip(numbers, product.getResults()))
+    auto multiply = [&, &a = a]() -> Registers {
+      return b
+          .make<PtxWgmmaOp>(ValueRange(sums).getTypes(), sums, a,
+                            describe(rhs, m, place(corner, k, corner[n])),
+                            b.boolean(k > firstK || !overwrites), getElementTypeOrSelf(op.getLhs()),
+                            rhs.element, lhsShared && lhs.axis == m, rhs.axis == n)
+          .getResults();
+    };
+    bool maySkip = op.getPadding() && k > firstK;
+    sums = maySkip ? b.whenElse(b.greater(b.scalars.lookup(op.getPadding()), k), multiply, sums)
+                   : multiply();
+    for (auto [number, sum] : llvm::zip(numbers, sums))
       acc[number] = sum;
   }
   b.make<NVVM::WgmmaGroupSyncAlignedOp>();

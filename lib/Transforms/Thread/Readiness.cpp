@@ -49,6 +49,10 @@ LogicalResult checkIsReady(Operation *op) {
   if (auto release = dyn_cast<ReleaseOp>(op); release && !release.getPaired())
     if (auto ring = release.getRing().getDefiningOp<RingOp>(); ring && ring.getMulticast())
       return op->emitOpError("has no partner: run --block-multicast first");
+  if (isa<NextTurnOp, MeetOp>(op) && !op->getParentOfType<SpecializeOp>())
+    return op->emitOpError("must stand in a block.specialize");
+  if (isa<NextTurnOp>(op) && !scheduleOf(op).getDynamic())
+    return op->emitOpError("needs a dynamic schedule");
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
     if (isShared(value) && !isa<ConvertOp, MmaOp, MmaWaitOp, PopOp, SliceOp>(op))
       return op->emitOpError("cannot work on a block in shared memory");

@@ -32,22 +32,11 @@ static bool moveInStep(RingOp a, RingOp b) {
 }
 
 void Rings::lowerRing(RingOp op) {
-  auto variable = [&] {
-    Value cell;
-    {
-      OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToStart(b.entry);
-      cell = b.make<LLVM::AllocaOp>(b.getType<LLVM::LLVMPointerType>(), b.getI32Type(),
-                                    b.make<arith::ConstantOp>(b.getI32IntegerAttr(1)), 4);
-    }
-    b.make<LLVM::StoreOp>(b.i32(0), cell);
-    return cell;
-  };
   auto cursor = [&](Cursor Ring::*member, bool (*areInStep)(RingOp, RingOp)) -> Cursor {
     for (const Ring &other : llvm::make_second_range(rings))
       if (areInStep(other.op, op))
         return other.*member;
-    return {variable(), variable()};
+    return {b.variable(b.i32(0)), b.variable(b.i32(0))};
   };
   Ring made{op,
             SharedTile::of(op.getType().getTile()),
@@ -147,7 +136,7 @@ void Rings::lowerPush(PushOp op) {
   auto refill = [&] {
     if (isReadByThreads(ring.op) && !ring.op.getMulticast())
       b.fenceProxy();
-    b.inOneLane([&] { tensorMaps.load(load, tile, full, shared); });
+    tensorMaps.load(load, tile, full, shared);
   };
 
   if (op.getByTma() && ring.op.getKind() == RingKind::Async) {

@@ -9,7 +9,8 @@
 #ifndef BLOCKDSL_TRANSFORMS_THREAD_TENSOR_MAPS_H
 #define BLOCKDSL_TRANSFORMS_THREAD_TENSOR_MAPS_H
 
-#include "lib/Analysis/Access.h"
+#include "lib/Analysis/Tma.h"
+#include "lib/Transforms/Thread/DerivedMaps.h"
 #include "lib/Transforms/Thread/Thread.h"
 
 namespace mlir::block {
@@ -18,7 +19,7 @@ class TensorMaps {
 public:
   explicit TensorMaps(Thread &b) : b(b) {}
 
-  /// Where `shared` is true, the cluster's other block does half of the work.
+  /// For a whole warp. Where `shared` is true, the cluster's other block does half of the work.
   void load(const Access &load, const SharedTile &tile, Value barrier, Value shared);
   /// False if the schedule or the block's layout rules TMA out.
   bool store(const Access &store);
@@ -29,10 +30,15 @@ public:
 
 private:
   Value tensorMap(const Access &access, int rowAxis, int64_t columns, int64_t rows);
-  SmallVector<Value> boxCoordinates(const Access &access, int rowAxis, ArrayRef<Value> corner);
+  SmallVector<Value> boxCoordinates(const Access &access, int rowAxis, ArrayRef<Value> corner,
+                                    Value base);
+  Value baseOf(const Access &access) { return b.entry->getArgument(*baseOfMap(access)); }
+  void loadWithoutMap(const Access &load, const SharedTile &tile, Value barrier);
 
   Thread &b;
   llvm::MapVector<Attribute, Value> maps;
+  /// By their models.
+  DenseMap<Value, DerivedMaps> derived;
   /// Where stores are staged; null if there are none.
   Value storeBuffers;
 };

@@ -2,6 +2,7 @@
 
 #include "lib/Analysis/Dependence.h"
 #include "lib/Analysis/Extracts.h"
+#include "lib/Transforms/Thread/Arms.h"
 
 namespace mlir::block {
 
@@ -23,14 +24,30 @@ Spread Thread::spreadOf(Value value) {
   return {{{}, {{kWarpSize, 0, -1}}, {{warps, 0, -1}}}, {}};
 }
 
-SmallVector<Value> Thread::inlineBody(Block &body, ValueRange arguments, ArrayRef<Value> at) {
+bool Thread::hasNoSigns(Operation *division) {
+  return constantOf(division->getOperand(1)) > 0 && ranges.isNonnegative(division->getOperand(0));
+}
+
+/// LLVM cannot tell the sign of a thread's coordinates. Without one, the remainder of
+/// `step * 32 + i` by 16 is the same in every step.
+Value Thread::divideUnsigned(Operation *op) {
+  Value dividend = scalars.lookup(op->getOperand(0)), divisor = scalars.lookup(op->getOperand(1));
+  return isa<arith::DivSIOp>(op) ? udiv(dividend, divisor) : urem(dividend, divisor);
+}
+
+void Thread::inlineUpTo(Operation *end, ValueRange arguments, ArrayRef<Value> at) {
+  Block &body = *end->getBlock();
   scalars.map(body.getArguments(), arguments);
-  for (Operation &op : body.without_terminator()) {
+  for (Operation &op : llvm::make_range(body.begin(), end->getIterator())) {
     setLoc(op.getLoc());
-    if (auto coordinate = dyn_cast<linalg::IndexOp>(op))
+    if (Value known = fetched.lookup(&op); fetched.erase(&op))
+      scalars.map(op.getResult(0), known);
+    else if (auto coordinate = dyn_cast<linalg::IndexOp>(op))
       scalars.map(coordinate.getResult(), at[coordinate.getDim()]);
     else if (auto extract = dyn_cast<tensor::ExtractOp>(op))
       lowerExtract(extract);
+    else if (isa<arith::DivSIOp, arith::RemSIOp>(op) && hasNoSigns(&op))
+      scalars.map(op.getResult(0), divideUnsigned(&op));
     else
       scalars.map(op.getResults(), simplify(clone(op, scalars)));
     // The next element's copy of a loop needs arguments of its own.
@@ -40,6 +57,10 @@ SmallVector<Value> Thread::inlineBody(Block &body, ValueRange arguments, ArrayRe
           scalars.erase(argument);
       });
   }
+}
+
+SmallVector<Value> Thread::inlineBody(Block &body, ValueRange arguments, ArrayRef<Value> at) {
+  inlineUpTo(body.getTerminator(), arguments, at);
   return llvm::map_to_vector(body.getTerminator()->getOperands(),
                              [&](Value value) { return scalars.lookup(value); });
 }
@@ -56,8 +77,6 @@ void Thread::stageForExtraction(ArrayRef<Value> blocks) {
 }
 
 void Thread::lowerExtract(tensor::ExtractOp op) {
-  if (Value found = std::exchange(fetched[op], nullptr))
-    return scalars.map(op.getResult(), found);
   const SharedTile &tile = extractable[op.getTensor()];
   auto at = llvm::map_to_vector(op.getIndices(),
                                 [&](Value i) { return resize(scalars.lookup(i), getI32Type()); });
@@ -94,22 +113,43 @@ void Thread::lowerMap(linalg::GenericOp op) {
   if (op.hasIndexSemantics())
     for (size_t axis = 0; axis < shape.size(); ++axis)
       start.push_back(offsetOf(layout, axis));
-  SmallVector<Registers> results(op.getNumResults());
-  forEachRegister(layout, shape.size(), [&](Shape offset) {
-    SmallVector<Value> inputs, at;
+  auto inputsAt = [&](ShapeRef offset) {
+    SmallVector<Value> inputs;
     for (auto [input, read] : llvm::zip(op.getInputs(), loops)) {
       Shape theirs =
           llvm::map_to_vector(read, [&](int loop) { return loop < 0 ? 0 : offset[loop]; });
       inputs.push_back(element(input, *layoutOf(input).registerAt(theirs)));
     }
+    return inputs;
+  };
+  auto coordinatesAt = [&](ShapeRef offset) {
+    SmallVector<Value> at;
+    for (auto [first, more] : llvm::zip(start, offset))
+      at.push_back(resize(add(first, more), getIndexType()));
+    return at;
+  };
+
+  Operation *call = callWithArms(op);
+  Registers called;
+  if (call) {
+    forEachRegister(layout, shape.size(), [&](Shape offset) {
+      inlineUpTo(call, inputsAt(offset), coordinatesAt(offset));
+      called.push_back(scalars.lookup(call->getOperand(0)));
+    });
+    called = callInOneArm(*this, call, called);
+  }
+  SmallVector<Registers> results(op.getNumResults());
+  forEachRegister(layout, shape.size(), [&](Shape offset) {
+    size_t done = results[0].size();
+    if (call)
+      fetched[call] = called[done];
     for (auto &[extract, places] : withinWarps) {
-      auto [number, laneMask] = places[results[0].size()];
+      auto [number, laneMask] = places[done];
       Value found = element(extract.getTensor(), number);
       fetched[extract] = laneMask ? shuffle(found, laneMask) : found;
     }
-    for (auto [first, more] : llvm::zip(start, offset))
-      at.push_back(resize(add(first, more), getIndexType()));
-    for (auto [result, value] : llvm::zip(results, inlineBody(*op.getBody(), inputs, at)))
+    SmallVector<Value> values = inlineBody(*op.getBody(), inputsAt(offset), coordinatesAt(offset));
+    for (auto [result, value] : llvm::zip(results, values))
       result.push_back(value);
   });
   for (auto [result, elements] : llvm::zip(op.getResults(), results))

@@ -40,9 +40,16 @@ public:
 private:
   void stageForExtraction(ArrayRef<Value> blocks);
   void lowerExtract(tensor::ExtractOp op);
+  /// Builds the ops of a body that come before `end`.
+  void inlineUpTo(Operation *end, ValueRange arguments, ArrayRef<Value> at);
+  bool hasNoSigns(Operation *division);
+  Value divideUnsigned(Operation *division);
 
+  /// Of the old kernel.
+  RangeAnalysis ranges;
   DenseMap<Value, SharedTile> extractable;
-  /// The next result of each `tensor.extract` that needs no shared memory.
+  /// The next result of an op of a map's body, if it is known already: that of a `tensor.extract`
+  /// which needs no shared memory, or of a call that was made for all elements at once.
   DenseMap<Operation *, Value> fetched;
 };
 

@@ -162,6 +162,19 @@ void ThreadBuilder::fenceProxy() {
                            getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
 }
 
+Value ThreadBuilder::variable(Value initial) {
+  Value cell;
+  {
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(entry);
+    cell = make<LLVM::AllocaOp>(getType<LLVM::LLVMPointerType>(), initial.getType(),
+                                make<arith::ConstantOp>(getI32IntegerAttr(1)),
+                                elementBytes(initial.getType()));
+  }
+  make<LLVM::StoreOp>(initial, cell);
+  return cell;
+}
+
 Value ThreadBuilder::sharedPointer(Value address) { return buildPointer(*this, address, 3); }
 
 Value ThreadBuilder::allocateShared(int64_t bytes, int64_t alignment, const Twine &purpose,

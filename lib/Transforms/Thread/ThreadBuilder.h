@@ -69,6 +69,8 @@ public:
   /// Orders this thread's ordinary accesses to shared memory with those of TMA and `wgmma`.
   void fenceProxy();
   void syncWarp() { make<NVVM::SyncWarpOp>(i32(-1)); }
+  /// The address of a new variable of this thread, which has this value from here on.
+  Value variable(Value initial);
   Value sharedPointer(Value address);
   Value allocateShared(int64_t bytes, int64_t alignment, const Twine &purpose,
                        bool permanent = false);

@@ -275,10 +275,13 @@ def _launch(variant: int, artifact: Artifact, names: list[str]) -> str:
         text = _COUNT_BLOCKS.substitute(
             limit=MAX_PROGRAMS,
             each=interface.merged * interface.cluster,
-            most=most if interface.persistent else MAX_PROGRAMS,
+            most=most if interface.persistent and not interface.dynamic else MAX_PROGRAMS,
             cluster=interface.cluster,
         )
         values, grid = values + grid, ["blocks", "1", "1"]
+    if interface.dynamic:  # Each program gets a block.
+        text += "  CUdeviceptr no_counter = 0;\n"
+        values.append("no_counter")
     values += [f"maps[{number}]" for number in range(len(interface.tensor_maps))]
     pointers = _list([f"&{value}" for value in values] or ["NULL"])
     return (

@@ -51,6 +51,8 @@ def read_interface(module: ir.Module, name: str, parameters: list[str]) -> Inter
         foreign_pointers=kernel["foreign_pointers"].value,
         merged=integer("merged", 1),
         waves=integer("waves", 0),
+        dynamic=bool(integer("dynamic", 0)),
+        in_order=bool(integer("in_order", 0)),
         schedule={each.name: each.attr.value for chosen in records("choices") for each in chosen},
         alternatives=[
             {each.name: each.attr.value for each in other} for other in records("alternatives")

@@ -18,6 +18,7 @@ CHOICES = (
     "merge",
     "iterations",
     "prefetch",
+    "dynamic",
 )
 
 

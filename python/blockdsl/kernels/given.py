@@ -72,7 +72,7 @@ class Given:
                 f"this {self.name} is compiled for checked launches; compile its block stage"
             )
         added = {"plan": 0, "layouts": 3 * interface.takes_grid}.get(
-            str(self.options.given_stage), 3 * interface.takes_grid + len(interface.tensor_maps)
+            str(self.options.given_stage), interface.added_slots + len(interface.tensor_maps)
         )
         passed = len(interface.parameters) + added
         if self.options.is_planned and passed != len(self.promises):

@@ -96,7 +96,8 @@ def _blocks(artifact: Artifact, options: Options) -> list[str]:
 def _programs_of_a_block(interface: Interface) -> str:
     merged = interface.schedule.get("merge", interface.merged)
     programs = "one program" if merged == 1 else f"{merged} programs as one"
-    return f"each runs {programs}" + ", and then takes the next" * interface.persistent
+    following = "whichever is next" if interface.dynamic else "the next"
+    return f"each runs {programs}" + f", and then takes {following}" * interface.persistent
 
 
 def _ring(op: ir.Operation) -> str:

@@ -5,12 +5,20 @@ import struct
 from collections.abc import Sequence
 
 from .._mlir._mlir_libs import _site_initialize_0 as native
-from . import driver, tensor_maps
+from . import counters, driver, tensor_maps
 from .arrays import torch_stream_getter
-from .grid import MAX_GPU_EXTENT, blocks_for, most_blocks, require_all_at_once, resolve
+from .grid import (
+    MAX_GPU_EXTENT,
+    MAX_PROGRAMS,
+    blocks_for,
+    most_blocks,
+    require_all_at_once,
+    resolve,
+)
 from .launcher import Executable, Manner
 
 _pack_grid = struct.Struct("<3q").pack
+_pack_address = struct.Struct("<Q").pack
 _ATTRIBUTES = driver.cuda.CUlaunchAttributeID
 _COOPERATIVE = int(_ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
 _EARLY = int(_ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
@@ -24,7 +32,7 @@ class GpuLauncher:
         threads, shared_bytes = interface.threads, interface.shared_bytes
         image = kernel.artifact.ptx.encode() + b"\0" if manner.from_ptx else kernel.artifact.binary
         handle = device.load(image, interface.name, shared_bytes)
-        slots = len(interface.parameters) + 3 * interface.takes_grid
+        slots = len(interface.parameters) + interface.added_slots
 
         self._kernel, self._device, self._interface = kernel, device, interface
         self._manner = manner
@@ -41,7 +49,7 @@ class GpuLauncher:
         self._read_used = tensor_maps.slot_reader(interface.tensor_maps, len(interface.parameters))
         self._maps = functools.lru_cache(maxsize=1024)(self._encode)
         self._variant = functools.cache(self._launcher_of_variant)
-        if not (interface.tensor_maps or manner.cooperative):
+        if not (interface.tensor_maps or interface.dynamic or manner.cooperative):
             most = most_blocks(interface, self._resident) if interface.takes_grid else 0
             self.direct = native.DirectStart(self._function, kernel, index, interface.merged, most)
 
@@ -55,11 +63,18 @@ class GpuLauncher:
             return maps(grid, slots, stream)
         if self._manner.cooperative:
             require_all_at_once(x * y * z, self._resident)
-        if interface.takes_grid:
-            slots += _pack_grid(x, y, z)
-            x, y, z = blocks_for(x * y * z, interface, self._resident), 1, 1
         if stream is None:
             stream = torch_stream_getter()(self._device.index)
+        if interface.takes_grid:
+            slots += _pack_grid(x, y, z)
+            resident = self._resident
+            if interface.dynamic:
+                has_turns = x * y * z > resident * interface.merged
+                counter = counters.of(self._device).for_stream(stream) if has_turns else 0
+                slots += _pack_address(counter)
+                # Without a counter each program gets a block, and the hardware evens them out.
+                resident = resident if counter else MAX_PROGRAMS
+            x, y, z = blocks_for(x * y * z, interface, resident), 1, 1
         launch = (x, y, z), stream, slots + maps
         if self._function.start(*launch):
             # This thread has no context, or another GPU's. Asking first would slow every launch.

@@ -40,11 +40,18 @@ class CpuLauncher:
     def __call__(self, grid: Sequence[int], slots: bytes, stream: int | None = None) -> Executable:
         extents = resolve(grid, MAX_PROGRAMS)
         if all(extents):
-            stack_bytes = self._kernel.artifact.interface.stack_bytes
+            interface = self._kernel.artifact.interface
             workers = len(os.sched_getaffinity(0))
             if self._manner.cooperative:
                 require_all_at_once(math.prod(extents), workers)
-            native.launch_on_cpu(self._code, words_of(slots), extents, stack_bytes, workers)
+            native.launch_on_cpu(
+                self._code,
+                words_of(slots),
+                extents,
+                interface.stack_bytes,
+                workers,
+                interface.in_order,
+            )
         return self._kernel
 
 
@@ -72,6 +79,8 @@ class EmulatedLauncher:
             words += x, y, z
             resident = _EMULATED_CLUSTERS * interface.cluster
             x, y, z = blocks_for(x * y * z, interface, resident), 1, 1
+        counter = ctypes.c_uint32()
+        words += [ctypes.addressof(counter)] * interface.dynamic
         records = [_emulated_tensor_map(tensor_map) for tensor_map in maps if tensor_map]
         native.launch_emulated(
             self._code,

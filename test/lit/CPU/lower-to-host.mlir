@@ -8,7 +8,7 @@
 // CHECK: %[[X:.+]] = arith.bitcast %[[WORD]] : i32 to f32
 // CHECK: llvm.getelementptr %arg1[%c2_i64{{.*}}]
 // CHECK: llvm.getelementptr %arg1[%c5_i64{{.*}}]
-// CHECK: llvm.call @j0f(%[[X]])
+// CHECK: call @j0f(%[[X]])
 func.func @convention(%p: i64, %x: f32) {
   %id = block.program_id 2
   %count = block.num_programs 2

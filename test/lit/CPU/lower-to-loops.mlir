@@ -115,8 +115,8 @@ func.func @masked_addresses(%p: i64, %active: i1) {
 
 // Whole register tiles, then one for the columns that are left. None lies beyond the store's limit.
 // CHECK-LABEL: func @product
-// CHECK: arith.extf %{{.+}} : vector<4xf16> to vector<4xf32>
 // CHECK: arith.index_cast %arg3
+// CHECK: arith.extf %{{.+}} : vector<4xf16> to vector<4xf32>
 // CHECK-COUNT-12: math.fma %{{.+}} : vector<8xf32>
 // CHECK: math.fma %{{.+}} : vector<2xf32>
 // CHECK: math.fma %{{.+}} : f32

@@ -125,14 +125,16 @@ module attributes {block.choices = #block.choices<producers = 1>} {
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// Producers would load the count for themselves, perhaps after the store. So the kernel's own
-// warps make the copies.
+// Producers load the count for themselves, so the store waits until they have.
 // CHECK-LABEL: func @trip_count_is_overwritten
-// CHECK-NOT: nvvm.mbarrier
-// CHECK: nvvm.cp.async.shared.global
-// CHECK-NOT: nvvm.mbarrier
-// ASKED: this kernel cannot have that schedule
-// ASKED-NEXT: @trip_count_is_overwritten
+// CHECK: block.ptx.load
+// CHECK: nvvm.barrier id = %[[MEETING:c3[_a-z0-9]*]]
+// CHECK: block.ptx.store
+// CHECK: nvvm.barrier id = %[[MEETING]]
+// CHECK: nvvm.wgmma.fence
+// CHECK: block.ptx.load
+// CHECK: nvvm.barrier id = %c3
+// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
 func.func @trip_count_is_overwritten(
     %in: !f16 {block.divisibility = 16}, %out: !f16 {block.divisibility = 16}, %count: !block.ptr<i32>) {
   %c64 = arith.constant 64 : i32

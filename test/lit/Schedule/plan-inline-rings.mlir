@@ -131,12 +131,10 @@ module attributes {block.choices = #block.choices<warps = 20, stages = 3>,
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// Producers would run ahead of it, but the loop starts its own copies behind it.
-// CHECK-NOT: producer_warps
+// Producers would run ahead of it, unless they wait there.
+// CHECK: producer_warps = 1, {{.*}}meets_at_stores = true
 // CHECK-LABEL: func @store_to_the_same_root
-// CHECK: kind = inline
-// ASKED: this kernel cannot have that schedule
-// ASKED-NEXT: @store_to_the_same_root
+// CHECK: kind = tma
 func.func @store_to_the_same_root(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c64 = arith.constant 64 : i32
@@ -162,11 +160,9 @@ func.func @store_to_the_same_root(%in: !f16 {block.divisibility = 16}, %out: !f3
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// CHECK-NOT: producer_warps
+// CHECK: meets_at_stores = true
 // CHECK-LABEL: func @store_to_an_unknown_root
-// CHECK: kind = inline
-// ASKED: this kernel cannot have that schedule
-// ASKED-NEXT: @store_to_an_unknown_root
+// CHECK: kind = tma
 func.func @store_to_an_unknown_root(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
                                     %address: i64) {
   %c0 = arith.constant 0 : i32

@@ -38,8 +38,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// CHECK: producer_warps
-// CHECK-NOT: persistent
+// CHECK: #block.schedule<{{.*}}persistent = true, {{.*}}dynamic = true, growth = 1>
 // CHECK-LABEL: func @trip_count_depends_on_the_program
 module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1, blocks = 0>} {
   func.func @trip_count_depends_on_the_program(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {

@@ -156,7 +156,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
 !acc = tensor<64x64xf32>
 
 // CHECK-LABEL: func @one_wgmma
-// CHECK: #block.loop_plan<operand_registers = {{[0-9]+}}, prefetch_registers = {{[0-9]+}}>
+// CHECK: #block.loop_plan<operand_registers = {{[0-9]+}}, prefetch_registers = {{[0-9]+}}, tests_arms = true>
 module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
   func.func @one_wgmma(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
     %c0 = arith.constant 0 : i32

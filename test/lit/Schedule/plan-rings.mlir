@@ -129,9 +129,9 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
 !tile = tensor<64x64xf16>
 !acc = tensor<64x64xf32>
 
-// CHECK: producer_warps = 4
+// CHECK: producer_warps = 1
 // CHECK-LABEL: func @stride_from_memory
-// CHECK: kind = async
+// CHECK: kind = tma
 module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
   func.func @stride_from_memory(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
                                 %strides: !block.ptr<i64>) {
@@ -144,7 +144,6 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
     %stride = block.multiple_of %loaded, 16 : i64
     %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
       %at = block.addptr %in, %k : !f16, i32
-      // expected-remark @below {{this load uses cp.async and not TMA: its row stride is not a positive function of the kernel's arguments alone}}
       %x = block.load_tile %at strides[%stride, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
       scf.yield %d : !acc
@@ -206,7 +205,7 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
     %chosen = arith.select %which, %in, %second : !f16
     %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
       %at = block.addptr %chosen, %k : !f16, i32
-      // expected-remark @below {{this load uses cp.async and not TMA: its addresses do not derive from one argument}}
+      // expected-remark @below {{this load uses cp.async and not TMA: its addresses neither derive from one argument nor are loaded from one}}
       %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
       %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
       scf.yield %d : !acc

@@ -100,6 +100,7 @@ _LANGUAGE = DTYPES | {
     "store": store,
     "dot": dot,
     "abs": abs,
+    "erf": unchanged,  # Kernels use only its sign.
     "where": elementwise(np.where),
     "permute": rearranging(np.transpose),
     "xor_sum": folding(np.bitwise_xor.reduce),

@@ -14,11 +14,13 @@ from compiler.fuzz.neighbours import Neighbours
 from compiler.fuzz.numpy_values import Unsuitable
 from compiler.fuzz.products import Products
 from compiler.fuzz.programs import Launch, Program
+from compiler.fuzz.uneven import Uneven
 
 FEATURES = ["overlap", "counts", "wrapping", "special"]
 # Seeds take these in turn: whether the kernel has loops of dots, and its theme. That is a feature,
 # or else: "ordinary" has none and "mixed" all, "successive" has several loops of dots, with
-# "constant" a compile-time number changes between two launches, and "merging" has adjacent tiles.
+# "constant" a compile-time number changes between two launches, "merging" has adjacent tiles, and
+# "uneven" has programs that share an operand but not their trip counts.
 THEMES = [
     (True, "ordinary"),
     (False, "overlap"),
@@ -45,6 +47,8 @@ THEMES = [
     (False, "special"),
     (True, "merging"),
     (True, "merging"),
+    (True, "uneven"),
+    (True, "uneven"),
 ]
 LARGE_SHARE = 0.03
 WIDE_SHARE = 0.15
@@ -110,11 +114,14 @@ def draw_options(generator, warps, stages, has_dots, theme):
     if theme == "merging":
         counts = [(name, generator.choice([1, 2, 2, 3, 4])) for name in ("merge", "iterations")]
         return options | {"schedule": dict(generator.sample(counts, 2))}
+    if theme == "uneven":
+        extra = generator.choice([{}, {}, {"producers": 0}, {"persistent": 2}, {"dynamic": 1}])
+        return options | {"schedule": {"merge": generator.choice([2, 3, 4, 4, 8])} | extra}
     # Those that are most often refused come last.
     choices = {"prefetch": [0, 16, 64], "persistent": [0, 1, 1, 2]}
     if has_dots:
         choices |= {"registers": [128, 168], "blocks": [1, 2], "producers": [0, 0, 1]}
-        choices |= {"iterations": [1, 2, 3, 4]}
+        choices |= {"dynamic": [0, 1, 1], "iterations": [1, 2, 3, 4]}
     else:
         choices |= {"merge": [1, 2, 3, 4, 8]}
     schedule = {"warps": warps, "stages": min(stages, MAX_CHOSEN_STAGES)}
@@ -129,8 +136,9 @@ def draw_options(generator, warps, stages, has_dots, theme):
 def draft(seed, generator, is_large):
     has_dots, theme = THEMES[seed % len(THEMES)]
     features = [feature for feature in FEATURES if theme in (feature, "mixed")]
-    if theme == "merging":
-        writer, warps, max_source = Neighbours(generator), 4, 2 * MAX_LOOP_SOURCE
+    if theme in ("merging", "uneven"):
+        writer = Neighbours(generator) if theme == "merging" else Uneven(generator)
+        warps, max_source = 4, 2 * MAX_LOOP_SOURCE
         writer.write()
     elif has_dots:
         loops = generator.choice([1, 1, 2, 3] if is_large else [1] * 7 + [2])
