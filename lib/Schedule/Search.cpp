@@ -34,6 +34,11 @@ int64_t warpsWithoutDots(func::FuncOp kernel, int64_t warps) {
   return warps;
 }
 
+bool haveSameRoles(const Plan &a, const Plan &b) {
+  return a.warps == b.warps && a.producerWarps == b.producerWarps &&
+         a.residentBlocks == b.residentBlocks;
+}
+
 class Search {
 public:
   Search(func::FuncOp kernel, const Choices &given, const Choices &hinted)
@@ -57,15 +62,24 @@ public:
           searchRings(other);
       }
 
-    auto order = llvm::to_vector(llvm::seq(plans.size()));
-    llvm::stable_sort(order, [&](size_t a, size_t b) { return scores[a] < scores[b]; });
-    std::vector<Plan> ranked;
-    for (size_t number : ArrayRef(order).take_front(threshold::kPlansWorthTiming))
-      ranked.push_back(std::move(plans[number]));
-    return ranked;
+    return takeBest();
   }
 
 private:
+  /// The best few, of which only some may differ in no more than their rings.
+  std::vector<Plan> takeBest() {
+    auto order = llvm::to_vector(llvm::seq(plans.size()));
+    llvm::stable_sort(order, [&](size_t a, size_t b) { return scores[a] < scores[b]; });
+    std::vector<Plan> ranked;
+    for (size_t number : order) {
+      auto isAlike = [&](const Plan &other) { return haveSameRoles(plans[number], other); };
+      if (ranked.size() < threshold::kPlansWorthTiming &&
+          llvm::count_if(ranked, isAlike) < threshold::kDepthsWorthTiming)
+        ranked.push_back(std::move(plans[number]));
+    }
+    return ranked;
+  }
+
   SetVector<int64_t> warpCounts() const {
     SetVector<int64_t> counts;
     counts.insert(*hinted.warps);
@@ -110,17 +124,14 @@ private:
       return false;
     // The last slots are worth less than the buffers of TMA stores.
     auto keepsStores = [&](const Plan &other) {
-      return other.warps == plan.warps && other.producerWarps == plan.producerWarps &&
-             other.residentBlocks == plan.residentBlocks &&
-             other.storeBuffers > plan.storeBuffers && !other.tmaStores.empty() &&
-             other.deepestRing() >= threshold::kFewestSlotsToSpareOne;
+      return haveSameRoles(other, plan) && other.storeBuffers > plan.storeBuffers &&
+             !other.tmaStores.empty() && other.deepestRing() >= threshold::kFewestSlotsToSpareOne;
     };
     if (!given.stages && llvm::any_of(plans, keepsStores))
       return false;
     int64_t depth = plan.deepestRing();
     auto isSame = [&](const Plan &other) {
-      return other.warps == plan.warps && other.producerWarps == plan.producerWarps &&
-             other.residentBlocks == plan.residentBlocks && other.ringBytes() == plan.ringBytes();
+      return haveSameRoles(other, plan) && other.ringBytes() == plan.ringBytes();
     };
     if (llvm::none_of(plans, isSame)) {
       scores.push_back(scoreOf(plan, isHinted));

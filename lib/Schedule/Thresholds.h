@@ -63,8 +63,9 @@ constexpr int64_t kDoubtfulRegisters = 8;
 /// that make their own copies also hold addresses, which the prediction tends to miss.
 constexpr int64_t kTrustedRegistersWithProducers = 24, kTrustedRegisters = 16;
 constexpr double kSpillsThatDoubleTime = 16;
-/// For `BLOCKDSL_TUNE`.
-constexpr int64_t kPlansWorthTiming = 6;
+/// For `BLOCKDSL_TUNE`, and in case the first plan spills.
+constexpr size_t kPlansWorthTiming = 6;
+constexpr int64_t kDepthsWorthTiming = 2;
 /// An iteration that loads less is over before producer warps have earned their registers.
 constexpr int64_t kFewestBytesForProducers = 8 * 1024, kFewestBytesForShortPrograms = 16 * 1024;
 

@@ -96,6 +96,8 @@ class Artifact:
     ptxas_log: str
     warnings: list[Note]
     remarks: list[Note]
+    # The schedule that the passes were given, if the one that they chose spilled.
+    forced_choices: dict[str, int] = dataclasses.field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = vars(self) | {"interface": vars(self.interface)}

@@ -23,6 +23,7 @@ from .options import Options
 from .pipeline import ACCESSES_STAGE, Lowering, bytecode_of, interface_stage, text_of
 from .sharing import shared
 from .signature import read_signature
+from .spilling import without_spills
 
 describe_host = functools.cache(native.describe_host)
 
@@ -60,14 +61,18 @@ def compile_module(bytecode: bytes, options: Options) -> Artifact:
     key, dump_root = key_of(bytecode, options), os.environ.get("BLOCKDSL_DUMP_DIR")
     if not dump_root and (record := cache.load(key)) is not None:
         return Artifact.from_json(record)
-    arguments = bytecode, options, key, dump_root
-    holds_llvm = options.given_stage in ("gpu", "nvvm", "llvm")
-    artifact = apart(_compile, *arguments) if holds_llvm else _compile(*arguments)
+    if options.given_stage in ("gpu", "nvvm", "llvm"):  # These hold LLVM's ops.
+        artifact = apart(_compile, bytecode, options, key, dump_root)
+    else:
+        first = _compile(bytecode, options, key, dump_root)
+        artifact = without_spills(first, options, lambda other: _compile(bytecode, other, key))
+        if dump_root and artifact is not first:
+            _compile(bytecode, options.with_choices(artifact.forced_choices), key, dump_root)
     cache.store(key, artifact.to_json())
     return artifact
 
 
-def _compile(bytecode: bytes, options: Options, key: str, dump_root: str | None) -> Artifact:
+def _compile(bytecode: bytes, options: Options, key: str, dump_root: str | None = None) -> Artifact:
     lowering = Lowering(bytecode, options, every_stage=bool(dump_root))
     name, parameters = read_signature(lowering.module)
 

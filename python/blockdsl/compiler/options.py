@@ -1,6 +1,8 @@
 """What decides a module's machine code, besides the module."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Self
 
 # A driver can compile the PTX of these for any later GPU. The others' is only for their family.
 PORTABLE_TARGETS = ("sm_80", "sm_86", "sm_89")
@@ -34,6 +36,11 @@ class Options:
     emulated: bool = False  # a GPU's code, compiled to run on the host
     checked: bool = False  # the CPU's code, which shows each access to the checker
     given_stage: str | None = None  # of a module that comes from the user and not the front end
+
+    def with_choices(self, choices: Mapping[str, int]) -> Self:
+        """With these choices of the schedule fixed too."""
+        schedule = dict(self.schedule) | dict(choices)
+        return dataclasses.replace(self, schedule=tuple(sorted(schedule.items())))
 
     @property
     def is_planned(self) -> bool:

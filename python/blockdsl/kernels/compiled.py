@@ -95,10 +95,11 @@ class CompiledKernel:
     def __init__(self, artifact: Artifact, options: Options, origin: Origin | None = None) -> None:
         self.artifact = artifact
         self._options, self._origin = options, origin
+        self._options_of_passes = options.with_choices(artifact.forced_choices)
         self._variants: dict[Options, CompiledKernel] = {}
         self.target = options.target
         self.name = artifact.interface.name
-        self.asm: Mapping[str, Any] = _Stages(artifact, options)
+        self.asm: Mapping[str, Any] = _Stages(artifact, self._options_of_passes)
         self.metadata = Metadata(
             self.name,
             options.target,
@@ -142,7 +143,7 @@ class CompiledKernel:
     @delaying_exit()
     def report(self) -> str:
         """Warps by role, blocks on a multiprocessor, stages, shared memory and spills."""
-        return write_report(self.artifact, self._options)
+        return write_report(self.artifact, self._options_of_passes)
 
     def _init_handles(self) -> None:
         """Triton's programs call this before they read `n_regs`, which here is known already."""
@@ -163,4 +164,4 @@ class CompiledKernel:
 
     def find_variable(self, name: str, line: int | None) -> Variable:
         """For `layout.draw_threads`."""
-        return find_variable(self.artifact.bytecode, self._options, name, line)
+        return find_variable(self.artifact.bytecode, self._options_of_passes, name, line)

@@ -40,8 +40,10 @@ def _edited_files(folder: Path, bytecode: bytes, options: Options) -> list[Path]
     paths = {stage: folder / f"{stage}.mlir" for stage in stages(options)}
     edited = {stage: path for stage, path in paths.items() if path.is_file()}
     if edited:
-        lowering = Lowering(bytecode, options)
         with contextlib.suppress(TritonError):  # which may be the reason for the edit
+            options = options.with_choices(compile_module(bytecode, options).forced_choices)
+        lowering = Lowering(bytecode, options)
+        with contextlib.suppress(TritonError):
             for stage in lowering:
                 if stage in edited and edited[stage].read_bytes() == dump_text(lowering.module):
                     del edited[stage]

@@ -50,9 +50,8 @@ FASTEST = {
 }
 
 
-# The words that may be spilled. The first workload's producer sets one aside for each program,
-# outside its loops. The second spills so that twice as many blocks fit a multiprocessor.
-SPILLS = {"matmul-relu-wrapped": 1, "recurrence": 2}
+# The words that may be spilled, so that twice as many blocks fit a multiprocessor.
+SPILLS = {"recurrence": 2}
 
 
 def assert_is_clean(kernel, spills=0):

@@ -68,7 +68,7 @@ def test_each_target_assembles_cleanly(name, target, monkeypatch):
 
 # The words that may be spilled. The dots' tiles were sized for wgmma, which needs no registers for
 # its operands.
-SPILLS = {("matmul-relu-wrapped", "sm_120"): 1, ("attention-backward", "sm_120"): 4}
+SPILLS = {("attention-backward", "sm_120"): 4}
 
 
 @pytest.mark.parametrize("target", ["sm_100", "sm_120"])  # The others share their schedules.
