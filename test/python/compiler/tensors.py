@@ -39,8 +39,12 @@ def assert_equal(actual, expected):
     assert_close(actual.cpu(), torch.as_tensor(expected).cpu().expand(actual.shape), tolerance=0)
 
 
-def has_tma(device):
+def target_of(device):
     if device == "cuda":
         major, minor = torch.cuda.get_device_capability()
-        return specialization.target_for(10 * major + minor) not in PORTABLE_TARGETS
-    return os.environ.get("BLOCKDSL_EMULATE") == "sm_90"
+        return specialization.target_for(10 * major + minor)
+    return os.environ.get("BLOCKDSL_EMULATE") or "cpu"
+
+
+def has_tma(device):
+    return target_of(device) not in ("cpu", *PORTABLE_TARGETS)

@@ -2,14 +2,15 @@
 
 import pytest
 import torch
-from compiler.tensors import has_tma, poison, small
+from compiler.tensors import has_tma, poison, small, target_of
 
 import blockdsl
 import blockdsl.language as tl
 
 
 def schedules(device):
-    return [{"warps": 4, "producers": each} for each in range(1 + has_tma(device))]
+    has_room_for_rings = has_tma(device) and not target_of(device).startswith("sm_12")
+    return [{"warps": 4, "producers": each} for each in range(1 + has_room_for_rings)]
 
 
 @blockdsl.jit
