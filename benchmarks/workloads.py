@@ -1,5 +1,6 @@
 """The workloads by name, with their sizes."""
 
+import layer_workloads as layer
 import other_workloads as other
 import serving_workloads as serving
 import unseen_workloads as unseen
@@ -34,6 +35,7 @@ RAGGED_LENGTHS = [4096, 1731, 3070, 577, 2300, 3839, 960, 2689]
 NEW_TOKENS = [1024, 317, 2048, 96, 770, 1500, 41, 1203]
 CACHED_TOKENS = [2048, 3500, 0, 4000, 1111, 512, 2900, 1800]
 DECODE_LENGTHS = [3072 - 613 * request % 2600 for request in range(32)]
+HISTORY_LENGTHS = [2048 - 733 * user % 2000 for user in range(128)]
 SEGMENT_LENGTHS = [
     2210,
     0,
@@ -117,16 +119,30 @@ WORKLOADS = {
     ),
     "other-log-sum-exp": (serving.linear_log_sum_exp, (4096, 128256, 2048, 16), (144, 416, 256, 2)),
     "other-geglu-backward": (serving.geglu_backward, (8192, 14336), (16, 3600)),
-    "unseen-weight-gradient": (unseen.weight_gradient, (8192, 3072, 2048), (208, 256, 128)),
-    "unseen-window-attention": (
-        unseen.window_attention,
+    "other-weight-gradient": (layer.weight_gradient, (8192, 3072, 2048), (208, 256, 128)),
+    "other-window-attention": (
+        layer.window_attention,
         (32, 8, 8192, 128, 1024),
         (4, 1, 320, 128, 96),
     ),
-    "unseen-linear-attention": (unseen.linear_attention, (8, 4096, 16, 128), (1, 80, 16, 128)),
-    "unseen-adamw": (unseen.adamw, (4096 * 14336,), (5008,)),
-    "unseen-distillation": (unseen.distillation, (1024, 151936), (4, 9104)),
-    "unseen-group-norm": (unseen.group_norm, (32, 640, 4096, 32), (2, 640, 144, 32)),
+    "other-linear-attention": (layer.linear_attention, (8, 4096, 16, 128), (1, 80, 16, 128)),
+    "other-adamw": (layer.adamw, (4096 * 14336,), (5008,)),
+    "other-distillation": (layer.distillation, (1024, 151936), (4, 9104)),
+    "other-group-norm": (layer.group_norm, (32, 640, 4096, 32), (2, 640, 144, 32)),
+    "unseen-selected-attention": (
+        unseen.selected_attention,
+        (8192, 4, 16, 128, 16),
+        (128, 1, 16, 128, 2),
+    ),
+    "unseen-jagged-attention": (
+        unseen.jagged_attention,
+        (HISTORY_LENGTHS, 4, 128),
+        ([160, 7, 70], 4, 128),
+    ),
+    "unseen-gram": (unseen.gram, (8, 2048, 8192), (1, 256, 128)),
+    "unseen-linear-gelu": (unseen.linear_gelu, (16384, 4096, 1024), (144, 256, 128)),
+    "unseen-embedding-bag": (unseen.embedding_bag, (2**22, 192, 65536, 60), (512, 192, 48, 20)),
+    "unseen-depthwise-conv": (unseen.depthwise_conv, (64, 56, 192, 7), (1, 10, 64, 7)),
 }
 
 
