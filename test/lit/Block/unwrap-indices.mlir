@@ -1,4 +1,6 @@
 // RUN: blockdsl-opt %s --block-unwrap-indices --canonicalize | FileCheck %s
+// RUN: blockdsl-opt %s --block-set-target=target=cpu --block-unwrap-indices --canonicalize \
+// RUN:   | FileCheck %s
 // RUN: blockdsl-opt %s --block-set-target=target=sm_80 --block-unwrap-indices \
 // RUN:   | FileCheck %s --check-prefix=AMPERE
 // RUN: blockdsl-opt %s --block-to-linalg --block-plan-schedule | FileCheck %s --check-prefix=RING

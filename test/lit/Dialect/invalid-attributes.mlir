@@ -236,3 +236,28 @@ module attributes {block.choices = #block.choices<merge = 0>} {}
 
 // expected-error @below {{block.merged must be from 1 to 1024, not 0}}
 module attributes {block.merged = 0} {}
+
+// -----
+
+// expected-error @below {{dynamic must be from 0 to 1, not 2}}
+module attributes {block.choices = #block.choices<dynamic = 2>} {}
+
+// -----
+
+// expected-error @below {{a dynamic kernel must be persistent, with producer warps and no waves}}
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, dynamic = true>} {}
+
+// -----
+
+// expected-error @below {{a dynamic kernel must be persistent, with producer warps and no waves}}
+module attributes {block.schedule = #block.schedule<warps = 4, persistent = true, dynamic = true>} {}
+
+// -----
+
+// expected-error @below {{a dynamic kernel must be persistent, with producer warps and no waves}}
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, persistent = true, waves = 4, dynamic = true>} {}
+
+// -----
+
+// expected-error @below {{growth must be from -1 to 1, not 2}}
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, persistent = true, dynamic = true, growth = 2>} {}

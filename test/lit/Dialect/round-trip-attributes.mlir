@@ -31,6 +31,21 @@ module attributes {test.value = #block.launch<threads = 384, shared_bytes = 1024
 // CHECK: #block.host_launch<stack_bytes = 640>
 module attributes {test.value = #block.host_launch<stack_bytes = 640>} {}
 
+// CHECK: #block.choices<merge = 4, dynamic = 0>
+module attributes {test.value = #block.choices<merge = 4, dynamic = 0>} {}
+
+// CHECK: #block.schedule<warps = 4, producer_warps = 1, persistent = true, dynamic = true, meets_at_stores = true, growth = -1>
+module attributes {test.value = #block.schedule<warps = 4, producer_warps = 1, persistent = true, dynamic = true, meets_at_stores = true, growth = -1>} {}
+
+// CHECK: #block.loop_plan<tests_arms = true, trims_last_dot = true>
+module attributes {test.value = #block.loop_plan<tests_arms = true, trims_last_dot = true>} {}
+
+// CHECK: #block.launch<threads = 160, persistent = true, dynamic = true>
+module attributes {test.value = #block.launch<threads = 160, persistent = true, dynamic = true>} {}
+
+// CHECK: #block.host_launch<stack_bytes = 0, in_order = true>
+module attributes {test.value = #block.host_launch<stack_bytes = 0, in_order = true>} {}
+
 // A field that has its default is left out.
 // CHECK: #block.schedule<warps = 4>
 module attributes {test.value = #block.schedule<persistent = false, warps = 4, producer_warps = 0>} {}

@@ -156,6 +156,17 @@ func.func @schedule(%p: tensor<64x64xi64>, %x: tensor<64x64xf16>, %acc: tensor<6
   return
 }
 
+// CHECK-LABEL: func @turns_meetings_and_padding
+func.func @turns_meetings_and_padding(%i: i32, %n: i32, %x: !tile, %acc: tensor<64x64xf32>) {
+  // CHECK: block.next_turn %arg0 of %arg1
+  %next = block.next_turn %i of %n
+  // CHECK-NEXT: block.meet
+  block.meet
+  // CHECK-NEXT: block.mma warpgroup %arg2, %arg2, %arg3 padding %arg1 warps [4, 1]
+  %d = block.mma warpgroup %x, %x, %acc padding %n warps [4, 1] : !tile, !tile -> tensor<64x64xf32>
+  return
+}
+
 // CHECK-LABEL: func @threads
 func.func @threads(%p: i64, %ok: i1, %w: i32, %f: f32) {
   // CHECK: %[[BUFFER:.+]] = block.shared_alloc permanent "a tile" bytes 256 align 16 at 1024
@@ -173,6 +184,8 @@ func.func @threads(%p: i64, %ok: i1, %w: i32, %f: f32) {
   // CHECK: block.ptx.wgmma(%arg0 : i64), %arg0, (%arg3, %arg3, %arg3, %arg3) if %arg1 {lhs_type = f16, rhs_type = f16}
   %1:4 = block.ptx.wgmma (%p : i64), %p, (%f, %f, %f, %f) if %ok {lhs_type = f16, rhs_type = f16}
       : f32, f32, f32, f32 -> f32, f32, f32, f32
+  // CHECK: block.ptx.derive_map %arg0 like %arg0 base %arg0 pitch %arg0
+  block.ptx.derive_map %p like %p base %p pitch %p
   // CHECK: block.ptx.pin %arg3, %arg2 : f32, i32 -> f32, i32
   %2:2 = block.ptx.pin %f, %w : f32, i32 -> f32, i32
   return

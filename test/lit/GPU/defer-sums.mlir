@@ -144,3 +144,18 @@ func.func @not_from_a_dot(%in: !f16, %out: !f32, %n: i32, %step: i32) {
   call @store(%out, %end) : (!f32, !rows) -> ()
   return
 }
+
+// Other programs decide where this loop ends, and must not change the order of the sums.
+// CHECK-LABEL: func @cut_loop
+// CHECK: scf.for {{.+}} -> (tensor<64xf32>)
+func.func @cut_loop(%in: !f16, %out: !f32, %n: i32, %step: i32) {
+  %by_dot = arith.constant true
+  %ones = arith.constant dense<1.0> : !rows
+  %end = scf.for %k = %step to %n step %step iter_args(%total = %ones) -> !rows : i32 {
+    %sums = func.call @row_sums(%in, %k, %by_dot) : (!f16, i32, i1) -> !rows
+    %next = arith.addf %total, %sums fastmath<contract> : !rows
+    scf.yield %next : !rows
+  } {block.cut}
+  call @store(%out, %end) : (!f32, !rows) -> ()
+  return
+}

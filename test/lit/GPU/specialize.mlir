@@ -359,3 +359,98 @@ module attributes {block.schedule = #block.schedule<warps = 4, persistent = true
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// Both sides take the same turns, and ask for the next at the end of each.
+// CHECK-LABEL: func @dynamic
+// CHECK: block.specialize consumer {
+// CHECK:   scf.while
+// CHECK:     arith.cmpi ult, %{{.+}}, %[[COUNT:[0-9]+]]
+// CHECK:   ^bb0(%[[TURN:.+]]: i32):
+// CHECK:     block.store_tile
+// CHECK-NEXT: %[[NEXT:.+]] = block.next_turn %[[TURN]] of %[[COUNT]]
+// CHECK-NEXT: scf.yield %[[NEXT]]
+// CHECK-NEXT: block.programs
+// CHECK: } producer warps 1 {
+// CHECK:   scf.while
+// CHECK:     block.push
+// CHECK:     %[[NEXT:.+]] = block.next_turn
+// CHECK-NEXT: scf.yield %[[NEXT]]
+// CHECK-NEXT: block.programs
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, persistent = true, dynamic = true>} {
+  func.func @dynamic(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// The producers load the count too. Both sides meet before and after every store.
+// CHECK-LABEL: func @meets_at_stores
+// CHECK: block.specialize consumer {
+// CHECK:   block.load %arg3
+// CHECK:   block.meet
+// CHECK-NEXT: block.store_tile
+// CHECK-NEXT: block.meet
+// CHECK-NEXT: block.meet
+// CHECK-NEXT: block.store %arg3
+// CHECK-NEXT: block.meet
+// CHECK: } producer warps 1 {
+// CHECK:   block.load %arg3
+// CHECK:   block.push
+// CHECK-NOT: block.store
+// CHECK-COUNT-4: block.meet
+// CHECK-NEXT: block.yield
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, meets_at_stores = true>} {
+  func.func @meets_at_stores(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %count: !block.ptr<i32>) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %end = block.load %count : !block.ptr<i32> -> i32
+    %sum = scf.for %k = %c0 to %end step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    block.store %count, %c0 : !block.ptr<i32>, i32
+    return
+  }
+}

@@ -170,6 +170,32 @@ module attributes {block.launch = #block.launch<threads = 128>} {
 // -----
 
 module attributes {block.launch = #block.launch<threads = 128>} {
+  // CHECK-LABEL: llvm.func @masked_halves_of_a_word
+  func.func @masked_halves_of_a_word(%word: i32, %n: i32) {
+    %zero = arith.constant 0.0 : f16
+    %p = arith.cmpi slt, %word, %n : i32
+    %pair = llvm.bitcast %word : i32 to vector<2xf16>
+    %a = vector.extract %pair[0] : f16 from vector<2xf16>
+    %b = vector.extract %pair[1] : f16 from vector<2xf16>
+    // The word is masked without being taken apart.
+    // CHECK: %[[KEPT:.+]] = arith.ori
+    // CHECK: arith.andi %{{.+}}, %[[KEPT]]
+    %low = arith.select %p, %a, %zero : f16
+    %high = arith.select %p, %b, %zero : f16
+    %in_order = vector.from_elements %low, %high : vector<2xf16>
+    // CHECK-NOT: arith.andi
+    // CHECK: %[[FIRST:.+]] = arith.select {{.+}} : f16
+    // CHECK: vector.from_elements %[[FIRST]],
+    %first = arith.select %p, %b, %zero : f16
+    %second = arith.select %p, %a, %zero : f16
+    %swapped = vector.from_elements %first, %second : vector<2xf16>
+    return
+  }
+}
+
+// -----
+
+module attributes {block.launch = #block.launch<threads = 128>} {
   // CHECK-LABEL: llvm.func @debugging
   // CHECK: llvm.call @vprintf
   // CHECK: scf.if
@@ -215,6 +241,24 @@ module attributes {block.launch = #block.launch<threads = 256>,
   // CHECK-LABEL: llvm.func @two_resident_blocks
   // CHECK-SAME: nvvm.minctasm = 2
   func.func @two_resident_blocks() {
+    return
+  }
+}
+
+// -----
+
+module attributes {block.launch = #block.launch<threads = 128>} {
+  // All 128 bytes of the model are copied before two fields change. The fence comes last.
+  // CHECK-LABEL: llvm.func @derived_map
+  // CHECK: llvm.inline_asm has_side_effects
+  // CHECK-SAME: [$1+0]; st.v2.b64 [$0+0]
+  // CHECK-SAME: [$1+112]; st.v2.b64 [$0+112]
+  // CHECK-SAME: tensormap.replace.tile.global_address.b1024.b64 [$0], $2;
+  // CHECK-SAME: tensormap.replace.tile.global_stride.b1024.b64 [$0], 0, $3;
+  // CHECK-SAME: fence.proxy.tensormap::generic.release.gpu;
+  // CHECK-SAME: %arg0, %arg1, %arg2, %arg3
+  func.func @derived_map(%to: i64, %model: i64, %base: i64, %pitch: i64) {
+    block.ptx.derive_map %to like %model base %base pitch %pitch
     return
   }
 }

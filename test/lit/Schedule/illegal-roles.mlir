@@ -189,3 +189,66 @@ module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// expected-error @below {{its producers cannot tell when it stores, or it stores in a loop of dots}}
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, meets_at_stores = true>} {
+  func.func @meeting_in_a_loop_of_dots(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      block.store_tile %out, %d strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, persistent = true, dynamic = true>} {
+  func.func @multicast_with_a_counter(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      // expected-error @below {{multicast needs fixed shares of programs}}
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3, multicast = true>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}

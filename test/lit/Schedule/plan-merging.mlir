@@ -294,3 +294,190 @@ func.func @gaps_between_tiles(
   block.store_tile %c, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+
+// Four programs have the 64 rows of a wgmma.
+// CHECK: #block.choices<persistent = 0, merge = 4, iterations = 1>
+// CHECK-LABEL: func @chain_of_16_rows
+module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3>} {
+  func.func @chain_of_16_rows(
+      %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+      %c: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %side = arith.constant 16 : i32
+    %size = arith.constant 256 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 16 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %key = arith.divsi %pid, %n : i32
+    %own = arith.muli %pid, %size : i32
+    %lhs = block.addptr %a, %own : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+    %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+      %first = arith.addi %key, %k : i32
+      %offset = arith.muli %first, %side : i32
+      %rhs = block.addptr %b, %offset : !f16, i32
+      %y = block.load_tile %rhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+      %scores = block.dot %x, %y, %zero ieee : !tile, !tile -> !acc
+      %weights = arith.truncf %scores : !acc to !tile
+      %d = block.dot %weights, %y, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %to = block.addptr %c, %own : !f32, i32
+    block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @chain_without_wgmma
+module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, num_stages = 3>} {
+  func.func @chain_without_wgmma(
+      %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+      %c: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %side = arith.constant 16 : i32
+    %size = arith.constant 256 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 16 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %key = arith.divsi %pid, %n : i32
+    %own = arith.muli %pid, %size : i32
+    %lhs = block.addptr %a, %own : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+    %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+      %first = arith.addi %key, %k : i32
+      %offset = arith.muli %first, %side : i32
+      %rhs = block.addptr %b, %offset : !f16, i32
+      %y = block.load_tile %rhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+      %scores = block.dot %x, %y, %zero ieee : !tile, !tile -> !acc
+      %weights = arith.truncf %scores : !acc to !tile
+      %d = block.dot %weights, %y, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %to = block.addptr %c, %own : !f32, i32
+    block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!i32 = !block.ptr<i32>
+!tile = tensor<16x16xf16>
+!acc = tensor<16x16xf32>
+
+// What a program looks up for itself is seldom its neighbour's too.
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @chain_with_a_loaded_key
+module attributes {block.target = #block.target<chip = "sm_90", num_warps = 4, num_stages = 3>} {
+  func.func @chain_with_a_loaded_key(
+      %a: !f16 {block.divisibility = 16}, %b: !f16 {block.divisibility = 16},
+      %c: !f32 {block.divisibility = 16}, %n: i32, %table: !i32) {
+    %c0 = arith.constant 0 : i32
+    %side = arith.constant 16 : i32
+    %size = arith.constant 256 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 16 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %pid = block.program_id 0
+    %entry = block.addptr %table, %pid : !i32, i32
+    %key = block.load %entry : !i32 -> i32
+    %own = arith.muli %pid, %size : i32
+    %lhs = block.addptr %a, %own : !f16, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+    %sum = scf.for %k = %c0 to %n step %side iter_args(%acc = %zero) -> !acc : i32 {
+      %first = arith.addi %key, %k : i32
+      %offset = arith.muli %first, %side : i32
+      %rhs = block.addptr %b, %offset : !f16, i32
+      %y = block.load_tile %rhs strides[%row, %unit] limits[%side, %side] : !f16 -> !tile
+      %scores = block.dot %x, %y, %zero ieee : !tile, !tile -> !acc
+      %weights = arith.truncf %scores : !acc to !tile
+      %d = block.dot %weights, %y, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %to = block.addptr %c, %own : !f32, i32
+    block.store_tile %to, %sum strides[%row, %unit] limits[%side, %side] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f32 = !block.ptr<f32>
+!lhs = tensor<64x16xf32>
+!rhs = tensor<16x64xf32>
+!acc = tensor<64x64xf32>
+
+// The CPU merges at most four iterations. The choices that are given are meant for a GPU.
+// CHECK: #block.choices<merge = 1, iterations = 4>
+// CHECK-LABEL: func @short_tiles_on_the_cpu
+module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num_stages = 3>,
+                   block.choices = #block.choices<merge = 2, iterations = 2>} {
+  func.func @short_tiles_on_the_cpu(%a: !f32, %b: !f32, %c: !f32, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %step = arith.constant 16 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %step iter_args(%acc = %zero) -> !acc : i32 {
+      %lhs = block.addptr %a, %k : !f32, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %step] : !f32 -> !lhs
+      %rhs = block.addptr %b, %k : !f32, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%step, %c64] : !f32 -> !rhs
+      %d = block.dot %x, %y, %acc ieee : !lhs, !rhs -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %c, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f32 = !block.ptr<f32>
+!lhs = tensor<64x128xf32>
+!rhs = tensor<128x64xf32>
+!acc = tensor<64x64xf32>
+
+// It stops at 128 elements along K.
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @long_tiles_on_the_cpu
+module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num_stages = 3>} {
+  func.func @long_tiles_on_the_cpu(%a: !f32, %b: !f32, %c: !f32, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %step = arith.constant 128 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %step iter_args(%acc = %zero) -> !acc : i32 {
+      %lhs = block.addptr %a, %k : !f32, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %step] : !f32 -> !lhs
+      %rhs = block.addptr %b, %k : !f32, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%step, %c64] : !f32 -> !rhs
+      %d = block.dot %x, %y, %acc ieee : !lhs, !rhs -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %c, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}

@@ -412,3 +412,36 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Producers that wait at the store can load the count for themselves.
+// CHECK: #block.schedule<{{.*}}producer_warps = 1, {{.*}}meets_at_stores = true>
+// CHECK-LABEL: func @count_is_overwritten
+// CHECK: kind = tma
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @count_is_overwritten(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %count: !block.ptr<i32>) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %end = block.load %count : !block.ptr<i32> -> i32
+    %sum = scf.for %k = %c0 to %end step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    block.store %count, %c0 : !block.ptr<i32>, i32
+    return
+  }
+}

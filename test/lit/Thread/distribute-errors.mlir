@@ -67,3 +67,34 @@ func.func @layout_of_another_instruction(%p: i64, %s: i64, %n: i32) {
   %d = block.mma fma %y, %y, %c warps [4, 1] : !staged, !staged -> !acc
   return
 }
+
+// -----
+
+func.func @meeting_without_producers() {
+  // expected-error @below {{must stand in a block.specialize}}
+  block.meet
+  return
+}
+
+// -----
+
+func.func @turn_without_producers(%n: i32) {
+  // expected-error @below {{must stand in a block.specialize}}
+  %next = block.next_turn %n of %n
+  return
+}
+
+// -----
+
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, persistent = true>} {
+  func.func @turn_without_a_counter(%n: i32) {
+    block.specialize consumer {
+      // expected-error @below {{needs a dynamic schedule}}
+      %next = block.next_turn %n of %n
+      block.yield
+    } producer warps 1 {
+      block.yield
+    }
+    return
+  }
+}

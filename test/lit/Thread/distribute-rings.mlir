@@ -362,3 +362,165 @@ module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// The counter follows the grid's extents. The producer draws from it, unless its address is 0, and
+// the last draw sets it to 0 again. The consumers get each turn through shared memory.
+// CHECK: #block.launch<threads = 160, persistent = true, {{.+}}, dynamic = true>
+// CHECK-LABEL: func @dynamic
+// CHECK-SAME: %arg5: i32 {block.positive}, %arg6: i64, %arg7: !llvm.ptr
+// CHECK: block.shared_alloc permanent "the next program's number"
+// CHECK-NOT: llvm.atomicrmw
+// CHECK: block.ptx.wgmma
+// CHECK-NOT: llvm.atomicrmw
+// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
+// CHECK: %[[HAS_COUNTER:.+]] = arith.cmpi ne, %arg6, %c0_i64
+// CHECK: scf.if %[[HAS_COUNTER]]
+// CHECK:   llvm.atomicrmw uinc_wrap
+// CHECK-NOT: llvm.atomicrmw
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1, persistent = true, dynamic = true>} {
+  func.func @dynamic(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// Of four producer warps only one has work, so a meeting is of 160 threads. The consumers' stores
+// must become visible to TMA.
+// CHECK: #block.launch<threads = 256
+// CHECK-LABEL: func @meetings
+// CHECK: block.ptx.store
+// CHECK: nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.global>}
+// CHECK-NEXT: nvvm.barrier id = %c3_i32 number_of_threads = %c160_i32
+// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
+// CHECK-COUNT-2: nvvm.barrier id = %c3_i32 number_of_threads = %c160_i32
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 4, meets_at_stores = true>} {
+  func.func @meetings(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// Whoever claims an entry of the table derives its map, and then publishes it. Without a map the
+// tile comes by cp.async.
+// CHECK: llvm.mlir.global internal @__blockdsl_maps0
+// CHECK-LABEL: func @loaded_pitch
+// CHECK: llvm.cmpxchg {{.+}} acquire acquire
+// CHECK: block.ptx.derive_map
+// CHECK-NEXT: llvm.store {{.+}} release
+// CHECK: nvvm.fence.proxy.acquire
+// CHECK-DAG: nvvm.cp.async.bulk.tensor.shared.cluster.global
+// CHECK-DAG: nvvm.cp.async.shared.global
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1>} {
+  func.func @loaded_pitch(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %lengths: !block.ptr<i64>) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %length = block.load %lengths : !block.ptr<i64> -> i64
+    %pitch = arith.muli %length, %row : i64
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%pitch, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// The launcher can encode this one.
+// CHECK-NOT: __blockdsl_maps
+// CHECK-LABEL: func @passed_pitch
+// CHECK-NOT: derive_map
+// CHECK: nvvm.cp.async.bulk.tensor.shared.cluster.global
+module attributes {block.schedule = #block.schedule<warps = 4, producer_warps = 1>} {
+  func.func @passed_pitch(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %pitch: i64 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%pitch, %unit] limits[%c64, %c64]
+          {block.feed = #block.feed<ring = 0, kind = tma, depth = 3>} : !f16 -> !tile
+      %d = linalg.contract indexing_maps = #product
+          {block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1]>}
+          ins(%x, %x : !tile, !tile) outs(%acc : !acc) -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}

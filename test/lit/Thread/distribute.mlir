@@ -356,3 +356,85 @@ func.func @inline_ptx_and_padding(%p: i64, %s: i64, %n: i32) {
   block.store_tile %p, %w strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
   return
 }
+
+// -----
+
+!row = tensor<256xf32>
+
+// One vote covers both of a thread's elements.
+// CHECK-LABEL: func @one_arm
+// CHECK-COUNT-2: arith.cmpf olt
+// CHECK: %[[SMALL:.+]] = nvvm.vote.sync all
+// CHECK-NEXT: scf.if %[[SMALL]]
+// CHECK-COUNT-2: block.extern "__nv_tanhf{{[^"]+}}" host "tanhf"
+// CHECK: } else {
+// CHECK-COUNT-2: block.extern "__nv_tanhf" host "tanhf"
+// CHECK-NOT: tanh
+func.func @one_arm(%p: i64, %s: i64, %first: i32, %n: i32) {
+  scf.for %k = %first to %n step %first : i32 {
+    %x = block.load_tile %p strides[%s] limits[%k] {axis = 0, width = 1} : i64 -> !row
+    %y = math.tanh %x : !row
+    block.store_tile %p, %y strides[%s] limits[%k] {axis = 0, width = 1} : i64, !row
+  } {block.loop_plan = #block.loop_plan<tests_arms = true>}
+  return
+}
+
+// -----
+
+!row = tensor<256xf32>
+
+// CHECK-LABEL: func @approximate_function
+// CHECK-NOT: nvvm.vote.sync
+// CHECK: math.tanh
+func.func @approximate_function(%p: i64, %s: i64, %first: i32, %n: i32) {
+  scf.for %k = %first to %n step %first : i32 {
+    %x = block.load_tile %p strides[%s] limits[%k] {axis = 0, width = 1} : i64 -> !row
+    %y = math.tanh %x fastmath<afn> : !row
+    block.store_tile %p, %y strides[%s] limits[%k] {axis = 0, width = 1} : i64, !row
+  } {block.loop_plan = #block.loop_plan<tests_arms = true>}
+  return
+}
+
+// -----
+
+!row = tensor<256xf32>
+
+// CHECK-LABEL: func @arms_are_not_planned
+// CHECK-NOT: nvvm.vote.sync
+// CHECK: math.erf
+func.func @arms_are_not_planned(%p: i64, %s: i64, %first: i32, %n: i32) {
+  scf.for %k = %first to %n step %first : i32 {
+    %x = block.load_tile %p strides[%s] limits[%k] {axis = 0, width = 1} : i64 -> !row
+    %y = math.erf %x : !row
+    block.store_tile %p, %y strides[%s] limits[%k] {axis = 0, width = 1} : i64, !row
+  }
+  return
+}
+
+// -----
+
+!row = tensor<128xi32>
+
+// A division is unsigned only if its dividend cannot be negative and its divisor is a positive
+// constant.
+// CHECK-LABEL: func @divided_indices
+// CHECK-NOT: arith.{{(div|rem)}}si
+// CHECK: arith.divui %{{.+}}, %c3_i32
+// CHECK-NEXT: arith.remui %{{.+}}, %c3_i32
+// CHECK: arith.divsi %{{.+}}, %c3_i32
+// CHECK: arith.remsi %{{.+}}, %arg2
+func.func @divided_indices(%p: i64, %s: i64, %n: i32) {
+  %three = arith.constant dense<3> : !row
+  %ns = block.splat %n : !row
+  %i = block.arange : !row
+  %quotient = arith.divsi %i, %three : !row
+  %remainder = arith.remsi %i, %three : !row
+  %0 = arith.addi %quotient, %remainder : !row
+  block.store_tile %p, %0 strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
+  %shifted = arith.subi %i, %three : !row
+  %1 = arith.divsi %shifted, %three : !row
+  block.store_tile %p, %1 strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
+  %2 = arith.remsi %i, %ns : !row
+  block.store_tile %p, %2 strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
+  return
+}
