@@ -18,7 +18,7 @@ import blockdsl.language as tl
 from blockdsl._cli import main
 from blockdsl.artifact import Accesses, Artifact, Interface
 from blockdsl.kernels import compiled, translation
-from blockdsl.runtime import arrays, driver, timing
+from blockdsl.runtime import arrays, counters, driver, timing
 from blockdsl.runtime.place import Place
 
 LIBCUDA = ctypes.CDLL("libcuda.so.1")
@@ -267,9 +267,9 @@ def from_python(kernel, tmp_path):
     return lambda grid, address, stride, back: kernel[grid](Array(address), stride, back)
 
 
-def from_c(kernel, tmp_path, signature=None, target="sm_90", device=0):
+def from_c(kernel, tmp_path, signature=None, target="sm_90", device=0, **options):
     signature = signature or {"x": "*float16:16", "stride": "int32", "back": "int32"}
-    blockdsl.export(kernel, tmp_path / "k", signature, target)
+    blockdsl.export(kernel, tmp_path / "k", signature, target, **options)
     (tmp_path / "main.c").write_text(
         '#include "k.h"\n'
         "int run(unsigned x, unsigned y, uint64_t a, int64_t b, int64_t c) {\n"
@@ -364,6 +364,76 @@ def test_a_cubin_is_loaded_once():
     before = counter("fake_loads").value
     blockdsl.jit(fill.fn)[(1,)](Array(), 5, -(2**40), 0.5, True, 1, None, 0.1, BLOCK=64)
     assert counter("fake_loads").value == before
+
+
+@blockdsl.jit
+def lower_square(x, stride, back):
+    """Each program's loop is longer than the one before."""
+    i = tl.arange(0, 64)
+    tile, acc = i[:, None] * 64 + i[None, :], tl.zeros((64, 64), tl.float32)
+    for k in range(tl.program_id(0) + back):
+        a = tl.load(x + k * 4096 + tile)
+        acc = tl.dot(a, a, acc)
+    tl.atomic_add(x - stride, tl.sum(acc).to(tl.float16), sem="relaxed")
+
+
+@pytest.fixture
+def dynamic(record):
+    """Launches on a GPU that has no counters yet. Gives the launch, with its `counter`."""
+    launches, allocations = record("QiiiiiQ", maps=1), counter("fake_allocations").value
+
+    def launch(grid, stream):
+        lower_square[grid](Array(stream=stream), 5, 3, schedule={"dynamic": 1})
+        assert launches[-1].values[3:6] == [*grid, 1]
+        return types.SimpleNamespace(**vars(launches[-1]), counter=launches[-1].values[6])
+
+    with driver.device(0).current():
+        yield launch
+    counters.of.cache_clear()
+    counter("fake_allocations").value = allocations
+
+
+def test_each_stream_gets_one_zeroed_counter(dynamic, monkeypatch):
+    counter("fake_fills").value = 0
+    launches = []
+    for stream, zeroed_on in (5, 5), (6, 6), (5, 6):
+        launches.append(dynamic((10, 9), stream))
+        assert counter("fake_fill_stream").value == zeroed_on
+    monkeypatch.setattr(counter("fake_stream_generation"), "value", 1)
+    launches.append(dynamic((10, 9), 5))
+    first, second, again, reborn = (launch.counter for launch in launches)
+    assert again == first
+    assert len({first, second, reborn} - {0}) == counter("fake_fills").value == 3
+    assert all(ctypes.c_uint32.from_address(each.counter).value == 0 for each in launches)
+    assert {launch.grid for launch in launches} == {(14, 1, 1)}
+
+
+def test_without_a_counter_each_program_gets_a_block(dynamic, monkeypatch):
+    def outcome(grid, stream):
+        launch = dynamic(grid, stream)
+        return bool(launch.counter), launch.grid[0]
+
+    monkeypatch.setattr(counters, "_MOST_STREAMS", 1)
+    assert outcome((7, 2), 5) == (False, 14)  # All fit at once.
+    assert outcome((10, 9), 99) == (False, 90)  # It is capturing.
+    assert outcome((5, 3), 5) == (True, 14)
+    assert outcome((10, 9), 6) == (False, 90)  # No counter is left.
+
+
+def test_the_first_counter_leaves_another_streams_capture_alone(dynamic, monkeypatch):
+    monkeypatch.setattr(counter("fake_capture_elsewhere"), "value", 1)
+    assert dynamic((10, 9), 5).counter
+    with pytest.raises(RuntimeError, match="CAPTURE_UNSUPPORTED"):  # The usual mode is back.
+        driver.call("cuMemAlloc", 4)
+
+
+def test_a_header_launches_a_dynamic_kernel_without_a_counter(record, tmp_path):
+    launches, schedule = record("QiiiiiQ", maps=1), {"dynamic": 1}
+    lower_square[10, 9](Array(stream=99), 5, 3, schedule=schedule)
+    from_c(lower_square, tmp_path, schedule=schedule)((10, 9), 4096, 5, 3)
+    captured, exported = launches
+    assert (exported.grid, exported.values[3:7]) == ((90, 1, 1), [10, 9, 1, 0])
+    assert vars(exported) == vars(captured) | {"stream": 0}
 
 
 def waits_during(launch):

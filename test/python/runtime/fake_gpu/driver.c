@@ -209,10 +209,23 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **p
                         c->blockDimZ, c->sharedMemBytes, c->hStream, parameters, extra);
 }
 
+static __thread CUstreamCaptureMode capture_mode;
+// Whether some other stream is capturing, which only the relaxed mode lets an allocation ignore.
+int fake_capture_elsewhere;
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  CUstreamCaptureMode before = capture_mode;
+  capture_mode = *mode;
+  *mode = before;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   REQUIRE(depth, INVALID_CONTEXT);
+  REQUIRE(!fake_capture_elsewhere || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED,
+          STREAM_CAPTURE_UNSUPPORTED);
   REQUIRE(bytes <= fake_free_bytes, OUT_OF_MEMORY);
-  *address = (CUdeviceptr)malloc(bytes);
+  *address = (CUdeviceptr)memset(malloc(bytes), 0xff, bytes);
   ++fake_allocations;
   return CUDA_SUCCESS;
 }
@@ -273,6 +286,26 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
+  return CUDA_SUCCESS;
+}
+
+// The tests raise this to hand the same handles to new streams.
+int fake_stream_generation;
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  *id = (uint64_t)fake_stream_generation << 32 | (uint64_t)stream;
+  return CUDA_SUCCESS;
+}
+
+int fake_fills, fake_fill_stream;
+
+CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count, CUstream stream) {
+  REQUIRE(depth, INVALID_CONTEXT);
+  for (size_t i = 0; i < count; ++i)
+    ((unsigned *)address)[i] = value;
+  ++fake_fills;
+  fake_fill_stream = (int64_t)stream;
   return CUDA_SUCCESS;
 }
 
