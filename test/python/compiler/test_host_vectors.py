@@ -1,10 +1,15 @@
 """Where the CPU's code saves a copy or some work, the result must not show it."""
 
+import ctypes
+import mmap
+
 import numpy as np
 import pytest
+import torch
 
 import blockdsl
 import blockdsl.language as tl
+from blockdsl.language.extra import libdevice
 from blockdsl.mlir import ir
 from blockdsl.mlir.passmanager import PassManager
 
@@ -96,18 +101,128 @@ def test_a_product_is_computed_beyond_one_stores_mask_if_another_needs_it(also):
     check_product(lambda *args: product[(1,)](*args, 80, also), 80, also)
 
 
-@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
-def test_code_for_the_vectors_of_other_hosts_gives_the_same_result(vector_bytes):
-    n = 22  # leaves a part of a vector over
-    x = integers(n, n)
-    stages = product.compile(x, x, x, n - 3, 5, n, "summed", target="cpu").asm
+def with_vectors_of(vector_bytes, kernel, *args):
+    """The kernel for another host. Its launches leave out the constants."""
     with ir.Context():
-        module = ir.Module.parse(stages["linalg"])
+        module = ir.Module.parse(kernel.compile(*args, target="cpu").asm["linalg"])
         pipeline = str(PassManager.parse("builtin.module(block-linalg-to-cpu)"))
         assert "vector-bytes=0" in pipeline
         pipeline = pipeline.replace("vector-bytes=0", f"vector-bytes={vector_bytes}")
         PassManager.parse(pipeline).run(module.operation)
-    check_product(blockdsl.compile(module)[(1,)], n, "summed")
+    return blockdsl.compile(module)
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+def test_code_for_the_vectors_of_other_hosts_gives_the_same_result(vector_bytes):
+    n = 22  # leaves a part of a vector over
+    x = integers(n, n)
+    kernel = with_vectors_of(vector_bytes, product, x, x, x, n - 3, 5, n, "summed")
+    check_product(kernel[(1,)], n, "summed")
+
+
+def guarded(array):
+    """A copy that ends where readable memory does."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(pages.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    copy = pages[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@blockdsl.jit
+def partial_tiles(a, b, out, m, n, left_k, right_k, OTHER: tl.constexpr, WRAPS: tl.constexpr):
+    rows, columns = tl.arange(0, 32)[:, None], tl.program_id(0) * 64 + tl.arange(0, 64)
+    total = tl.zeros((32, 64), tl.float32)
+    for start in range(0, max(left_k, right_k), 16):
+        k = start + tl.arange(0, 16)
+        left = tl.load(a + rows * left_k + k, (rows < m) & (k < left_k), OTHER)
+        if WRAPS:
+            right = tl.load(b + k[:, None] * n + columns % n, k[:, None] < right_k)
+        else:
+            right = tl.load(b + k[:, None] * n + columns, (k[:, None] < right_k) & (columns < n))
+        total = tl.dot(left, right, total)
+    tl.store(out + rows * n + columns, total, (rows < m) & (columns < n))
+
+
+@pytest.mark.parametrize(
+    ("vector_bytes", "dtype", "other", "wraps"),
+    [(16, "f4", 0, False), (32, "f4", 2, True), (64, "f2", 2, False), (64, "f4", 0, True)],
+)
+def test_a_product_reads_nothing_beyond_its_partial_tiles(vector_bytes, dtype, other, wraps):
+    for m, n, left_k, right_k in (19, 70, 83, 83), (9, 103, 21, 99), (31, 5, 67, 3):
+        a, b = integers(m, left_k).astype(dtype), integers(right_k, n).astype(dtype)
+        a[-1, -1] = b[-1, -1] = np.inf
+        k = -(-max(left_k, right_k) // 16) * 16
+        left = np.pad(a.astype("f4"), [(0, 0), (0, k - left_k)], constant_values=other)
+        right = np.pad(b.astype("f4"), [(0, k - right_k), (0, 0)])
+        out = guarded(np.full((m, n), 777, np.float32))
+        args = guarded(a), guarded(b), out, m, n, left_k, right_k
+        with_vectors_of(vector_bytes, partial_tiles, *args, other, wraps)[(-(-n // 64),)](*args)
+        np.testing.assert_array_equal(out, np.einsum("mk,kn->mn", left, right))
+
+
+@blockdsl.jit
+def correlate(filters, signal, out, K: tl.constexpr):
+    windows = tl.load(signal + tl.arange(0, 32)[:, None] + tl.arange(0, K))
+    tl.store(out + places(32, 32), tl.dot(tl.load(filters + places(32, K)), tl.trans(windows)))
+
+
+@pytest.mark.parametrize("k", [20, 32])
+def test_a_transposed_operand_may_have_a_stride_of_one_along_both_axes(k):
+    filters, signal, out = integers(32, k), integers(31 + k), np.full((32, 32), np.nan, np.float32)
+    correlate[(1,)](filters, signal, out, k)
+    np.testing.assert_array_equal(out, [np.correlate(signal, row) for row in filters])
+
+
+@blockdsl.jit
+def add_repeated_rows(x, out, steps, N: tl.constexpr):
+    rows, total = tl.load(x + places(3, N)), tl.zeros((15, N), tl.float32)
+    tl.store(x + places(3, N), 0.0)
+    for _ in range(steps):
+        repeated = tl.reshape(tl.broadcast_to(rows[:, None, :], (3, 5, N)), (15, N))
+        rows *= 2
+        total += repeated
+    tl.store(out + places(15, N), total)
+
+
+@pytest.mark.parametrize("n", [19, 32])
+def test_a_reshaped_broadcast_keeps_the_values_that_its_source_had(n):
+    x, out = integers(3, n), np.full((15, n), np.nan, np.float32)
+    add_repeated_rows[(1,)](x.copy(), out, 3, n)
+    np.testing.assert_array_equal(out, 7 * x.repeat(5, 0))
+
+
+@blockdsl.jit
+def widen_bytes(x, out, TYPE: tl.constexpr):
+    i = tl.arange(0, 256)
+    tl.store(out + i, tl.load(x + i).to(TYPE, bitcast=True).to(tl.float32))
+
+
+@pytest.mark.parametrize(
+    ("own", "name"), [(tl.float8e4nv, "float8_e4m3fn"), (tl.float8e5, "float8_e5m2")]
+)
+def test_every_8_bit_float_is_widened_exactly(own, name):
+    x, out = np.arange(256, dtype=np.uint8), np.full(256, 777, np.float32)
+    widen_bytes[(1,)](x, out, own)
+    expected = torch.from_numpy(x).view(getattr(torch, name)).float().numpy()
+    np.testing.assert_array_equal(out, expected)
+    assert np.signbit(out[128])
+
+
+@blockdsl.jit
+def powers(x, out):
+    i = tl.arange(0, 8)
+    v = tl.load(x + i)
+    tl.store(out + i, libdevice.exp10(v) + libdevice.pow(10.0, v) + libdevice.ldexp(tl.exp2(v), i))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_libdevice_and_math_may_call_the_same_library(dtype):
+    x, out = np.linspace(-2, 2, 8, dtype=dtype), np.full(8, np.nan, dtype)
+    powers[(1,)](x, out)
+    np.testing.assert_allclose(out, 2 * 10**x + 2 ** (x + np.arange(8)), rtol=1e-5)
 
 
 @blockdsl.jit
