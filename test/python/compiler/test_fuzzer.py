@@ -16,6 +16,10 @@ from compiler.fuzz.numpy_values import Unsuitable
 from compiler.fuzz.programs import Launch, Program
 from compiler.fuzz.seeds import THEMES, generate
 
+from blockdsl.compiler import compile_module
+from blockdsl.compiler.pipeline import Lowering, text_of
+from blockdsl.kernels import compiled, translation
+
 INT_MAX, INT_MIN = 2**31 - 1, -(2**31)
 
 
@@ -80,6 +84,34 @@ def test_the_merging_theme_reaches_both_kinds_of_merging(tmp_path):
         if not (missing := {name for name in missing if schedule[name] == 1}):
             break
     assert not missing
+
+
+@pytest.mark.parametrize(
+    ("seed", "mechanism"),
+    [
+        (52, "block.cut"),
+        (69, "block.next_turn"),
+        (75, "block.meet"),
+        (108, "derive_map"),
+        (349, "nvvm.vote.sync"),
+        (63, " padding %"),
+    ],
+)
+def test_the_fuzzer_reaches_rare_mechanisms(seed, mechanism, tmp_path, monkeypatch):
+    """A change to the generator moves these seeds. Others that reach the same will do."""
+    lowered = []
+
+    def compile_and_note(bytecode, options):
+        lowering = Lowering(bytecode, options)
+        lowered.extend(text_of(lowering.module) for _ in lowering)
+        return compile_module(bytecode, options)
+
+    for module in (compiled, translation):
+        monkeypatch.setattr(module, "compile_module", compile_and_note)
+    for name in ("BLOCKDSL_EMULATE", "BLOCKDSL_VERIFY", "BLOCKDSL_CACHE_DIR"):
+        monkeypatch.setenv(name, "")
+    assert workers.attempt(*generate(seed), "sm_90", tmp_path) == (workers.PASSED, "")
+    assert any(mechanism in text for text in lowered)
 
 
 def test_the_fuzzer_reaches_shared_reciprocals(tmp_path):

@@ -9,6 +9,8 @@ from compiler.fuzz.hazards import Hazards
 INT_MAX = 2**31 - 1
 MAX_TILES = 6  # along K
 
+TIDY_GRIDS = [(1, 1), (2, 1), (3, 1), (1, 3), (2, 2)]
+
 
 class Axis(NamedTuple):
     """One axis of a tile: its coordinates, their bound if they have one, and the matrix's size."""
@@ -89,6 +91,9 @@ class Products(Hazards):
     def bound(self, size):
         return self.number(size, max(size - 3, 0), 1) if self.chance(0.4) else None
 
+    def bound_along_k(self, size):
+        return self.bound(size)
+
     def matrix(self, axes):
         outer = self.pick(0, 0, 1)
         pitch = max(axes[1 - outer].size, axes[1 - outer].extent) + 16
@@ -126,7 +131,7 @@ class Products(Hazards):
         def axes(at, bound=None):
             return [Axis(at, bound, size, self.k), fixed][:: 1 - 2 * axis]
 
-        carried, bound = self.chance(0.4), self.bound(size)
+        carried, bound = self.chance(0.4), self.bound_along_k(size)
         first = f"tl.arange(0, {self.k})"
         if carried:
             tile = axes(first, bound and f"{bound} - {start}")
@@ -208,6 +213,9 @@ class Products(Hazards):
             )
         return f"for {start} in {self.range(f'0, {end}, {step}')}:", None
 
+    def is_chained(self):
+        return self.chance(0.25 if self.m > 64 else 0.55)
+
     def product(self, acc=None):
         """A loop that adds to `acc`, or to a new accumulator."""
         m, n, k = self.extents
@@ -221,7 +229,7 @@ class Products(Hazards):
             first = f"tl.full({(m, n)}, {self.pick(0, 0, 0, 1)}, tl.{self.total})"
             first = self.value((m, n), self.total, 0) if self.sometimes(0.06) else first
             acc = self.define(first, (m, n), self.total)
-        write = self.chained if self.chance(0.25 if m > 64 else 0.55) else self.plain
+        write = self.chained if self.is_chained() else self.plain
         body = write(acc, rows, columns, start, depth)
         header, offset = self.loop_header(start, depth)
         is_read_afterwards = not offset and self.wants("special", 0.3)
@@ -344,3 +352,34 @@ class Products(Hazards):
         elif self.chance(0.7):
             self.store_tile(acc)
             del self.variables[acc]
+
+
+class Ragged(Products):
+    """A lone product whose operands both end within a tile along K, so that it has padding."""
+
+    def __init__(self, random, rows):
+        super().__init__(random, [], rows, random.choice(TIDY_GRIDS), is_large=False)
+        self.element, self.total = self.pick("float16", "bfloat16"), "float32"
+        self.k = self.extents[2] = self.pick(32, 48, 64)
+        self.loads_numbers, self.tidy, self.richness = False, True, 0.3
+
+    def is_chained(self):
+        return False
+
+    def bound_along_k(self, size):
+        return self.number(max(size - self.pick(0, 8, 16, 16, 32), 0), 16)
+
+
+class Meetings(Products):
+    """Loops whose counts and operands the kernel overwrites, but only outside the loops."""
+
+    def __init__(self, random, rows):
+        grid = random.choice(TIDY_GRIDS)
+        super().__init__(random, ["counts", "overlap"], rows, grid, is_large=False)
+        self.tidy, self.richness = True, 0.3
+
+    def wants(self, feature, probability):
+        return super().wants(feature, probability + 0.4)
+
+    def interfere(self, *streams):
+        pass

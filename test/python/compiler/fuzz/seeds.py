@@ -12,15 +12,16 @@ from compiler.fuzz.constants import WAYS
 from compiler.fuzz.hazards import Hazards
 from compiler.fuzz.neighbours import Neighbours
 from compiler.fuzz.numpy_values import Unsuitable
-from compiler.fuzz.products import Products
+from compiler.fuzz.products import Meetings, Products, Ragged
 from compiler.fuzz.programs import Launch, Program
 from compiler.fuzz.uneven import Uneven
 
 FEATURES = ["overlap", "counts", "wrapping", "special"]
 # Seeds take these in turn: whether the kernel has loops of dots, and its theme. That is a feature,
 # or else: "ordinary" has none and "mixed" all, "successive" has several loops of dots, with
-# "constant" a compile-time number changes between two launches, "merging" has adjacent tiles, and
-# "uneven" has programs that share an operand but not their trip counts.
+# "constant" a compile-time number changes between two launches, "merging" has adjacent tiles,
+# "uneven" has programs that share an operand but not their trip counts, "ragged" can multicast,
+# and with "meetings" producers have to wait at stores.
 THEMES = [
     (True, "ordinary"),
     (False, "overlap"),
@@ -31,7 +32,7 @@ THEMES = [
     (True, "counts"),
     (False, "wrapping"),
     (False, "constant"),
-    (True, "ordinary"),
+    (True, "ragged"),
     (False, "counts"),
     (False, "mixed"),
     (True, "wrapping"),
@@ -43,7 +44,7 @@ THEMES = [
     (True, "successive"),
     (False, "ordinary"),
     (False, "overlap"),
-    (False, "wrapping"),
+    (True, "meetings"),
     (False, "special"),
     (True, "merging"),
     (True, "merging"),
@@ -117,6 +118,10 @@ def draw_options(generator, warps, stages, has_dots, theme):
     if theme == "uneven":
         extra = generator.choice([{}, {}, {"producers": 0}, {"persistent": 2}, {"dynamic": 1}])
         return options | {"schedule": {"merge": generator.choice([2, 3, 4, 4, 8])} | extra}
+    if theme in ("ragged", "meetings"):
+        schedule = {"warps": warps, "stages": min(stages, MAX_CHOSEN_STAGES), "producers": 1}
+        extras = [{"persistent": 1}] + [{}, {"dynamic": 1}] * (theme == "meetings")
+        return options | {"schedule": schedule | generator.choice(extras)}
     # Those that are most often refused come last.
     choices = {"prefetch": [0, 16, 64], "persistent": [0, 1, 1, 2]}
     if has_dots:
@@ -140,6 +145,14 @@ def draft(seed, generator, is_large):
         writer = Neighbours(generator) if theme == "merging" else Uneven(generator)
         warps, max_source = 4, 2 * MAX_LOOP_SOURCE
         writer.write()
+    elif theme == "ragged":
+        rows, warps = generator.choice([shape for shape in WGMMA_SHAPES if shape[1] >= 8])
+        writer, max_source = Ragged(generator, rows), MAX_LOOP_SOURCE
+        writer.write(1)
+    elif theme == "meetings":
+        (rows, warps), loops = generator.choice(WGMMA_SHAPES), generator.choice([1, 2])
+        writer, max_source = Meetings(generator, rows), MAX_LOOP_SOURCE * loops
+        writer.write(loops)
     elif has_dots:
         loops = generator.choice([1, 1, 2, 3] if is_large else [1] * 7 + [2])
         loops = max(loops, 2) if theme == "successive" else loops
