@@ -1,5 +1,6 @@
 #include "lib/Runtime/OpenMp.h"
 
+#include <algorithm>
 #include <dlfcn.h>
 #include <fstream>
 #include <pthread.h>
@@ -17,13 +18,18 @@ Function *symbol(const char *name) {
 
 /// The entry points of GNU's runtime, which LLVM's and Intel's also have.
 struct Runtime {
-  bool exists() const { return parallel && number && size && endThreads; }
+  bool exists() const {
+    return parallel && number && size && endThreads && binding && most && cores;
+  }
 
   using Member = void(void *);
   void (*parallel)(Member *, void *data, unsigned threads, unsigned flags) =
       symbol<void(Member *, void *, unsigned, unsigned)>("GOMP_parallel");
   int (*number)() = symbol<int()>("omp_get_thread_num");
   int (*size)() = symbol<int()>("omp_get_num_threads");
+  int (*most)() = symbol<int()>("omp_get_max_threads");
+  int (*cores)() = symbol<int()>("omp_get_num_procs");
+  int (*binding)() = symbol<int()>("omp_get_proc_bind");
   int (*endThreads)(int kind) = symbol<int(int)>("omp_pause_resource_all");
 };
 
@@ -72,6 +78,10 @@ void runInTeam(llvm::function_ref<void(int, int)> member) {
     (*static_cast<decltype(member) *>(data))(runtime.number(), runtime.size());
   };
   runtime.parallel(enter, &member, /*threads=*/0, /*flags=*/0);
+}
+
+int coresOfBoundTeam() {
+  return mayLeadTeam() && runtime.binding() ? std::min(runtime.most(), runtime.cores()) : 0;
 }
 
 } // namespace blockdsl

@@ -14,6 +14,9 @@ namespace blockdsl {
 /// no team that is safe to use, this thread is a team of one.
 void runInTeam(llvm::function_ref<void(int number, int size)> member);
 
+/// How many cores this thread's team has, if OpenMP has bound each of its threads to some, or 0.
+[[gnu::visibility("default")]] int coresOfBoundTeam();
+
 } // namespace blockdsl
 
 #endif // BLOCKDSL_RUNTIME_OPEN_MP_H

@@ -4,6 +4,7 @@
 #include "lib/CAPI/Compiler.h"
 #include "Interpreter.h"
 #include "lib/Runtime/Checker.h"
+#include "lib/Runtime/OpenMp.h"
 #include "mlir-c/Diagnostics.h"
 #include "mlir-c/Pass.h"
 #include "mlir/Bindings/Python/Nanobind.h"
@@ -156,6 +157,7 @@ NB_MODULE(_site_initialize_0, m) {
   m.def("describe_host", [] { return collect(blockdslDescribeHost); });
   nb::class_<HostCode>(m, "HostCode", nb::is_weak_referenceable()).def(nb::init<nb::bytes>());
 
+  m.def("cores_of_bound_team", coresOfBoundTeam);
   m.def(
       "launch_on_cpu",
       [](const HostCode &code, std::vector<uint64_t> arguments, Grid grid, int64_t stackBytes,

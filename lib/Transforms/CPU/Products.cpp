@@ -151,11 +151,13 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
   Memory lhs = leftOperand(product, type, min(add(keptRows, kMostRows - 1), product.m), steps);
   // A stored operand that lies along K is turned straight into the panels.
   std::optional<Memory> toTurn;
-  if (rhs && rhs->element == type && canTranspose(*rhs, columnAxis(product.transposeRhs)) &&
-      rhs->contiguousAxis() == columnAxis(!product.transposeRhs))
+  int across = columnAxis(product.transposeRhs);
+  if (rhs && rhs->element == type && canTranspose(*rhs, across) &&
+      rhs->contiguousAxis() == columnAxis(!product.transposeRhs) &&
+      constantOf(rhs->strides[across]) != 1)
     toTurn = *rhs;
   else
-    lineUp(product.rhs, columnAxis(product.transposeRhs));
+    lineUp(product.rhs, across);
   lineUp(product.acc, rowAxis + 1);
   Memory out = defineOver(result);
 
@@ -216,7 +218,7 @@ void LoopBuilder::lowerProduct(const Product &product, Value result) {
     if (toTurn)
       transpose({pointerTo(*toTurn, pointOf(index(0), left, product.transposeRhs)),
                  panel.shape,
-                 {index(1), toTurn->strides[columnAxis(product.transposeRhs)]},
+                 {index(1), toTurn->strides[across]},
                  type},
                 panel);
     else

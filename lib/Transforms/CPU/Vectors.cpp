@@ -224,6 +224,7 @@ static void shuffleRows(VectorBuilder &b, MutableArrayRef<Value> rows, int64_t h
 /// Turns one square at a time in registers.
 void VectorBuilder::transpose(const Memory &from, const Memory &to) {
   int across = from.contiguousAxis(), down = to.contiguousAxis();
+  assert(across != down && "there is nothing to turn");
   int64_t side = sideOfSquares(from, down);
   SmallVector<int64_t> squares(from.shape);
   squares[across] /= side;

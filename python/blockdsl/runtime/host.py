@@ -41,7 +41,8 @@ class CpuLauncher:
         extents = resolve(grid, MAX_PROGRAMS)
         if all(extents):
             interface = self._kernel.artifact.interface
-            workers = len(os.sched_getaffinity(0))
+            # OMP_PROC_BIND leaves this thread one core, and gives the others to its team.
+            workers = max(len(os.sched_getaffinity(0)), native.cores_of_bound_team())
             if self._manner.cooperative:
                 require_all_at_once(math.prod(extents), workers)
             native.launch_on_cpu(

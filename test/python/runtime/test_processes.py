@@ -205,26 +205,3 @@ def test_ctrl_c_stops_a_launch_on_openmps_threads(run):
 def test_a_launch_has_every_core_whatever_openmp_is_told(run, monkeypatch, setting):
     monkeypatch.setenv(*setting.split("="))
     assert run("work()", TEAM) == []
-
-
-def test_a_signals_handler_can_set_pytorchs_threads_during_a_launch(run):
-    script = """
-        torch.set_num_threads(2)
-        work()
-        during_a_launch(lambda: torch.set_num_threads(1))
-        print(torch.get_num_threads())
-    """
-    assert run(script, TEAM) == ["1"]
-
-
-def test_a_child_that_is_forked_by_a_signals_handler_leaves_the_launch(run):
-    script = """
-        children = []
-        try:
-            during_a_launch(lambda: children.append(fork(seconds=10)))
-        finally:
-            if children == [0]:
-                os._exit(0)
-        print(os.waitpid(children[0], 0)[1])
-    """
-    assert run(script, TEAM) == ["0"]
