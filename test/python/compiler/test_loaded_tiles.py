@@ -80,3 +80,48 @@ def test_a_product_sees_what_the_one_before_it_stored(device):
     run([(chain[i], shuffle, chain[j], 64) for i, j in ((0, 1), (1, 2), (2, 3), (0, 2))], 64, 64)
     assert torch.equal(chain[3], chain[0][:, order][:, order][:, order])
     assert torch.equal(chain[2], chain[1])
+
+
+@blockdsl.jit
+def in_place(tiles, out, N):
+    """Each iteration overwrites a tile that it has yet to multiply, and the next one's."""
+    i = tl.arange(0, 64)
+    at = i[:, None] * 64 + i[None, :]
+    acc, j = tl.zeros((64, 64), tl.float32), 0
+    while j < N:
+        x, y = tl.load(tiles + j * 4096 + at), tl.load(tiles + N * 4096 + at)
+        tl.store(tiles + j * 4096 + at, 0)
+        if j + 1 < N:
+            tl.atomic_add(tiles + (j + 1) * 4096 + at, 1, sem="relaxed")
+        acc = tl.dot(x, y, acc)
+        j += 1
+    tl.store(out + at, acc)
+
+
+def test_producers_meet_at_stores_in_a_while_loop(device):
+    tiles, out = small(device, 256, 64), torch.full((64, 64), NAN, device=device)
+    a, b, c, y = tiles.float().split(64)
+    kernel = in_place[(1,)](tiles, out, 3, schedule={"producers": 1})
+    assert "block.meet" in kernel.asm["layouts"]
+    assert torch.equal(out, (a + b + c + 2) @ y) and not tiles[:192].any()
+
+
+@blockdsl.jit
+def transposed_steps(a, b, c, strides, N):
+    """Each step has its own stride, and TMA shares the producers with a gather."""
+    i = tl.arange(0, 64)
+    acc = tl.zeros((64, 64), tl.float32)
+    for j in range(N):
+        x = tl.load(a + i[:, None] + i[None, :] * (tl.load(strides + j) * 8))
+        acc = tl.dot(x, tl.load(b + (i[:, None] ^ j) * 64 + i[None, :]), acc)
+    tl.store(c + i[:, None] * 64 + i[None, :], acc)
+
+
+def test_a_stride_that_changes_in_the_loop(device):
+    strides, i = [8, 8, 0, 9, -3, 8, 1], torch.arange(64)
+    memory, b = small(device, 1, 8192)[0], small(device, 64, 64)
+    c, table = torch.full((64, 64), NAN, device=device), torch.tensor(strides, device=device).int()
+    kernel = transposed_steps[(1,)](memory[2048:], b, c, table, 7, schedule={"producers": 1})
+    assert "derive_map" in kernel.asm["gpu"]
+    tiles = [memory[2048 + i[:, None] + i * 8 * stride].float() for stride in strides]
+    assert torch.equal(c, sum(x @ b[i ^ j].float() for j, x in enumerate(tiles)))

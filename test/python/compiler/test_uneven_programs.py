@@ -1,5 +1,7 @@
 """Programs that take unequal times: merged where they agree, or handed out by a counter."""
 
+import time
+
 import pytest
 import torch
 from compiler.tensors import small
@@ -235,3 +237,120 @@ def test_streams_and_graphs_share_no_counter(device):
     torch.cuda.synchronize()
     for _, c, expected in cases:
         assert torch.equal(c, 20 * expected)
+
+
+@blockdsl.jit
+def chain(q, k, out, ends, HOW: tl.constexpr):
+    """Two dots of 16 rows, which the planner merges on Hopper. Each program has its own end."""
+    program, d = tl.program_id(0), tl.arange(0, 32)
+    at = (program * 16 + tl.arange(0, 16)[:, None]) * 32 + d[None, :]
+    end = tl.load(ends + program).to(tl.int32)
+    x, acc = tl.load(q + at), tl.zeros((16, 32), tl.float32)
+    for j in range(0, end, 32):
+        n = j + d[:, None]
+        mask = n < end
+        if HOW == "columns":
+            mask = d[None, :] % 16 < program
+        if HOW == "overflow":
+            mask = n < end * tl.num_programs(0) * 2**29 + end
+        if HOW == "hash":
+            u, w = n, d[:, None]
+            for _ in tl.static_range(17):
+                u += w
+                w ^= u
+            mask &= w != -77
+        keys = tl.load(k + (n ^ 1) * 32 + d[None, :], mask, 0)
+        acc = tl.dot(tl.dot(x, keys.T).to(tl.float16), keys, acc)
+        if HOW == "while":
+            left, bits = end - j, 0
+            while left != 0:
+                left, bits = left >> 1, bits + 1
+            acc += bits
+    tl.store(out + at, acc)
+
+
+def check_chain(device, how, ends=(70, 100, 75, 90, 0, 33, 5, 64), high=0):
+    """`high` lies in the bits of each end that the kernel drops."""
+    q, k = small("cpu", 128, 32), small("cpu", 128, 32)
+    expected = torch.zeros(128, 32)
+    for program, (rows, end) in enumerate(zip(torch.arange(128).split(16), ends, strict=True)):
+        keys = k[torch.arange(cdiv(end, 32) * 32) ^ 1].float()
+        if how == "columns":
+            keys[:, torch.arange(32) % 16 >= program] = 0
+        else:
+            keys[end:] = 0
+        expected[rows] = q[rows].float() @ keys.T @ keys
+        if how == "while":
+            expected[rows] += sum((end - j).bit_length() for j in range(0, end, 32))
+    out, table = torch.full((128, 32), NAN, device=device), torch.tensor(ends) + (high << 32)
+    kernel = chain[(8,)](q.to(device), k.to(device), out, table.to(device), how)
+    assert torch.equal(out.cpu(), expected)
+    return kernel
+
+
+def test_a_chain_of_dots_whose_programs_end_apart(device):
+    check_chain(device, "plain")
+
+
+def test_an_end_that_is_the_low_half_of_a_word(device):
+    check_chain(device, "plain", high=5)
+
+
+def test_a_mask_whose_bound_wraps_around(device):
+    check_chain(device, "overflow")
+
+
+def test_a_mask_that_is_the_same_in_each_iteration(device):
+    check_chain(device, "columns")
+
+
+def test_a_while_loop_that_would_not_end_past_the_end(device):
+    """Equal ends come first, since a program that ran on would never come back."""
+    assert check_chain(device, "while", ends=[70] * 8).schedule["merge"] == 1
+    check_chain(device, "while")
+
+
+def test_a_mask_that_uses_each_of_its_values_twice(device):
+    start = time.process_time()
+    check_chain(device, "hash")
+    assert time.process_time() - start < 5
+
+
+@blockdsl.jit
+def wide_chain(q, k, out, N):
+    rows, d = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None], tl.arange(0, 2048)[None, :]
+    x, acc = tl.load(q + rows * 2048 + d), tl.zeros((16, 2048), tl.float32)
+    for j in range(0, N, 16):
+        keys = tl.load(k + (j + tl.arange(0, 16)[:, None]) * 2048 + d)
+        acc = tl.dot((tl.dot(x, keys.T) > 0).to(tl.float16), keys, acc)
+    tl.store(out + rows * 2048 + d, acc.to(tl.float16))
+
+
+def test_programs_that_fit_only_apart(device):
+    q, k = small(device, 32, 2048), small(device, 32, 2048)
+    out = torch.full_like(q, NAN)
+    wide_chain[(2,)](q, k, out, 32)
+    assert torch.equal(out, ((q.float() @ k.float().T > 0).float() @ k.float()).half())
+
+
+@blockdsl.jit
+def count_visits(a, visits, length):
+    """A flat grid, whose programs get longer along each row of `length`."""
+    program, i = tl.program_id(0), tl.arange(0, 64)
+    acc = tl.full((64, 64), 1, tl.float32)
+    for j in range(tl.minimum(program % length, 2)):
+        x = tl.load(a + (j * 64 + i[:, None]) * 64 + i[None, :])
+        acc = tl.dot(x, x, acc)
+    tl.atomic_add(visits + program * 64 + i, tl.sum(acc, 0), sem="relaxed")
+
+
+@pytest.mark.parametrize("length", [3, -3, 50])
+def test_longest_first_is_an_order_of_any_grid(device, length, monkeypatch):
+    """The last row is not whole, or there are no rows."""
+    if device == "cpu":
+        monkeypatch.setenv("BLOCKDSL_EMULATE", "sm_90")
+    a, visits = small(device, 128, 64), torch.zeros(11, 64, device=device)
+    count_visits[(11,)](a, visits, length, schedule={"dynamic": 1})
+    sums = [(x @ x).sum(0) for x in a.float().split(64)]
+    for program, row in enumerate(visits):
+        assert torch.equal(row, sum(sums[: program % abs(length)], torch.full_like(row, 64)))
