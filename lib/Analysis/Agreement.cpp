@@ -42,18 +42,25 @@ static SmallVector<Operation *> loadsOfRhs(linalg::ContractOp dot) {
 /// Whether a block goes nowhere but through maps into the right operands of dots beside it, and
 /// those have left operands that differ.
 static bool feedsOnlyRhs(Value block, const DenseSet<Value> &varying) {
-  return llvm::all_of(block.getUses(), [&](OpOperand &use) {
+  SetVector<Value> reached;
+  reached.insert(block);
+  auto isFine = [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (user->getBlock() != block.getParentBlock())
       return false;
-    if (auto map = dyn_cast<linalg::GenericOp>(user))
-      return map.getNumResults() == 1 && !varying.contains(map.getResult(0)) &&
-             feedsOnlyRhs(map.getResult(0), varying);
+    if (auto map = dyn_cast<linalg::GenericOp>(user)) {
+      reached.insert(map.getResult(0));
+      return map.getNumResults() == 1 && !varying.contains(map.getResult(0));
+    }
     auto dot = dyn_cast<linalg::ContractOp>(user);
     auto product = dot ? Product::of(dot) : std::nullopt;
     return product && use.getOperandNumber() == 1 && product->rank() == 2 &&
            !product->transposeLhs && varying.contains(product->lhs);
-  });
+  };
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (!llvm::all_of(Value(reached[i]).getUses(), isFine))
+      return false;
+  return true;
 }
 
 namespace {
@@ -81,32 +88,61 @@ public:
   }
 
 private:
-  /// Also for the scalars within a map.
-  bool varies(Value value) const {
-    Operation *op = value.getDefiningOp();
-    bool isInMap = op && isa<linalg::GenericOp>(op->getParentOp());
-    return isInMap ? llvm::any_of(inputsOf(op), [&](Value input) { return varies(input); })
-                   : varying.contains(value);
+  static bool isInMap(Value scalar) {
+    return isa<linalg::GenericOp>(scalar.getParentBlock()->getParentOp());
   }
 
+  /// Whether the code in front of the loop can use the scalar.
+  bool isInvariant(Value scalar) const {
+    return uneven.loop.isDefinedOutsideOfLoop(scalar) && !isInMap(scalar);
+  }
+
+  /// Also for the scalars within a map.
+  bool varies(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op || !isInMap(value))
+      return varying.contains(value);
+    if (!variesInMap.contains(op)) {
+      bool found = llvm::any_of(inputsOf(op), [&](Value input) { return varies(input); });
+      variesInMap[op] = found;
+    }
+    return variesInMap[op];
+  }
+
+  /// What the kernel computes in front of the loop may wrap or drop bits, so it stays whole.
   Polynomial expand(Value scalar) const {
-    return Polynomial::ofOffset(scalar, [](Value) { return false; });
+    return Polynomial::ofOffset(scalar, [&](Value value) {
+      return isInvariant(value) || value.getDefiningOp<arith::TruncIOp>();
+    });
+  }
+
+  /// Whether it lies between two constants, by a minimum and a maximum.
+  static bool isClamp(Value scalar) {
+    using namespace matchers;
+    return matchPattern(scalar, m_Op<arith::MinSIOp>(m_Op<arith::MaxSIOp>(m_Any(), m_Constant()),
+                                                     m_Constant())) ||
+           matchPattern(scalar, m_Op<arith::MaxSIOp>(m_Op<arith::MinSIOp>(m_Any(), m_Constant()),
+                                                     m_Constant()));
   }
 
   bool addLimit(Value limit, int64_t extent) {
     Operation *op = limit.getDefiningOp();
     if (auto known = constantOf(limit))
       return *known >= extent;
-    if (isa_and_nonnull<arith::TruncIOp>(op) ||
+    if (!added.insert({limit, extent}).second)
+      return true;
+    if (isInvariant(limit))
+      return addMargin(Polynomial::of(limit) - extent, {});
+    if ((isa_and_nonnull<arith::TruncIOp>(op) && isClamp(op->getOperand(0))) ||
         (isa_and_nonnull<arith::MaxSIOp>(op) && constantOf(op->getOperand(1)) == 0))
       return addLimit(op->getOperand(0), extent);
-    if (isa_and_nonnull<arith::MinSIOp>(op) && !uneven.loop.isDefinedOutsideOfLoop(limit))
+    if (isa_and_nonnull<arith::MinSIOp>(op))
       return addLimit(op->getOperand(0), extent) && addLimit(op->getOperand(1), extent);
     return addMargin(expand(limit) - extent, {});
   }
 
   bool addCondition(Value condition, ArrayRef<int64_t> shape) {
-    if (!varies(condition))
+    if (!varies(condition) || !added.insert({condition, 0}).second)
       return true;
     if (auto both = condition.getDefiningOp<arith::AndIOp>())
       return addCondition(both.getLhs(), shape) && addCondition(both.getRhs(), shape);
@@ -136,7 +172,7 @@ private:
       } else {
         Polynomial product = term.coefficient;
         for (Value factor : term.factors) {
-          if (!uneven.loop.isDefinedOutsideOfLoop(factor))
+          if (!isInvariant(factor))
             return false;
           product = product * Polynomial::of(factor);
         }
@@ -149,6 +185,9 @@ private:
 
   UnevenLoop &uneven;
   const DenseSet<Value> &varying;
+  DenseMap<Operation *, bool> variesInMap;
+  /// The conditions, and the limits with their extents, that have their margins.
+  DenseSet<std::pair<Value, int64_t>> added;
 };
 
 } // namespace
@@ -156,7 +195,11 @@ private:
 /// Whether a program that has ended the loop can be kept from all effects of further iterations.
 static bool canMaskIterations(scf::ForOp loop, const DenseSet<Value> &varying) {
   Type type = loop.getInductionVar().getType();
+  auto varies = [&](Value value) { return varying.contains(value); };
   WalkResult walk = loop.getBody()->walk([&](Operation *op) {
+    // With values that its program never had, a loop might not end, nor a branch guard its load.
+    if (isControlFlow(op) && !isVersioned(op) && llvm::any_of(controlsOf(op), varies))
+      return WalkResult::interrupt();
     auto access = Access::of(op);
     bool isOwn = access && (access->writes() || varying.contains(access->data));
     return WalkResult(success(!isOwn || (!access->isTile() && isMatrix(access->data))));

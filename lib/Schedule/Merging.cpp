@@ -43,9 +43,22 @@ static int64_t chooseMergeWithoutDots(func::FuncOp kernel) {
   return std::clamp<int64_t>(llvm::bit_floor(enough), 1, threads);
 }
 
+static constexpr int64_t kRowsOfWgmma = 64;
+
+/// Whether the dots of this one's loop would leave room for the rest of the kernel.
+static bool fitsWithRowsOfWgmma(linalg::ContractOp dot) {
+  int64_t results = 0, operandBytes = 0;
+  for (auto each : dot->getBlock()->getOps<linalg::ContractOp>()) {
+    Product product = *Product::of(each);
+    results += kRowsOfWgmma * product.n;
+    operandBytes += (kRowsOfWgmma + product.n) * product.k * elementBytes(product.element());
+  }
+  return results <= threshold::kMostRegistersOfMergedDots * kWarpsInGroup * kWarpSize &&
+         2 * operandBytes <= chipOf(dot).sharedBytes;
+}
+
 /// A lone product with few rows reaches `wgmma` by being transposed. One that feeds another cannot.
 static int64_t chooseMergeForWgmma(func::FuncOp kernel, int64_t warps) {
-  constexpr int64_t kRows = 64;
   SmallVector<linalg::ContractOp> dots;
   SetVector<int64_t> rows;
   bool suits = true;
@@ -57,10 +70,11 @@ static int64_t chooseMergeForWgmma(func::FuncOp kernel, int64_t warps) {
     if (!suits)
       return;
     dots.push_back(op);
-    rows.insert(std::exchange(product->m, kRows));
+    rows.insert(std::exchange(product->m, kRowsOfWgmma));
     suits = suitsWgmma(*product, chipOf(kernel), warps);
   });
-  if (!suits || rows.size() != 1 || (rows[0] != kRows / 4 && rows[0] != kRows / 2))
+  if (!suits || !llvm::all_of(dots, fitsWithRowsOfWgmma) || rows.size() != 1 ||
+      (rows[0] != kRowsOfWgmma / 4 && rows[0] != kRowsOfWgmma / 2))
     return 1;
   auto programs = Instances::ofPrograms(kernel);
   auto gainsRows = [&](Operation *dot) {
@@ -69,8 +83,9 @@ static int64_t chooseMergeForWgmma(func::FuncOp kernel, int64_t warps) {
   // What each program looks up in a table of its own is seldom its neighbour's too.
   bool gains = programs && llvm::all_of(dots, gainsRows) &&
                llvm::none_of(programs->agreement.keys, llvm::IsaPred<LoadOp>);
-  return gains && largestBlockOf(kernel) * kRows / rows[0] <= kMaxBlockElements ? kRows / rows[0]
-                                                                                : 1;
+  return gains && largestBlockOf(kernel) * kRowsOfWgmma / rows[0] <= kMaxBlockElements
+             ? kRowsOfWgmma / rows[0]
+             : 1;
 }
 
 static int64_t chooseMergeWithDots(func::FuncOp kernel, const Choices &choices) {

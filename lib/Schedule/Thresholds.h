@@ -17,6 +17,8 @@ constexpr int64_t kBytesOfTinyProgram = 3 * 1024, kArithmeticOfTinyProgram = 32 
 constexpr int64_t kWarpsOfMergedPrograms = 4, kVectorsOfMergedThread = 2;
 /// A dot with more results is better spread over several warps than merged with its neighbours'.
 constexpr int64_t kResultsOfOneWarp = 32 * 32;
+/// For the results of a chain of dots, once it has the rows of `wgmma`. With more, a thread spills.
+constexpr int64_t kMostRegistersOfMergedDots = 128;
 /// A cache line, and the widest row that shared memory swizzles.
 constexpr int64_t kBytesAlongK = 128;
 /// Merged iterations must leave room for a ring this deep, and have enough trips to fill one.

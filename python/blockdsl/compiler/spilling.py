@@ -28,7 +28,10 @@ def without_spills(
     if not spills(first) or options.multicast:
         return first
     schedules = [first.interface.schedule, *first.interface.alternatives]
-    for schedule in _best_of_each_kind(schedules)[1 : 1 + _MOST_ATTEMPTS]:
+    candidates = _best_of_each_kind(schedules)[1 : 1 + _MOST_ATTEMPTS]
+    if first.interface.merged > 1 and "merge" not in dict(options.schedule):
+        candidates.append({"merge": 1})
+    for schedule in candidates:
         choices = schedule | dict(options.schedule)
         with contextlib.suppress(TritonError):
             other = compile_with(options.with_choices(choices))
@@ -36,7 +39,7 @@ def without_spills(
                 interface = dataclasses.replace(
                     other.interface,
                     could_multicast=False,
-                    alternatives=[each for each in schedules if each != schedule],
+                    alternatives=[each for each in schedules if each != other.interface.schedule],
                 )
                 return dataclasses.replace(other, interface=interface, forced_choices=choices)
     return first

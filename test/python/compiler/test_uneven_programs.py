@@ -1,7 +1,5 @@
 """Programs that take unequal times: merged where they agree, or handed out by a counter."""
 
-import time
-
 import pytest
 import torch
 from compiler.tensors import small
@@ -255,7 +253,7 @@ def chain(q, k, out, ends, HOW: tl.constexpr):
             mask = n < end * tl.num_programs(0) * 2**29 + end
         if HOW == "hash":
             u, w = n, d[:, None]
-            for _ in tl.static_range(17):
+            for _ in tl.static_range(40):
                 u += w
                 w ^= u
             mask &= w != -77
@@ -311,9 +309,8 @@ def test_a_while_loop_that_would_not_end_past_the_end(device):
 
 
 def test_a_mask_that_uses_each_of_its_values_twice(device):
-    start = time.process_time()
+    """There are 2**80 paths from the mask to the end."""
     check_chain(device, "hash")
-    assert time.process_time() - start < 5
 
 
 @blockdsl.jit
