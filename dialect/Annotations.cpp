@@ -196,7 +196,8 @@ LogicalResult BlockDialect::verifyOperationAttribute(Operation *op, NamedAttribu
 LogicalResult BlockDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
                                                      NamedAttribute given) {
   using namespace annotation;
-  return verifyAsOneOf(op, given, divisibility, nonnegative, positive, equals, overlaps, large);
+  return verifyAsOneOf(op, given, divisibility, nonnegative, positive, equals, overlaps, large,
+                       wantedDivisor);
 }
 
 LogicalResult BlockDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,

@@ -47,6 +47,10 @@ inline constexpr ArgumentAnnotation<IntegerAttr> equals{"block.equals"};
 inline constexpr ArgumentAnnotation<IntegerAttr> overlaps{"block.overlaps"};
 inline constexpr ArgumentAnnotation<UnitAttr> large{"block.large"};
 
+// What `block-test-alignment` would like the launcher to say.
+
+inline constexpr ArgumentAnnotation<IntegerAttr> wantedDivisor{"block.wanted_divisor"};
+
 // What a `block.dot` said, once it is a `linalg.contract`.
 
 inline constexpr Annotation<UnitAttr, linalg::ContractOp, linalg::GenericOp, linalg::MatmulOp,

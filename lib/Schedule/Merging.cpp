@@ -57,6 +57,14 @@ static bool fitsWithRowsOfWgmma(linalg::ContractOp dot) {
          2 * operandBytes <= chipOf(dot).sharedBytes;
 }
 
+/// An author who shares a loop out along another axis of the grid has too few rows of programs, as
+/// in decoding. Neighbours then seldom have an operand in common.
+static bool isLoopSharedOut(linalg::ContractOp dot) {
+  Slice start(dot->getParentOfType<func::FuncOp>());
+  start.add(cast<scf::ForOp>(dot->getParentOp()).getLowerBound());
+  return llvm::any_of(axesUsedBy(start), [](int64_t axis) { return axis > 0; });
+}
+
 /// A lone product with few rows reaches `wgmma` by being transposed. One that feeds another cannot.
 static int64_t chooseMergeForWgmma(func::FuncOp kernel, int64_t warps) {
   SmallVector<linalg::ContractOp> dots;
@@ -73,8 +81,8 @@ static int64_t chooseMergeForWgmma(func::FuncOp kernel, int64_t warps) {
     rows.insert(std::exchange(product->m, kRowsOfWgmma));
     suits = suitsWgmma(*product, chipOf(kernel), warps);
   });
-  if (!suits || !llvm::all_of(dots, fitsWithRowsOfWgmma) || rows.size() != 1 ||
-      (rows[0] != kRowsOfWgmma / 4 && rows[0] != kRowsOfWgmma / 2))
+  if (!suits || !llvm::all_of(dots, fitsWithRowsOfWgmma) || llvm::any_of(dots, isLoopSharedOut) ||
+      rows.size() != 1 || (rows[0] != kRowsOfWgmma / 4 && rows[0] != kRowsOfWgmma / 2))
     return 1;
   auto programs = Instances::ofPrograms(kernel);
   auto gainsRows = [&](Operation *dot) {

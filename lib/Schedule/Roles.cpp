@@ -46,6 +46,13 @@ static bool isTmaProducer(const Plan &plan) {
   });
 }
 
+/// Such a result stays whole in the registers while more is computed from it, as for a softmax.
+static bool isReducedAfterLoop(const PlannedDot &dot) {
+  return reaches(dot.op->getResult(0), [&](OpOperand &use) {
+    return Reduction::of(use.getOwner()) && !dot.op->getParentOp()->isAncestor(use.getOwner());
+  });
+}
+
 /// The registers that a consumer should have so as not to spill.
 static int64_t neededRegisters(const Plan &plan, bool byTma) {
   int64_t needed = 0;
@@ -56,6 +63,8 @@ static int64_t neededRegisters(const Plan &plan, bool byTma) {
     int64_t carried = plan.carriedRegisters(dot);
     bool isAlone = plan.dotsIn(body).size() == 1 && carried == 0;
     int64_t margin = isAlone && !byTma ? threshold::kTightMargin : threshold::kMargin;
+    if (isReducedAfterLoop(dot))
+      margin = std::max(margin, dot.tiling.accumulator().count(blockdsl::Register) / 2);
     needed = std::max(needed, plan.registersIn(body) + carried + margin);
   }
   return needed;

@@ -177,7 +177,8 @@ public:
     int64_t number;
     if (readInteger(value.ptr(), number)) {
       uint64_t facts = (number == 1) | (number % 16 == 0) << 1 | (number < 0) << 2 |
-                       (number == int32_t(number)) << 3;
+                       (number == int32_t(number)) << 3 | (number % 8 == 0) << 4 |
+                       (number % 4 == 0) << 5;
       add(kInteger, facts);
       values.push_back(number);
     } else if (PyFloat_CheckExact(value.ptr())) {

@@ -9,6 +9,9 @@
 //
 // If no axis has a stride of 1, it guesses that the last stride to be loaded is. A loop is tested
 // once for all its accesses, so that they can still be made ahead.
+//
+// Of an integer argument, the launcher says only whether it is a multiple of 16. Where a smaller
+// divisor would be enough, the pass asks for it by `block.wanted_divisor`.
 
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Target.h"
@@ -28,26 +31,35 @@ constexpr int64_t kSmallestBlock = 512;
 /// Each scalar costs another analysis of the access, and makes the test less likely to pass.
 constexpr size_t kMostScalars = 8;
 
-/// The loaded scalars that an access's addresses and mask are computed from, in program order.
-SetVector<Operation *> loadedScalars(const Access &access) {
-  SetVector<Value> sources;
-  sources.insert(access.address);
-  if (access.mask)
-    sources.insert(access.mask);
-  SetVector<Operation *> loads;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Value value = sources[i];
-    Operation *op = ownerOf(value);
-    if (isa<LoadOp>(op) && (value.getType().isInteger(32) || value.getType().isInteger(64)))
-      loads.insert(op);
-    else if (op == access.op->getParentOfType<scf::ForOp>())
-      for (OpOperand *source : signedSourcesOf(value))
-        sources.insert(source->get());
-    else if (isMemoryEffectFree(op) && op->getNumRegions() == 0)
-      sources.insert_range(op->getOperands());
+/// The integers that an access's addresses and mask are computed from.
+struct Scalars {
+  explicit Scalars(const Access &access) {
+    SetVector<Value> sources;
+    sources.insert(access.address);
+    if (access.mask)
+      sources.insert(access.mask);
+    SetVector<Operation *> loads;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      Value value = sources[i];
+      Operation *op = ownerOf(value);
+      bool isInteger = value.getType().isInteger(32) || value.getType().isInteger(64);
+      if (isa<LoadOp>(op) && isInteger)
+        loads.insert(op);
+      else if (isa<func::FuncOp>(op) && isInteger)
+        arguments.push_back(value);
+      else if (op == access.op->getParentOfType<scf::ForOp>())
+        for (OpOperand *source : signedSourcesOf(value))
+          sources.insert(source->get());
+      else if (isMemoryEffectFree(op) && op->getNumRegions() == 0)
+        sources.insert_range(op->getOperands());
+    }
+    for (Operation *load : topologicalSort(loads))
+      loaded.push_back(load->getResult(0));
   }
-  return topologicalSort(loads);
-}
+
+  /// The loaded ones are in program order.
+  SmallVector<Value> arguments, loaded;
+};
 
 bool becomesPointer(Value integer) {
   return llvm::any_of(integer.getUsers(), [](Operation *user) {
@@ -56,16 +68,14 @@ bool becomesPointer(Value integer) {
 }
 
 /// The fewest guesses that make the access as wide as any can; none if they do not help.
-SmallVector<Guess> guessFor(const Access &access, RunAnalysis &runs) {
+SmallVector<Guess> guessFor(const Access &access, ArrayRef<Value> scalars, RunAnalysis &runs) {
   auto widthWith = [&](ArrayRef<Guess> guesses) {
     runs.suppose(guesses);
     return widestVectors(runs, access).width;
   };
   SmallVector<Guess> guesses;
-  for (Operation *load : loadedScalars(access)) {
-    Value scalar = load->getResult(0);
+  for (Value scalar : scalars)
     guesses.push_back({scalar, kVectorBytes / (becomesPointer(scalar) ? 1 : access.bytes())});
-  }
   int64_t widest = kVectorBytes / access.bytes();
   if (guesses.empty() || guesses.size() > kMostScalars || widthWith({}) == widest)
     return {};
@@ -75,7 +85,7 @@ SmallVector<Guess> guessFor(const Access &access, RunAnalysis &runs) {
     do {
       if (stride-- == 0)
         return {};
-    } while (becomesPointer(guesses[stride].scalar));
+    } while (becomesPointer(guesses[stride].scalar) || isa<BlockArgument>(guesses[stride].scalar));
     guesses[stride].factor.reset();
   }
   for (size_t i = guesses.size(); i-- > 0;) {
@@ -85,6 +95,27 @@ SmallVector<Guess> guessFor(const Access &access, RunAnalysis &runs) {
       guesses = fewer;
   }
   return guesses;
+}
+
+/// Marks the arguments that keep an access narrow.
+void askForDivisors(const Access &access, const Scalars &scalars, RunAnalysis &runs) {
+  auto kernel = access.op->getParentOfType<func::FuncOp>();
+  auto numberOf = [](Value argument) { return cast<BlockArgument>(argument).getArgNumber(); };
+  SmallVector<Value> unknown = llvm::filter_to_vector(scalars.arguments, [&](Value argument) {
+    IntegerAttr promised = annotation::divisibility.on(kernel, numberOf(argument));
+    return !promised || promised.getInt() * access.bytes() < kVectorBytes;
+  });
+  if (unknown.empty())
+    return;
+  llvm::append_range(unknown, scalars.loaded);
+  for (auto [scalar, factor] : guessFor(access, unknown, runs)) {
+    if (!isa<BlockArgument>(scalar))
+      continue;
+    IntegerAttr earlier = annotation::wantedDivisor.on(kernel, numberOf(scalar));
+    if (!earlier || *factor < earlier.getInt())
+      kernel.setArgAttr(numberOf(scalar), annotation::wantedDivisor.name,
+                        Builder(kernel).getI64IntegerAttr(*factor));
+  }
 }
 
 /// What gets a second version: an access, or the loop around it.
@@ -115,9 +146,10 @@ struct TestAlignment : impl::BlockTestAlignmentBase<TestAlignment> {
       if (!access || access->isTile() || access->isVolatile() ||
           llvm::product_of(access->shape()) < kSmallestBlock)
         return;
-      SmallVector<Guess> guesses = guessFor(*access, runs);
+      Scalars scalars(*access);
+      SmallVector<Guess> guesses = guessFor(*access, scalars.loaded, runs);
       if (guesses.empty())
-        return;
+        return askForDivisors(*access, scalars, runs);
       auto loop = op->getParentOfType<scf::ForOp>();
       bool takesLoop = loop && llvm::all_of(guesses, [&](const Guess &guess) {
                          return loop.isDefinedOutsideOfLoop(guess.scalar);

@@ -121,9 +121,12 @@ void lowerReduction(Thread &b, Operation *op, const Reduction &reduction) {
     // Lanes that hold the same total share the work on many warps' totals, and shuffle again.
     ThreadLayout agreed = agreeing(layout, axis, layout.span(axis));
     int64_t count = ThreadLayout({}, {}, along).count(Warp);
+    auto alike = llvm::find_if(agreed[Lane], [](Digit digit) { return digit.replicates(); });
     bool isShared =
-        count >= (totals.size() > 1 ? 8 : 16) && !isPadded && agreed[Lane][0].replicates();
-    int64_t teams = isShared ? std::gcd(count, agreed[Lane][0].extent) : 1;
+        count >= (totals.size() > 1 ? 8 : 16) && !isPadded && alike != agreed[Lane].end();
+    int64_t teams = isShared ? std::gcd(count, alike->extent) : 1, firstBit = 1;
+    for (Digit lower : llvm::make_range(agreed[Lane].begin(), alike))
+      firstBit *= lower.extent;
     auto byWarp =
         gatherTuples(b, totals, agreed, [&](Digit digit) { return digit.axis == axis; }, teams);
     for (auto [row, total] : llvm::enumerate(totals)) {
@@ -133,7 +136,7 @@ void lowerReduction(Thread &b, Operation *op, const Reduction &reduction) {
           parts.push_back({theirs[row], b.boolean(true)});
       total = combineAll(parts);
       for (int64_t bit = 1; bit < teams; bit *= 2)
-        total = combine(total, shuffleAll(b, total, bit));
+        total = combine(total, shuffleAll(b, total, firstBit * bit));
     }
   }
 

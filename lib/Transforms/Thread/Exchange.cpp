@@ -169,8 +169,11 @@ SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values
       if (axis > 0)
         shape[axis] *= digit.extent;
     }
-  read[0][0].extent /= teams;
-  read[0].insert(read[0].begin(), {teams, 1, 2});
+  if (teams > 1) {
+    auto alike = llvm::find_if(read[0], [](Digit digit) { return digit.replicates(); });
+    alike->extent /= teams;
+    read[0].insert(alike, {teams, 1, 2});
+  }
   Registers all =
       convertLayout(b, values, {ThreadLayout({}, written[0], written[1]).covering(shape), shape},
                     {ThreadLayout({}, read[0], read[1]).covering(shape), shape});

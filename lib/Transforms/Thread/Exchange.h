@@ -25,8 +25,7 @@ SharedTile stage(ThreadBuilder &b, SharedTile tile, const ThreadLayout &layout,
 
 /// `values` of each of the warps that differ from this one only in the warp digits that `varies`,
 /// in the order of those digits' combined value. `layout` says which lanes hold equal values. That
-/// many `teams` of the first lanes, which must be such, share the warps: each takes every
-/// `teams`th.
+/// many `teams`, from the first digit of such lanes, share the warps: each takes every `teams`th.
 SmallVector<Registers> gatherFromWarps(ThreadBuilder &b, const Registers &values,
                                        const ThreadLayout &layout, function_ref<bool(Digit)> varies,
                                        int64_t teams = 1);

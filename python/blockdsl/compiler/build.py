@@ -18,7 +18,7 @@ from ..artifact import Accesses, Artifact
 from ..errors import PTXASError
 from . import cache, ptxas
 from .apart import apart
-from .interface import read_accesses, read_assembly_plan, read_interface
+from .interface import read_accesses, read_assembly_plan, read_interface, read_wanted_divisors
 from .options import Options
 from .pipeline import ACCESSES_STAGE, Lowering, bytecode_of, interface_stage, text_of
 from .sharing import shared
@@ -46,6 +46,18 @@ def accesses_of(bytecode: bytes, options: Options) -> Accesses:
     accesses = read_accesses(Lowering(bytecode, options).up_to(ACCESSES_STAGE))
     cache.store(key, accesses)
     return accesses
+
+
+def wanted_divisors_of(bytecode: bytes, options: Options) -> dict[int, int]:
+    """For some integer parameters, a divisor that would let the kernel move wider vectors."""
+    if options.target == "cpu":
+        return {}
+    key = cache.make_key("divisors", hashlib.sha256(bytecode).digest(), options)
+    if (record := cache.load(key)) is not None:
+        return dict(record)
+    divisors = read_wanted_divisors(Lowering(bytecode, options).up_to(ACCESSES_STAGE))
+    cache.store(key, list(divisors.items()))
+    return divisors
 
 
 def dump_folder(name: str, options: Options, key: str) -> str:

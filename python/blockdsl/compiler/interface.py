@@ -6,6 +6,7 @@ from .._mlir import ir
 from .._mlir._mlir_libs import _site_initialize_0 as native
 from ..artifact import Accesses, Interface, Polynomial, Recipe, Site
 from ..errors import source_positions
+from .signature import kernel_attributes
 
 
 class AssemblyPlan(NamedTuple):
@@ -24,6 +25,12 @@ def read_accesses(module: ir.Module) -> Accesses:
         written=_integers(kernel["written"]),
         writes_elsewhere=kernel["writes_elsewhere"].value,
     )
+
+
+def read_wanted_divisors(module: ir.Module) -> dict[int, int]:
+    """At the linalg stage."""
+    name, arguments = "block.wanted_divisor", kernel_attributes(module).get("arg_attrs", ())
+    return {number: facts[name].value for number, facts in enumerate(arguments) if name in facts}
 
 
 def read_interface(module: ir.Module, name: str, parameters: list[str]) -> Interface:

@@ -2,7 +2,7 @@
 
 from .constants import constant_key
 from .dependencies import Dependencies, Guard, all_hold
-from .module import Argument, Known, Options, build_module, describe_pointer
+from .module import Argument, Known, Options, build_module, describe_integer, describe_pointer
 from .source import MISSING, KernelSource, Parameter, constexpr_function, observed_by
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "build_module",
     "constant_key",
     "constexpr_function",
+    "describe_integer",
     "describe_pointer",
     "observed_by",
 ]

@@ -23,7 +23,7 @@ from . import structure
 from .source import KernelSource
 from .translator import Translator
 
-__all__ = ["Argument", "Known", "Options", "build_module", "describe_pointer"]
+__all__ = ["Argument", "Known", "Options", "build_module", "describe_integer", "describe_pointer"]
 
 _IR_VERSION = 2
 # What ptxas refuses as the name of a kernel, and the C library's functions that kernels call.
@@ -92,17 +92,27 @@ def describe_pointer(
     `overlaps` and `equals` are the numbers of earlier arguments. None of this bears on translating,
     so one translation serves all launches.
     """
-    attributes = module.body.operations[0].attributes
-    arguments = list(attributes["arg_attrs"])
     with module.context:
-        facts = {fact.name: fact.attr for fact in arguments[number]}
+        facts: dict[str, ir.Attribute] = {"block.large": ir.UnitAttr.get()} if is_large else {}
         for name, earlier in ("block.overlaps", overlaps), ("block.equals", equals):
             if earlier is not None:
                 facts[name] = i64_attribute(earlier)
-        if is_large:
-            facts["block.large"] = ir.UnitAttr.get()
-        arguments[number] = ir.DictAttr.get(facts)
-        attributes["arg_attrs"] = ir.ArrayAttr.get(arguments)
+        _add_facts(module, number, facts)
+
+
+def describe_integer(module: ir.Module, number: int, divisor: int) -> None:
+    """As `describe_pointer`."""
+    with module.context:
+        _add_facts(module, number, {"block.divisibility": i64_attribute(divisor)})
+
+
+def _add_facts(module: ir.Module, number: int, facts: dict[str, ir.Attribute]) -> None:
+    attributes = module.body.operations[0].attributes
+    arguments = list(attributes["arg_attrs"])
+    arguments[number] = ir.DictAttr.get(
+        {each.name: each.attr for each in arguments[number]} | facts
+    )
+    attributes["arg_attrs"] = ir.ArrayAttr.get(arguments)
 
 
 def _build_function(

@@ -27,6 +27,7 @@ from ..runtime.wrappers import MockTensor
 
 ALIGNMENT = 16
 
+_SMALL_DIVISORS = 4, 8
 _INDEX_TYPES = _types.int32, _types.int64
 _FLOAT32_MAX = float(numpy.finfo(numpy.float32).max)
 _ELEMENTS = {"bool": "int1", "float8_e4m3fn": "float8e4nv", "float8_e5m2": "float8e5"}
@@ -35,13 +36,15 @@ _ELEMENTS = {"bool": "int1", "float8_e4m3fn": "float8e4nv", "float8_e5m2": "floa
 class Reading:
     """What one launch passes to its kernel. Pointers are given by their places in `values`."""
 
-    __slots__ = ("arrays", "spans", "values")
+    __slots__ = ("arrays", "divisors", "spans", "values")
 
     def __init__(self) -> None:
         self.values: list[Any] = []  # integers and floats
         self.arrays: dict[int, Array] = {}
         # Also of each pointer that is given as a bare address, which may lead anywhere.
         self.spans: dict[int, Span] = {}
+        # 4 or 8, of each integer that is a multiple of that but not of 16.
+        self.divisors: dict[int, int] = {}
 
 
 Reader = Callable[[Any, Reading], Hashable]
@@ -190,21 +193,23 @@ class Readers(dict[type, Reader]):
         return _read_float32 if kind is float else functools.partial(_read_float, _types.float32)
 
     def _read_plain_int(self, value: int, reading: Reading) -> Hashable:
-        if 1 < value < 2**31:
+        if 1 < value < 2**31 and value & -value not in _SMALL_DIVISORS:
             reading.values.append(value)
             return _INT32[value & 15 == 0]
         return _ONE if value == 1 else self._read_int(value, reading)
 
     def _read_int(self, number: SupportsInt, reading: Reading) -> Hashable:
         value = int(number)
-        if value == 1 and self._on_value and self._dtype is None:
-            return _ONE
         dtype = self._dtype or narrowest_type(value)
+        if value == 1 and self._on_value and dtype in _INDEX_TYPES:
+            return _ONE if dtype == _types.int32 else _WIDE_ONE
         bounds = _types.uint64 if dtype.is_ptr() else dtype
         if not bounds.get_int_min_value() <= value <= bounds.get_int_max_value():
             raise ValueError(f"{value} does not fit in {dtype!r}")
         if dtype.is_ptr():
             reading.spans[len(reading.values)] = EVERYWHERE
+        elif self._on_alignment and value & -value in _SMALL_DIVISORS:
+            reading.divisors[len(reading.values)] = value & -value
         reading.values.append(value - 2**64 if value >= 2**63 else value)
         # The IR's integers have no sign, so the promise is about the top bit.
         nonnegative = self._on_value and dtype.is_int() and value >> (dtype.int_bitwidth - 1) == 0
@@ -235,22 +240,12 @@ class Readers(dict[type, Reader]):
         return leaves[-1].argument
 
 
-class _StrideReaders(Readers):
-    """A descriptor's strides are int64, and one that is 1 is known."""
-
-    def __init__(self) -> None:
-        super().__init__(_types.int64, on_value=True, on_alignment=True)
-
-    def _read_int(self, number: SupportsInt, reading: Reading) -> Hashable:
-        return _WIDE_ONE if number == 1 else super()._read_int(number, reading)
-
-
 _PLAIN = Readers(None, on_value=True, on_alignment=True)
 # The reader of each field of a descriptor. None is for a compile-time value.
 DESCRIPTOR_FIELDS = {
     "base": _PLAIN,
     "shape": _PLAIN,
-    "strides": _StrideReaders(),
+    "strides": Readers(_types.int64, on_value=True, on_alignment=True),
     "block_shape": None,
     "padding": None,
     "round_f32_to_tf32": None,

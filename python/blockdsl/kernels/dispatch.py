@@ -51,7 +51,9 @@ class Dispatcher:
         """For separate arrays of the same kinds as these."""
         mode = _mode_of_launches() if target is None else Mode(target)
         specialization, reading = self._find(arguments, keywords, mode)
-        kernel = specialization.translation.compile(large=specialization.large)
+        kernel = specialization.translation.compile(
+            large=specialization.large, divisors=specialization.divisors(reading)
+        )
         specialization.warn(kernel, reading, is_launch=False)
         return kernel
 

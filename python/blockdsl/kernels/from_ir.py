@@ -24,7 +24,7 @@ from .given import IR, Given, Promises, read_given, with_keywords
 from .options import Options
 from .parts import spelt, taken_apart
 from .specialization import Definition, Specialization, options_on
-from .translation import Translation
+from .translation import Divisors, Translation
 
 
 @delaying_exit()
@@ -66,7 +66,7 @@ class _Settled(Translation):
         self._given = given
 
     def compile(
-        self, overlaps: Sequence[Overlap] = (), large: Collection[int] = ()
+        self, overlaps: Sequence[Overlap] = (), large: Collection[int] = (), divisors: Divisors = ()
     ) -> CompiledKernel:
         given = self._given
         names, groups = [leaf.name for leaf in leaves_of(given)], _groups(given.promises)

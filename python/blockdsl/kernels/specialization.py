@@ -19,7 +19,7 @@ from .compiled import CompiledKernel, Origin
 from .diagnostics import report_warnings
 from .footprint import Footprint
 from .options import Options, host_options, parse_options, runs_cubins_of, target_for
-from .translation import Translation, translate
+from .translation import Divisors, Translation, translate
 from .type_names import type_name
 
 _SLOT_FORMATS = {"fp32": "f4x", "fp64": "d"}
@@ -81,7 +81,9 @@ class Specialization:
         formats = [_SLOT_FORMATS.get(leaf.argument.dtype.name, "q") for leaf in self.leaves]
         self.pack = struct.Struct("<" + "".join(formats)).pack
         self.tuned: set[CompiledKernel] = set()  # those whose schedule was chosen by timing
-        self._ready: dict[tuple[Overlap, ...], tuple[CompiledKernel, Launcher]] = {}
+        self._ready: dict[
+            tuple[tuple[Overlap, ...], Divisors], tuple[CompiledKernel, Launcher]
+        ] = {}
 
     def overlaps(self, reading: Reading) -> tuple[Overlap, ...]:
         if len(reading.spans) < 2 or not (pairs := meeting_pairs(reading.spans)):
@@ -89,9 +91,14 @@ class Specialization:
         addresses = {number: reading.values[number] for number in reading.spans}
         return overlaps_with_writes(pairs, addresses, self.translation.accesses.written)
 
+    def divisors(self, reading: Reading) -> Divisors:
+        """Only those that the kernel gains by, so that other sizes do not compile it again."""
+        wanted = self.translation.wanted_divisors if reading.divisors else {}
+        return tuple((n, d) for n, d in reading.divisors.items() if n in wanted and d >= wanted[n])
+
     def compile(self, reading: Reading) -> CompiledKernel:
         """What a launch would run."""
-        return self.translation.compile(self.overlaps(reading), self.large)
+        return self.translation.compile(self.overlaps(reading), self.large, self.divisors(reading))
 
     def place(self, reading: Reading) -> Place:
         return Place(self.device, stream_of(reading.arrays.values()))
@@ -126,18 +133,19 @@ class Specialization:
         """The kernel for a launch, once its arguments are known to suit it."""
         if self.reaches_the_host:  # which an array's kind does not show to be pinned
             device_of({self.leaves[n].name: array for n, array in reading.arrays.items()})
-        overlaps = self.overlaps(reading)
-        if (ready := self._ready.get(overlaps)) is None:
-            kernel = self.translation.compile(overlaps, self.large)
+        case = self.overlaps(reading), self.divisors(reading)
+        if (ready := self._ready.get(case)) is None:
+            kernel = self.compile(reading)
             self.check_memory(reading.arrays, kernel.artifact.interface.accesses)
-            ready = self._ready[overlaps] = kernel, self.launcher_of(kernel)
+            ready = self._ready[case] = kernel, self.launcher_of(kernel)
         if ready[0].artifact.warnings:
             self.warn(ready[0], reading, is_launch=True)
         return ready
 
     def prefer(self, kernel: CompiledKernel, reading: Reading) -> None:
         """Makes `prepare` give this variant from now on."""
-        self._ready[self.overlaps(reading)] = kernel, self.launcher_of(kernel)
+        case = self.overlaps(reading), self.divisors(reading)
+        self._ready[case] = kernel, self.launcher_of(kernel)
         self.tuned.add(kernel)
 
     def start(self, launcher: Launcher, grid: Sequence[int], reading: Reading) -> Executable:

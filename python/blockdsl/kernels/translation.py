@@ -5,13 +5,14 @@ from collections.abc import Collection, Mapping, MutableMapping, Sequence
 from .._mlir import ir
 from .._once import once
 from ..artifact import Accesses
-from ..compiler import accesses_of, compile_module, key_of
+from ..compiler import accesses_of, compile_module, key_of, wanted_divisors_of
 from ..compiler.pipeline import bytecode_of, thread_context
 from ..frontend import (
     Dependencies,
     Guard,
     KernelSource,
     build_module,
+    describe_integer,
     describe_pointer,
     observed_by,
 )
@@ -21,6 +22,9 @@ from .exiting import delaying_exit
 from .options import Options
 from .overrides import overriding
 from .parts import record_launch
+
+# The numbers of some integer parameters, each with a divisor of its value.
+Divisors = tuple[tuple[int, int], ...]
 
 
 class Translation:
@@ -50,18 +54,25 @@ class Translation:
     def accesses(self) -> Accesses:
         return accesses_of(self._bytecode, self.options)
 
+    @once
+    @delaying_exit()
+    def wanted_divisors(self) -> dict[int, int]:
+        return wanted_divisors_of(self._bytecode, self.options)
+
     @delaying_exit()
     def compile(
-        self, overlaps: Sequence[Overlap] = (), large: Collection[int] = ()
+        self, overlaps: Sequence[Overlap] = (), large: Collection[int] = (), divisors: Divisors = ()
     ) -> CompiledKernel:
         """For pointers that lie as `overlaps` say. `large` numbers those with large arrays."""
         bytecode = self._bytecode
-        if overlaps or large:
+        if overlaps or large or divisors:
             module = ir.Module.parse(bytecode, thread_context())
             for overlap in overlaps:
                 describe_pointer(module, overlap.number, overlap.overlaps, overlap.equals)
             for number in large:
                 describe_pointer(module, number, is_large=True)
+            for number, divisor in divisors:
+                describe_integer(module, number, divisor)
             bytecode = bytecode_of(module)
         key = key_of(bytecode, self.options)
         if key not in self._compiled:

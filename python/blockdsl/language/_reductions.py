@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import operator
 from collections.abc import Callable, Iterator
 
@@ -169,8 +170,13 @@ def _reduce_all(
         axes = list(range(rank))
     else:
         axes = sorted({static_axis(each, rank, what) for each in as_tuple(axis)})
-    for done, each in enumerate(axes):
-        values = _combine(block.ReduceOp, values, each - done, combine)
+    # In one step, a GPU's warps exchange one number and not a row. Other extents have padding, and
+    # would have to move for that.
+    if len(axes) == rank > 1 and math.prod(values[0].shape).bit_count() == 1:
+        values = _combine(block.ReduceOp, [ravel(value) for value in values], 0, combine)
+    else:
+        for done, each in enumerate(axes):
+            values = _combine(block.ReduceOp, values, each - done, combine)
     if static_flag(keep_dims, "`keep_dims`"):
         for each in axes:
             values = [insert_axis(value, each) for value in values]
