@@ -37,6 +37,7 @@ def Block_Dialect : Dialect {
     moves all bits out, and a division by zero or a conversion out of range gives some value.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let hasCanonicalizer = 1;
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;

@@ -144,3 +144,19 @@ LogicalResult StoreTileOp::canonicalize(StoreTileOp op, PatternRewriter &rewrite
   });
   return success();
 }
+
+/// `where(c, 1, 0).to(int1)` is `c`. Kernels write masks so, which hides that they are bounds.
+static LogicalResult foldTestOfChoice(arith::CmpIOp op, PatternRewriter &rewriter) {
+  auto choice = op.getLhs().getDefiningOp<arith::SelectOp>();
+  if (!choice || op.getPredicate() != arith::CmpIPredicate::ne ||
+      choice.getCondition().getType() != op.getType() || !matchPattern(op.getRhs(), m_Zero()) ||
+      !matchPattern(choice.getTrueValue(), m_NonZero()) ||
+      !matchPattern(choice.getFalseValue(), m_Zero()))
+    return failure();
+  rewriter.replaceOp(op, choice.getCondition());
+  return success();
+}
+
+void BlockDialect::getCanonicalizationPatterns(RewritePatternSet &patterns) const {
+  patterns.add(foldTestOfChoice);
+}

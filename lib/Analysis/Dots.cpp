@@ -74,8 +74,8 @@ LogicalResult checkDotPlans(Operation *scope) {
 static RankedTensorType stagedType(const Tiling &tiling, Value block, Type element, bool isLhs,
                                    bool isTransposed) {
   int rows = tiling.rowAxis(), columns = tiling.columnAxis(), contiguous = columns;
-  if (auto origin = originOf(block); origin && origin->axis >= rows)
-    contiguous = origin->axis;
+  if (int axis = likelyContiguousAxis(block); axis >= rows)
+    contiguous = axis;
   // `wgmma` can transpose only 16-bit elements. Others must be contiguous along K.
   if (tiling.kind == MmaKind::Warpgroup && tiling.bytes != 2)
     contiguous = isLhs != isTransposed ? columns : rows;

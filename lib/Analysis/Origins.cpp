@@ -21,10 +21,17 @@ std::optional<Window> windowOnLoad(Value block) {
   return corner ? std::optional(Window{extract.getTensor(), *corner}) : std::nullopt;
 }
 
-static std::optional<Origin> originOf(Value block, int &budget) {
+static std::optional<Origin> originOf(Value block, bool entersBranches, int &budget) {
   if (auto load = loadOf(block))
     return Origin{llvm::product_of(load->shape()), load->axis};
   Operation *op = block.getDefiningOp();
+  if (auto branch = dyn_cast_or_null<scf::IfOp>(op); branch && entersBranches && --budget >= 0) {
+    unsigned number = cast<OpResult>(block).getResultNumber();
+    auto origin = originOf(branch.thenYield().getOperand(number), true, budget);
+    return origin && origin->axis >= 0
+               ? origin
+               : originOf(branch.elseYield().getOperand(number), true, budget);
+  }
   auto generic = dyn_cast_or_null<linalg::GenericOp>(op);
   if (--budget < 0 || !(generic || isa_and_nonnull<ConvertOp>(op)))
     return std::nullopt;
@@ -37,7 +44,7 @@ static std::optional<Origin> originOf(Value block, int &budget) {
     for (Value extracted : extractedBlocks(generic))
       inputs.emplace_back(extracted, AffineMap());
   for (auto [input, map] : inputs) {
-    auto origin = originOf(input, budget);
+    auto origin = originOf(input, entersBranches, budget);
     // A vector may come from anywhere: it is cheap to bring to any layout.
     if (!origin && isMatrix(input))
       return std::nullopt;
@@ -49,7 +56,12 @@ static std::optional<Origin> originOf(Value block, int &budget) {
 
 std::optional<Origin> originOf(Value block) {
   int budget = 64;
-  return originOf(block, budget);
+  return originOf(block, /*entersBranches=*/false, budget);
+}
+
+int likelyContiguousAxis(Value block) {
+  int budget = 64;
+  return originOf(block, /*entersBranches=*/true, budget).value_or(Origin()).axis;
 }
 
 bool isAlone(linalg::ContractOp op) {

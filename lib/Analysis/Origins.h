@@ -27,6 +27,8 @@ struct Origin {
 /// Nothing if any matrix goes into the block that is not computed from loads and indices, element
 /// by element.
 std::optional<Origin> originOf(Value block);
+/// The origin's axis, or -1. Of a block that a branch gives, it is that of either side.
+int likelyContiguousAxis(Value block);
 
 /// Whether no other dot's result goes into this one, and this one's into no other.
 bool isAlone(linalg::ContractOp op);

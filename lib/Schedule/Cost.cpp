@@ -23,7 +23,7 @@ static double latencyOf(const Demand &demand, const Plan &plan) {
   double multiplying = demand.tensorCycles * kSchedulers / plan.warps * inStep;
   double own = kLoopCycles + demand.instructions * inStep + kBarrierCycles * demand.barriers +
                kReductionCycles * demand.reductions + kAwaitedDotCycles * demand.awaitedDots +
-               kIndexLoadCycles * demand.gathers;
+               kIndexLoadCycles * demand.gathers + kLoadCycles * demand.awaitedLoads;
   own = demand.awaitedDots > 0 ? own + kExposedShareOfDots * multiplying
                                : overlapped({own, multiplying}, kSharpnessOfLatencies);
   if (demand.lead > 0)

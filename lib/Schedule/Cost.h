@@ -25,9 +25,9 @@ struct Demand {
   double sharedBytes = 0, globalBytes = 0;
   /// Of each computing warp, and of each producing one.
   double instructions = 0, producerInstructions = 0;
-  /// Steps that a warp must wait out: barriers, reductions over lanes, and dots whose result it
-  /// needs.
-  double barriers = 0, reductions = 0, awaitedDots = 0;
+  /// Steps that a warp must wait out: barriers, reductions over lanes, dots whose result it needs,
+  /// and tiles that cannot be loaded ahead.
+  double barriers = 0, reductions = 0, awaitedDots = 0, awaitedLoads = 0;
   /// The registers of a computing thread: for dots, for addresses, and for loads that fill no ring.
   double dotRegisters = 0, addressRegisters = 0, loadRegisters = 0;
   /// How many iterations ahead the tiles are loaded; 0 if some are not.

@@ -32,7 +32,12 @@ public:
         addMap(generic);
       else if (auto reduction = Reduction::of(&op))
         addReduction(*reduction);
+      else if (auto branch = dyn_cast<scf::IfOp>(op); branch && repeats())
+        addLoadsOf(branch);
     }
+    // Loads under a branch are made ahead by producers, or not at all.
+    if (isa<scf::IfOp>(body->getParentOp()) && repeats() && demand.lead == 0)
+      demand.awaitedLoads = 1;
     if (!isa<LoopLikeOpInterface>(body->getParentOp()))
       demand.loadRegisters =
           std::min(demand.loadRegisters, std::max(peakRegisters() - demand.dotRegisters, 0.0));
@@ -44,6 +49,21 @@ public:
   }
 
 private:
+  bool repeats() const { return bool(body->front().getParentOfType<LoopLikeOpInterface>()); }
+
+  /// Those of a branch without dots, whose two sides are taken to load the same.
+  void addLoadsOf(scf::IfOp branch) {
+    if (containsOp<linalg::ContractOp>(branch))
+      return;
+    bool waits = false;
+    for (Operation &op : *branch.thenBlock())
+      if (auto load = Access::of(&op); load && !load->writes() && feedsDot(load->data)) {
+        addAccess(*load);
+        waits |= !feeds.contains(&op);
+      }
+    demand.awaitedLoads += waits;
+  }
+
   /// A block that has the shape of a dot's result is repeated wherever that is.
   double elementsInThread(Value block) const {
     for (const PlannedDot *dot : dots)

@@ -75,6 +75,8 @@ static int64_t chooseMergeForWgmma(func::FuncOp kernel, int64_t warps) {
     // Only with 16-bit operands do `mma.sync` and `wgmma` give the same bits.
     suits &= product && product->rank() == 2 && elementBytes(product->element()) == 2 &&
              suitsTensorCores(*product) && isa<scf::ForOp>(op->getParentOp()) && !isAlone(op);
+    // A computed operand goes through shared memory, which costs much if no neighbour agrees.
+    suits = suits && loadOf(product->rhs);
     if (!suits)
       return;
     dots.push_back(op);

@@ -12,6 +12,11 @@ Plan::Plan(func::FuncOp kernel, const Choices &choices)
   planDots(*this);
 }
 
+void Plan::remark(Operation *op, const Twine &text) {
+  if (!isSeldomRun(op))
+    remarks.emplace_back(op->getLoc(), text.str());
+}
+
 SmallVector<const PlannedDot *> Plan::dotsIn(Block *body) const {
   return llvm::filter_to_vector(llvm::make_pointer_range(dots),
                                 [&](const PlannedDot *dot) { return dot->op->getBlock() == body; });
@@ -131,6 +136,8 @@ static void planOccupancy(Plan &plan) {
     plan.residentBlocks = blocksOfLightPrograms(plan, blocks);
   else if (!usesTensorCores && blocks > 1 && plan.residentBlocks == 0)
     plan.wantedBlocks = blocks;
+  else if (usesTensorCores && plan.residentBlocks == 0 && estimate(plan).blocks > 1)
+    plan.wantedBlocks = 2; // ptxas may take a few registers too many for a second one.
 }
 
 /// `mma.sync` reads both its operands into registers, a step along K or two at a time.

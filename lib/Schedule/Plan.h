@@ -51,8 +51,9 @@ struct Plan {
   int64_t blocks() const { return std::max<int64_t>(choices.blocks.value_or(0), 1); }
   int64_t sharedBytesOfBlock() const;
   int64_t registersAtEntry() const;
-  /// Tells the kernel's author why something is slower than it could be.
-  void remark(Operation *op, const Twine &text) { remarks.emplace_back(op->getLoc(), text.str()); }
+  /// Tells the kernel's author why something is slower than it could be. Nothing is said of a slow
+  /// version, since that would seem to be about the fast one.
+  void remark(Operation *op, const Twine &text);
 
   func::FuncOp kernel;
   TargetAttr target;

@@ -159,9 +159,10 @@ bool paysForProducers(const Plan &plan) {
         bytes = std::max(bytes, bytesIn[feed.load.op->getBlock()] += sharedBytes(feed.tile));
   bool isReadAsLoaded = llvm::any_of(
       plan.rings, [&](const RingPlan &ring) { return gainsFromProducer(plan, ring.feeds[0]); });
-  // Programs with scattered work are short, unless their tiles are large.
-  int64_t fewest = hasScatteredWork(plan) ? threshold::kFewestBytesForShortPrograms
-                                          : threshold::kFewestBytesForProducers;
+  // Programs with scattered work are short, unless their tiles are large or they are merged.
+  bool isShort = hasScatteredWork(plan) && plan.choices.merge.value_or(1) == 1;
+  int64_t fewest =
+      isShort ? threshold::kFewestBytesForShortPrograms : threshold::kFewestBytesForProducers;
   return bytes >= fewest && isReadAsLoaded;
 }
 

@@ -5,6 +5,7 @@
 // still count for something: their author knew the size of the grid, and the planner does not.
 
 #include "lib/Analysis/ControlFlow.h"
+#include "lib/Analysis/Instances.h"
 #include "lib/Analysis/Programs.h"
 #include "lib/Analysis/Widths.h"
 #include "lib/Schedule/Cost.h"
@@ -15,24 +16,35 @@ namespace {
 
 /// Without dots, the hint stands unless threads would hold very many elements, or very few.
 int64_t warpsWithoutDots(func::FuncOp kernel, int64_t warps) {
-  int64_t elements = 1;
+  int64_t elements = 1, bytes = 1;
   kernel.walk([&](Operation *op) {
-    if (auto access = Access::of(op))
+    if (auto access = Access::of(op)) {
       elements = std::max(elements, llvm::product_of(access->shape()));
+      bytes = std::max(bytes, llvm::product_of(access->shape()) * access->bytes());
+    }
   });
-  auto inThread = [&] { return elements / (warps * kWarpSize); };
-  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
-  bool avoidsBarriers = warps == 1 && loops && containsOp<linalg::ReduceOp, ReduceOp>(kernel);
-  int64_t most =
-      avoidsBarriers ? threshold::kMostElementsOfLoneWarp : threshold::kMostElementsInThread;
-  while (inThread() > most && 2 * warps <= threshold::kMostUsefulWarps)
+  auto inThread = [&](int64_t count) { return count / (warps * kWarpSize); };
+  while (inThread(elements) > threshold::kMostElementsInThread &&
+         2 * warps <= threshold::kMostUsefulWarps)
     warps *= 2;
   // A loop may be all that a small grid has to keep its multiprocessors busy.
-  while (!loops && inThread() < threshold::kFewestElementsInThread && warps % 2 == 0 &&
-         warps > threshold::kWarpsOfFullBlock)
+  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
+  int64_t fewestBytes = loops ? threshold::kFewestBytesInLoop : threshold::kFewestBytesInThread;
+  int64_t largest = largestBlockOf(kernel);
+  auto isIdle = [&] {
+    bool isCrowd = !loops && warps > threshold::kWarpsOfFullBlock;
+    return inThread(largest) < threshold::kFewestElementsInThread &&
+           (isCrowd || inThread(bytes) < fewestBytes);
+  };
+  for (int64_t fewest = warps / threshold::kMostShrinkingOfHint;
+       warps % 2 == 0 && warps > fewest && isIdle();)
     warps /= 2;
   return warps;
 }
+
+/// The author's warps are kept if the kernel can tell them, or its programs wait for each other.
+/// The model knows nothing of such waits, which more blocks on a multiprocessor hide.
+bool keepsWarps(func::FuncOp kernel) { return observesWarps(kernel) || mayWaitForOthers(kernel); }
 
 bool haveSameRoles(const Plan &a, const Plan &b) {
   return a.warps == b.warps && a.producerWarps == b.producerWarps &&
@@ -83,8 +95,8 @@ private:
   SetVector<int64_t> warpCounts() const {
     SetVector<int64_t> counts;
     counts.insert(*hinted.warps);
-    for (int64_t warps = 1; warps <= threshold::kMostUsefulWarps; warps *= 2)
-      if (!given.warps && !observesWarps(kernel))
+    if (!given.warps && !keepsWarps(kernel))
+      for (int64_t warps = 1; warps <= threshold::kMostUsefulWarps; warps *= 2)
         counts.insert(warps);
     return counts;
   }
@@ -135,6 +147,12 @@ private:
     };
     if (llvm::none_of(plans, isSame)) {
       scores.push_back(scoreOf(plan, isHinted));
+      if (getenv("DBG")) {
+        Estimate x = estimate(plan);
+        llvm::errs() << "w" << plan.warps << " p" << plan.producerWarps << " d" << depth << " b"
+                     << x.blocks << " regs " << x.neededRegisters << "/" << x.availableRegisters
+                     << " cyc " << int(x.cycles) << " score " << int(scores.back()) << "\n";
+      } // DBG
       plans.push_back(std::move(plan));
     }
     return depth == choices.stages;
@@ -145,16 +163,19 @@ private:
       return false;
     if (!given.producers && plan.producerWarps > 0 && !paysForProducers(plan))
       return false;
+    // Without producers, the loop that ends merged programs takes the registers of further blocks.
+    if (hinted.merge > 1 && plans[0].producerWarps > 0 && plan.producerWarps == 0)
+      return false;
     // Asking for blocks matters only where it hands registers over, or makes rings shallower.
     return given.blocks || plan.choices.blocks == 0 || plan.consumerRegisters > 0;
   }
 
   double scoreOf(const Plan &plan, bool isHinted) const {
     Estimate expected = estimate(plan);
-    bool keepsWarps = plan.warps == hinted.warps;
+    bool hasHintedWarps = plan.warps == hinted.warps;
     // The prediction of registers errs both ways, and a spill costs more than most plans gain. So
     // the doubt counts for what the author has tried, and against what nobody has.
-    bool isAuthors = keepsWarps && plan.choices.blocks.value_or(0) == given.blocks.value_or(0);
+    bool isAuthors = hasHintedWarps && plan.choices.blocks.value_or(0) == given.blocks.value_or(0);
     int64_t trusted = plan.producerWarps > 0 ? threshold::kTrustedRegistersWithProducers
                                              : threshold::kTrustedRegisters;
     int64_t doubt = isAuthors ? -trusted : threshold::kDoubtfulRegisters;
@@ -164,7 +185,7 @@ private:
     if (isHinted)
       return score;
     score *= 1 + threshold::kCostOfSlot * (plan.deepestRing() - *hinted.stages);
-    return score * (keepsWarps                  ? threshold::kGainToLeaveHints
+    return score * (hasHintedWarps              ? threshold::kGainToLeaveHints
                     : plan.warps > hinted.warps ? threshold::kGainToAddWarps
                                                 : threshold::kGainToDropWarps);
   }
@@ -193,11 +214,20 @@ std::vector<Plan> rankPlans(func::FuncOp kernel, Choices given) {
   });
   if (hasDots && !hasPlannedDots)
     return Search(kernel, given, hinted).run();
-  if (!hasDots && !given.warps && !observesWarps(kernel))
-    hinted.warps = warpsWithoutDots(kernel, *hinted.warps);
+  SmallVector<int64_t> counts{*hinted.warps};
+  if (!hasDots && !given.warps && !observesWarps(kernel)) {
+    int64_t best = counts[0] = warpsWithoutDots(kernel, *hinted.warps);
+    if (2 * best <= threshold::kMostUsefulWarps)
+      counts.push_back(2 * best);
+    if (best % 2 == 0)
+      counts.push_back(best / 2);
+  }
   std::vector<Plan> plans;
-  plans.emplace_back(kernel, hinted).heedsLoops = !given.stages;
-  plans[0].complete();
+  for (int64_t warps : counts) {
+    hinted.warps = warps;
+    plans.emplace_back(kernel, hinted).heedsLoops = !given.stages;
+    plans.back().complete();
+  }
   return plans;
 }
 

@@ -56,9 +56,12 @@ constexpr int64_t kMostUsefulWarps = 16;
 constexpr int64_t kWarpsOfFullBlock = 8;
 /// Without dots, a thread with more elements is short of registers. One with fewer spends its time
 /// on addresses and reductions.
-constexpr int64_t kMostElementsInThread = 48, kFewestElementsInThread = 16;
-/// A second warp would bring barriers into each reduction of a loop.
-constexpr int64_t kMostElementsOfLoneWarp = 64;
+constexpr int64_t kMostElementsInThread = 64, kFewestElementsInThread = 16;
+/// Such a thread does less harm if its largest access has this many bytes: two vectors, or in a
+/// loop half of one.
+constexpr int64_t kFewestBytesInThread = 32, kFewestBytesInLoop = 8;
+/// An author who asks for many more warps than that may know of arithmetic that keeps them busy.
+constexpr int64_t kMostShrinkingOfHint = 4;
 /// How far the prediction of registers is usually off.
 constexpr int64_t kDoubtfulRegisters = 8;
 /// By this much a prediction may exceed the registers of the warps that the author has tried. Warps

@@ -736,6 +736,25 @@ def BlockDistribute : ModulePass<"distribute"> {
   }];
 }
 
+def BlockShareComparisons : BlockPass<"share-comparisons"> {
+  let summary = "Makes a thread's neighbouring indices take one comparison with an aligned bound";
+  let description = [{
+    A mask that also goes into arithmetic is computed for each element. If a thread's first index
+    and the bound are both multiples of 8, its eight neighbours compare alike. Each is rounded down
+    to the first, which leaves LLVM equal comparisons to merge.
+
+    ```mlir
+    // Before
+    %index = arith.addi %first, %c5 : i32
+    %inside = arith.cmpi slt, %index, %n : i32
+    // After
+    %rounded = arith.addi %first, %c0 : i32
+    %inside = arith.cmpi slt, %rounded, %n : i32
+    ```
+  }];
+  let statistics = [Statistic<"numRounded", "rounded", "Comparisons whose index was rounded">];
+}
+
 def BlockAllocateShared : ModulePass<"allocate-shared"> {
   let summary = "Places the buffers in shared memory, by their lifetimes";
   let description = [{

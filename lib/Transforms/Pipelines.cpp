@@ -99,6 +99,7 @@ void prepareAndMerge(OpPassManager &passes) {
 }
 
 void finishThreadCode(OpPassManager &passes) {
+  passes.addPass(createBlockShareComparisons());
   passes.addPass(createBlockAllocateShared());
   passes.addPass(createBlockInsertBarriers());
   passes.addPass(createBlockOutlineKernel());

@@ -122,8 +122,10 @@ void lowerReduction(Thread &b, Operation *op, const Reduction &reduction) {
     ThreadLayout agreed = agreeing(layout, axis, layout.span(axis));
     int64_t count = ThreadLayout({}, {}, along).count(Warp);
     auto alike = llvm::find_if(agreed[Lane], [](Digit digit) { return digit.replicates(); });
-    bool isShared =
-        count >= (totals.size() > 1 ? 8 : 16) && !isPadded && alike != agreed[Lane].end();
+    bool isShared = count >= (totals.size() >= 8  ? 4
+                              : totals.size() > 1 ? 8
+                                                  : 16) &&
+                    !isPadded && alike != agreed[Lane].end();
     int64_t teams = isShared ? std::gcd(count, alike->extent) : 1, firstBit = 1;
     for (Digit lower : llvm::make_range(agreed[Lane].begin(), alike))
       firstBit *= lower.extent;

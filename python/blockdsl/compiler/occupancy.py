@@ -31,13 +31,17 @@ def _rounded_up(amount: int, unit: int) -> int:
     return -(-amount // unit) * unit
 
 
+def blocks_by_registers(threads: int, registers: int) -> int:
+    of_a_warp = _rounded_up(max(registers, 1) * _WARP, _REGISTER_UNIT)
+    return _REGISTERS_OF_A_QUARTER // of_a_warp * _QUARTERS // -(-threads // _WARP)
+
+
 def block_limits(target: str, threads: int, registers: int, shared_bytes: int) -> dict[str, int]:
     """How many blocks each resource has room for. `registers` are those of a thread."""
     room, warps = _MULTIPROCESSORS[target], -(-threads // _WARP)
-    of_a_warp = _rounded_up(max(registers, 1) * _WARP, _REGISTER_UNIT)
     shared = _rounded_up(shared_bytes + _SHARED_BYTES_OF_THE_DRIVER, _SHARED_UNIT)
     return {
-        "registers": _REGISTERS_OF_A_QUARTER // of_a_warp * _QUARTERS // warps,
+        "registers": blocks_by_registers(threads, registers),
         "shared memory": 1024 * room.shared_kib // shared,
         "warps": room.warps // warps,
         "block slots": room.blocks,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import OutOfResources
 from .interface import AssemblyPlan
+from .occupancy import blocks_by_registers
 
 # Earlier versions miscompile some wgmma loops, or reconverge a warp's threads wrongly.
 _OLDEST = (13, 3)
@@ -18,7 +19,6 @@ _CLAIM_REGISTERS = "--minnctapersm=1"
 # In bytes. A few spilled words cost less than a multiprocessor that holds half as many blocks.
 # That has been measured on one architecture only.
 _SPILL_WORTH_MORE_BLOCKS = {"sm_90a": 16}
-_REGISTERS_OF_A_MULTIPROCESSOR = 65536
 _OUT_OF_REGISTERS = re.compile(
     r"(?:Insufficient registers \(|failed with register count of ')(\d+)"
 )
@@ -82,7 +82,7 @@ def assemble(ptx: str, plan: AssemblyPlan, flags: list[str], threads: int) -> tu
         return min(first, attempt(_CLAIM_REGISTERS), key=flaws)
     allowed = spilled_bytes(first[1]) + _SPILL_WORTH_MORE_BLOCKS.get(plan.architecture, 0)
     for blocks in (plan.wanted_blocks, plan.wanted_blocks * 3 // 4):
-        if registers(first[1]) * threads * blocks > _REGISTERS_OF_A_MULTIPROCESSOR:
+        if blocks_by_registers(threads, registers(first[1])) < blocks:
             lighter = attempt(f"--minnctapersm={blocks}")
             if spilled_bytes(lighter[1]) <= allowed:
                 return lighter

@@ -10,7 +10,7 @@ from . import ptxas
 from .options import Options
 
 # In bytes. Up to this many cost less than the next schedule, on the targets where that was timed.
-_TOLERATED = {"sm_90": 64}
+_TOLERATED = {"sm_90": 192}
 _MOST_ATTEMPTS = 2
 # The other choices make little difference to the registers.
 _SHARING_OF_REGISTERS = ("warps", "producers", "blocks")

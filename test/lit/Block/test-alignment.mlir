@@ -93,3 +93,23 @@ module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num
     return
   }
 }
+
+// -----
+
+!f32 = !block.ptr<f32>
+
+// Only the launch can tell. The value that is stored has no bearing on the width.
+// CHECK-LABEL: func @asks_for_a_divisor
+// CHECK-SAME: %arg1: i32 {block.wanted_divisor = 4 : i64}, %arg2: i32)
+// CHECK-NOT: scf.if
+func.func @asks_for_a_divisor(%p: !f32 {block.divisibility = 16}, %n: i32, %value: i32) {
+  %i = block.arange : tensor<1024xi32>
+  %ns = block.splat %n : tensor<1024xi32>
+  %inside = arith.cmpi slt, %i, %ns : tensor<1024xi32>
+  %bases = block.splat %p : tensor<1024x!f32>
+  %at = block.addptr %bases, %i : tensor<1024x!f32>, tensor<1024xi32>
+  %float = arith.sitofp %value : i32 to f32
+  %x = block.splat %float : tensor<1024xf32>
+  block.store %at, %x mask %inside : tensor<1024x!f32>, tensor<1024xf32>
+  return
+}

@@ -160,3 +160,13 @@ func.func @unused(%p: !block.ptr<i32>, %x: i32) {
   %4 = block.atomic add %p, %x relaxed gpu : !block.ptr<i32>, i32
   return
 }
+
+// CHECK-LABEL: func @mask_through_integers
+// CHECK-NEXT: return %arg0
+func.func @mask_through_integers(%mask: tensor<8xi1>) -> tensor<8xi1> {
+  %zeros = arith.constant dense<0> : tensor<8xi32>
+  %ones = arith.constant dense<1> : tensor<8xi32>
+  %0 = arith.select %mask, %ones, %zeros : tensor<8xi1>, tensor<8xi32>
+  %1 = arith.cmpi ne, %0, %zeros : tensor<8xi32>
+  return %1 : tensor<8xi1>
+}

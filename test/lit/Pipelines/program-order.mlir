@@ -94,12 +94,14 @@ func.func @in_place_with_any_stride(%x: !p, %stride: i64, %n: i32) {
 // CHECK: block.ptx.load
 // CHECK: gpu.barrier
 // CHECK: block.ptx.store
-func.func @in_place_with_replicas(%x: !p, %n: i32) {
-  %unit = arith.constant 1 : i64
-  %0 = block.load_tile %x strides[%unit] limits[%n] : !p -> !row
-  %1 = arith.negf %0 : !row
-  block.store_tile %x, %1 strides[%unit] limits[%n] : !p, !row
-  return
+module attributes {block.choices = #block.choices<warps = 4>} {
+  func.func @in_place_with_replicas(%x: !p, %n: i32) {
+    %unit = arith.constant 1 : i64
+    %0 = block.load_tile %x strides[%unit] limits[%n] : !p -> !row
+    %1 = arith.negf %0 : !row
+    block.store_tile %x, %1 strides[%unit] limits[%n] : !p, !row
+    return
+  }
 }
 
 // -----

@@ -39,7 +39,7 @@ def compile_spilling(monkeypatch, tmp_path):
 
 def test_the_next_schedule_is_kept_and_every_view_shows_it(compile_spilling, monkeypatch, tmp_path):
     monkeypatch.setenv("BLOCKDSL_DUMP_DIR", str(tmp_path / "dump"))
-    kernel = compile_spilling(words=40)
+    kernel = compile_spilling(words=80)
     assert kernel.n_spills == 0 and kernel.schedule["warps"] == 16
     assert "warps = 16" in kernel.asm["layouts"] and "16 compute" in kernel.report()
     (dumped,) = tmp_path.glob("dump/*/kernel.ptx")
@@ -53,8 +53,8 @@ def test_a_few_words_pass_where_that_was_timed(compile_spilling):
 
 
 def test_the_first_schedule_stands_if_all_spill(compile_spilling):
-    assert compile_spilling(words=40, others=30).schedule["warps"] == 8
+    assert compile_spilling(words=80, others=60).schedule["warps"] == 8
 
 
 def test_a_fixed_choice_stands(compile_spilling):
-    assert compile_spilling(words=40, schedule={"warps": 8}).n_spills == 40
+    assert compile_spilling(words=80, schedule={"warps": 8}).n_spills == 80
