@@ -78,10 +78,21 @@ int64_t reserveMore(int64_t reserved, int64_t excess) {
   return std::max(reserved + excess, 2 * reserved + threshold::kReplanStepBytes);
 }
 
+/// Whether an iteration loads few bytes, which its threads can hold beside their own.
+static bool isThin(const Plan &plan, scf::ForOp loop) {
+  int64_t bytes = 0;
+  for (Operation &op : *loop.getBody())
+    if (auto load = Access::of(&op); load && !load->writes() && isTensor(load->data))
+      bytes += llvm::product_of(load->shape()) * load->bytes();
+  int64_t room = 4 * threshold::kPrefetchRegisters * plan.warps * kWarpSize;
+  return bytes > 0 && bytes <= std::min(room, threshold::kBytesOfThinLoop);
+}
+
 /// Without dots, a block is usually light enough for others to run while it waits.
 static void planLoop(Plan &plan, scf::ForOp loop) {
   SmallVector<const PlannedDot *> dots = plan.dotsIn(loop.getBody());
-  if (dots.empty() && plan.choices.prefetch.value_or(0) == 0)
+  bool gains = plan.dots.empty() && isThin(plan, loop);
+  if (dots.empty() && plan.choices.prefetch.value_or(0) == 0 && !gains)
     return;
   int64_t registers = plan.registersIn(loop.getBody());
   // With two dots, the tensor cores can run the second during the arithmetic between them.

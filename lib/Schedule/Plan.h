@@ -97,6 +97,7 @@ std::vector<Plan> rankPlans(func::FuncOp kernel, Choices given);
 
 /// Chooses `merge` and `iterations`, which change the kernel that all else is planned for.
 void planMerging(func::FuncOp kernel, Choices &choices);
+int64_t warpsWithoutDots(func::FuncOp kernel, int64_t hint);
 void planDots(Plan &plan);
 /// Narrows each `wgmma` to what fits the registers of a block with all the plan's warps.
 void planWgmmaColumns(Plan &plan);

@@ -5,42 +5,12 @@
 // still count for something: their author knew the size of the grid, and the planner does not.
 
 #include "lib/Analysis/ControlFlow.h"
-#include "lib/Analysis/Instances.h"
 #include "lib/Analysis/Programs.h"
-#include "lib/Analysis/Widths.h"
 #include "lib/Schedule/Cost.h"
 #include "lib/Schedule/Thresholds.h"
 
 namespace mlir::block {
 namespace {
-
-/// Without dots, the hint stands unless threads would hold very many elements, or very few.
-int64_t warpsWithoutDots(func::FuncOp kernel, int64_t warps) {
-  int64_t elements = 1, bytes = 1;
-  kernel.walk([&](Operation *op) {
-    if (auto access = Access::of(op)) {
-      elements = std::max(elements, llvm::product_of(access->shape()));
-      bytes = std::max(bytes, llvm::product_of(access->shape()) * access->bytes());
-    }
-  });
-  auto inThread = [&](int64_t count) { return count / (warps * kWarpSize); };
-  while (inThread(elements) > threshold::kMostElementsInThread &&
-         2 * warps <= threshold::kMostUsefulWarps)
-    warps *= 2;
-  // A loop may be all that a small grid has to keep its multiprocessors busy.
-  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
-  int64_t fewestBytes = loops ? threshold::kFewestBytesInLoop : threshold::kFewestBytesInThread;
-  int64_t largest = largestBlockOf(kernel);
-  auto isIdle = [&] {
-    bool isCrowd = !loops && warps > threshold::kWarpsOfFullBlock;
-    return inThread(largest) < threshold::kFewestElementsInThread &&
-           (isCrowd || inThread(bytes) < fewestBytes);
-  };
-  for (int64_t fewest = warps / threshold::kMostShrinkingOfHint;
-       warps % 2 == 0 && warps > fewest && isIdle();)
-    warps /= 2;
-  return warps;
-}
 
 /// The author's warps are kept if the kernel can tell them, or its programs wait for each other.
 /// The model knows nothing of such waits, which more blocks on a multiprocessor hide.
@@ -147,12 +117,6 @@ private:
     };
     if (llvm::none_of(plans, isSame)) {
       scores.push_back(scoreOf(plan, isHinted));
-      if (getenv("DBG")) {
-        Estimate x = estimate(plan);
-        llvm::errs() << "w" << plan.warps << " p" << plan.producerWarps << " d" << depth << " b"
-                     << x.blocks << " regs " << x.neededRegisters << "/" << x.availableRegisters
-                     << " cyc " << int(x.cycles) << " score " << int(scores.back()) << "\n";
-      } // DBG
       plans.push_back(std::move(plan));
     }
     return depth == choices.stages;
@@ -184,6 +148,8 @@ private:
     double score = expected.cycles * (1 + spilled / threshold::kSpillsThatDoubleTime);
     if (isHinted)
       return score;
+    if (plans[0].dynamic && plan.verdicts->work == Work::Unequal && plan.producerWarps == 0)
+      score *= threshold::kGainToDropDynamic;
     score *= 1 + threshold::kCostOfSlot * (plan.deepestRing() - *hinted.stages);
     return score * (hasHintedWarps              ? threshold::kGainToLeaveHints
                     : plan.warps > hinted.warps ? threshold::kGainToAddWarps

@@ -47,6 +47,9 @@ constexpr double kLeastCyclesPerByteToPersist = 1.0 / 128;
 /// What a plan must be predicted to gain over the author's hints. Warps say more about the grid,
 /// and it is a small grid that suffers from fewer.
 constexpr double kGainToLeaveHints = 1.03, kGainToAddWarps = 1.06, kGainToDropWarps = 1.12;
+/// Uneven programs are often much shorter than the model assumes. Producers that take them from a
+/// counter then hide their starts.
+constexpr double kGainToDropDynamic = 1.15;
 /// Between equals the shallower ring wins, since it leaves more to the L1 cache.
 constexpr double kCostOfSlot = 0.004;
 inline constexpr int64_t kDepthsToTry[] = {2, 3, 4, 5, 6, 8};
@@ -130,6 +133,9 @@ constexpr int64_t kCrowdedRegisters = 200;
 constexpr int64_t kRegistersWithOperandsAhead = 220;
 /// What a loop may spend on the next iteration's small loads, such as scales and indices.
 constexpr int64_t kPrefetchRegisters = 8;
+/// A loop without dots that loads no more in an iteration has too little under way, unless the grid
+/// is large. Then loading ahead costs it about 2%.
+constexpr int64_t kBytesOfThinLoop = 4096;
 /// ptxas spends registers freely. A kernel that hardly uses the tensor cores gains more from having
 /// 16 warps at once to wait for memory, which leaves each thread this many.
 constexpr int64_t kRegistersOfLightProgram = 128;

@@ -114,7 +114,19 @@ void separate(const Touch &touch, Operation *place, Pending &pending) {
 
 void visit(Block &block, Pending &pending);
 
+/// A loop that only loads needs no barrier but for what came before it, so one in front will do.
+void separateLoopOfLoads(scf::ForOp loop, Pending &pending) {
+  SmallVector<Touch> touches;
+  loop.walk([&](TouchOp touch) { touches.push_back(Touch::of(touch)); });
+  if (llvm::all_of(touches,
+                   [](Touch each) { return each.isGlobal && !each.writes && !each.byTma; }))
+    for (Touch touch : touches)
+      separate(touch, loop, pending);
+}
+
 void visitRegions(Operation *op, Pending &pending) {
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    separateLoopOfLoads(loop, pending);
   // Any region may be skipped, except a `while` loop's test, which also leads to its body.
   for (size_t known = -1; known != pending.size();) {
     known = pending.size();

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from ..artifact import Artifact
 from ..errors import TritonError
-from . import ptxas
+from . import occupancy, ptxas
 from .options import Options
 
 # In bytes. Up to this many cost less than the next schedule, on the targets where that was timed.
 _TOLERATED = {"sm_90": 192}
 _MOST_ATTEMPTS = 2
+_ENOUGH_WARPS = 8  # Two for each scheduler.
 # The other choices make little difference to the registers.
 _SHARING_OF_REGISTERS = ("warps", "producers", "blocks")
 
@@ -35,7 +36,7 @@ def without_spills(
         choices = schedule | dict(options.schedule)
         with contextlib.suppress(TritonError):
             other = compile_with(options.with_choices(choices))
-            if not spills(other):
+            if not spills(other) and _busy_warps(other, options) >= _busy_warps(first, options):
                 interface = dataclasses.replace(
                     other.interface,
                     could_multicast=False,
@@ -43,6 +44,15 @@ def without_spills(
                 )
                 return dataclasses.replace(other, interface=interface, forced_choices=choices)
     return first
+
+
+def _busy_warps(artifact: Artifact, options: Options) -> int:
+    """Those that compute on a multiprocessor. Too few of them cost more than spills do."""
+    interface, registers = artifact.interface, ptxas.registers(artifact.ptxas_log)
+    limits = occupancy.block_limits(
+        options.target, interface.threads, registers, interface.shared_bytes
+    )
+    return min(min(limits.values()) * interface.schedule["warps"], _ENOUGH_WARPS)
 
 
 def _best_of_each_kind(schedules: list[dict[str, int]]) -> list[dict[str, int]]:

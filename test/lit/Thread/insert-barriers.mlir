@@ -258,3 +258,18 @@ func.func @while_loop(%again: i1) {
   }
   return
 }
+
+// CHECK-LABEL: func @loop_of_loads
+// CHECK-NEXT: "store"
+// CHECK-NEXT: gpu.barrier
+// CHECK-NEXT: scf.for
+// CHECK-NEXT: "load"
+func.func @loop_of_loads(%n: i32) {
+  block.touch write
+  block.print "store"
+  scf.for %i = %n to %n step %n : i32 {
+    block.touch read
+    block.print "load"
+  }
+  return
+}

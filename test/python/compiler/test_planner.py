@@ -40,6 +40,26 @@ def test_threads_that_would_hold_too_little_get_fewer_warps_unless_they_loop():
     assert warps_without_dots(2048, loops=True, num_warps=32) == 32
 
 
+@blockdsl.jit
+def total(x, out, n, BLOCK: tl.constexpr, IN_PLACE: tl.constexpr = False):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    value = tl.load(x + i) + tl.load(x + i + n) + tl.load(x + i + 2 * n)
+    tl.store((x if IN_PLACE else out) + i, value)
+
+
+def test_a_thread_gets_two_vectors_unless_it_updates_in_place():
+    for in_place, warps in (False, 2), (True, 4):
+        compiled = total.compile(HALVES, HALVES, 16, 1024, in_place, target="sm_90")
+        assert compiled.schedule["warps"] == warps
+
+
+@pytest.mark.parametrize(("block", "is_ahead"), [(512, True), (4096, False)])
+def test_a_loop_that_loads_little_loads_ahead(block, is_ahead):
+    compiled = double.compile(INTEGERS, INTEGERS, 16, block, True, False, target="sm_90")
+    before_the_loop = compiled.asm["layouts"].partition("scf.for")[0]
+    assert before_the_loop.count("block.load") == 1 + is_ahead
+
+
 def test_a_kernel_that_can_count_its_warps_keeps_them():
     assert warps_without_dots(8192, observes=True, num_warps=2) == 2
 
