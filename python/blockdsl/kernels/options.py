@@ -45,6 +45,10 @@ class Options(frontend.Options, compiler.Options):
 
     launch_cooperative_grid: bool = False
 
+    @property
+    def likely_warps(self) -> int:
+        return dict(self.schedule).get("warps", self.num_warps)
+
     def for_target(self, target: str, emulated: bool = False) -> "Options":
         if target not in TARGETS:
             raise ValueError(f"unknown target {target!r}; the targets are {', '.join(TARGETS)}")

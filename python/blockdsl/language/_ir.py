@@ -47,6 +47,11 @@ class Options:
     f32_precision: str = "tf32"
     launch_pdl: bool = False
 
+    @property
+    def likely_warps(self) -> int:
+        """If this is a power of two, so are the warps that the planner chooses."""
+        return self.num_warps
+
 
 class Combiner(NamedTuple):
     """The region of the reduction or scan that is being built."""

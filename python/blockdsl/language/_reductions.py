@@ -170,9 +170,10 @@ def _reduce_all(
         axes = list(range(rank))
     else:
         axes = sorted({static_axis(each, rank, what) for each in as_tuple(axis)})
-    # In one step, a GPU's warps exchange one number and not a row. Other extents have padding, and
-    # would have to move for that.
-    if len(axes) == rank > 1 and math.prod(values[0].shape).bit_count() == 1:
+    # In one step, a GPU's warps exchange one number and not a row. Other extents and other counts
+    # of warps leave padding, and the whole block would have to move for that.
+    is_even = (math.prod(values[0].shape) * _ir.builder().options.likely_warps).bit_count() == 1
+    if len(axes) == rank > 1 and is_even:
         values = _combine(block.ReduceOp, [ravel(value) for value in values], 0, combine)
     else:
         for done, each in enumerate(axes):
