@@ -17,8 +17,10 @@ from compiler.fuzz.programs import Launch, Program
 from compiler.fuzz.seeds import THEMES, generate
 
 from blockdsl.compiler import compile_module
-from blockdsl.compiler.pipeline import Lowering, text_of
+from blockdsl.compiler.pipeline import Lowering, new_context, text_of
 from blockdsl.kernels import compiled, translation
+from blockdsl.mlir import ir
+from blockdsl.mlir.passmanager import PassManager
 
 INT_MAX, INT_MIN = 2**31 - 1, -(2**31)
 
@@ -95,6 +97,8 @@ def test_the_merging_theme_reaches_both_kinds_of_merging(tmp_path):
         (108, "derive_map"),
         (349, "nvvm.vote.sync"),
         (63, " padding %"),
+        (14, "block.divisibility = [48] "),
+        (46, r"reshape .*\n.* = block.reduce "),
     ],
 )
 def test_the_fuzzer_reaches_rare_mechanisms(seed, mechanism, tmp_path, monkeypatch):
@@ -111,7 +115,17 @@ def test_the_fuzzer_reaches_rare_mechanisms(seed, mechanism, tmp_path, monkeypat
     for name in ("BLOCKDSL_EMULATE", "BLOCKDSL_VERIFY", "BLOCKDSL_CACHE_DIR"):
         monkeypatch.setenv(name, "")
     assert workers.attempt(*generate(seed), "sm_90", tmp_path) == (workers.PASSED, "")
-    assert any(mechanism in text for text in lowered)
+    assert any(re.search(mechanism, text) for text in lowered)
+
+
+def test_the_fuzzer_reaches_shared_comparisons(tmp_path):
+    def run(name):
+        PassManager.parse(f"builtin.module({name})", module.context).run(module.operation)
+        return str(module)
+
+    kernel = generate(62)[0].assemble(tmp_path / "kernel.py")
+    module = ir.Module.parse(kernel.asm["layouts"], new_context())
+    assert run("block-distribute") != run("block-share-comparisons")
 
 
 def test_the_fuzzer_reaches_shared_reciprocals(tmp_path):

@@ -238,7 +238,18 @@ class Expressions:
         source = self.dtype()
         return self.convert(self.value(shape, source, depth), source, dtype)
 
+    def reduce_whole(self, shape, dtype, depth):
+        """A scalar from all of a matrix, spread over `shape`."""
+        matrices = [its for its, _ in self.variables.values() if len(its) > 1]
+        rows = self.pick(2, 4, 8, 16)
+        whole = self.pick((rows, self.extent(self.room((rows,)))), *matrices)
+        name = self.pick("sum", "sum", "max", "min")
+        total = f"tl.{name}({self.value(whole, dtype, depth)}, None).to(tl.{dtype})"
+        return f"tl.broadcast_to({total}, {shape})" if shape else total
+
     def reduce(self, shape, dtype, depth):
+        if len(shape) < 2 and self.chance(0.3):
+            return self.reduce_whole(shape, dtype, depth)
         axis = self.random.randint(0, len(shape))
         whole = (*shape[:axis], self.extent(self.room(shape)), *shape[axis:])
         for known, _ in self.variables.values():

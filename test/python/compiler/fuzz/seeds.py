@@ -55,6 +55,7 @@ LARGE_SHARE = 0.03
 WIDE_SHARE = 0.15
 MAX_CHOSEN_STAGES = 32
 MANY_PROGRAMS_SHARE = 0.25  # of the kernels without dots
+LONG_ROWS_SHARE = 0.3  # of the kernels without dots or features
 PLANNED_SHARE = 0.25  # of the kernels, whose whole schedule is left to the planner
 # The most characters in a small kernel without dots, for each loop of dots, and in a large kernel.
 MAX_PLAIN_SOURCE, MAX_LOOP_SOURCE, MAX_LARGE_SOURCE = 650, 1250, 3000
@@ -89,7 +90,9 @@ def write_statements(generator, features, is_large):
         grid = pick([(5, 1), (19, 1), (37, 1), (3, 7), (1, 9), (2, 3, 4), (5, 1, 2)])
         max_elements = min(max_elements, 256)
     writer = Hazards(generator, features, max_elements, grid)
-    if is_large or not features:
+    if not features and generator.random() < LONG_ROWS_SHARE:
+        writer.long_rows()
+    elif is_large or not features:
         writer.assign()
     if features:
         writer.feature()

@@ -76,6 +76,18 @@ class Statements(Integers):
         shape, dtype = self.kind()
         self.define(self.value(shape, dtype, self.pick(0, 1, 2)), shape, dtype)
 
+    def long_rows(self):
+        """Rows whose length and stride may be whole vectors. Their mask also picks values."""
+        shape, dtype = self.pick((1, 512), (2, 256), (4, 128), (8, 64), (3, 176)), self.dtype()
+        sizes = [shape[1] - less for less in (1, 4, 8, 8, 8, 12, 16, 24)]
+        length, stride = (self.argument("n", self.pick(*sizes), *sizes) for _ in range(2))
+        row, column = coordinate(shape, 0), coordinate(shape, 1)
+        pointers = f"{self.input(dtype)} + ({row} + pid) * {stride} + {column}"
+        mask = self.let(self.pick(f"{column} < {length}", f"{length} > {column}"))
+        self.define(f"tl.where({mask}, tl.load({pointers}, {mask}, 0) + 1, 2)", shape, dtype)
+        if self.chance(0.5):
+            self.define(self.reduce_whole((), dtype, 0), (), dtype)
+
     def need_variable(self):
         if not self.variables:
             shape, dtype = self.kind()
