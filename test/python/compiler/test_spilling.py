@@ -58,3 +58,20 @@ def test_the_first_schedule_stands_if_all_spill(compile_spilling):
 
 def test_a_fixed_choice_stands(compile_spilling):
     assert compile_spilling(words=80, schedule={"warps": 8}).n_spills == 80
+
+
+@blockdsl.jit
+def wait_for_all(x, arrived):
+    j = tl.program_id(0) * 4096 + tl.arange(0, 4096)
+    tl.atomic_add(arrived, 1)
+    while tl.atomic_add(arrived, 0) < tl.num_programs(0):
+        pass
+    tl.store(x + j, 2 * tl.load(x + j))
+
+
+def test_programs_that_wait_for_each_other_are_offered_no_more_warps():
+    """With more, a grid that is resident all at once may no longer be."""
+    arguments = torch.zeros(8), torch.zeros(1, dtype=torch.int32)
+    kernel = wait_for_all.compile(*arguments, target="sm_90", launch_cooperative_grid=True)
+    others = [each["warps"] for each in kernel.artifact.interface.alternatives]
+    assert max(others, default=0) <= kernel.schedule["warps"]

@@ -238,7 +238,7 @@ def test_streams_and_graphs_share_no_counter(device):
 
 
 @blockdsl.jit
-def chain(q, k, out, ends, HOW: tl.constexpr):
+def chain(q, k, out, ends, big, HOW: tl.constexpr):
     """Two dots of 16 rows, which the planner merges on Hopper. Each program has its own end."""
     program, d = tl.program_id(0), tl.arange(0, 32)
     at = (program * 16 + tl.arange(0, 16)[:, None]) * 32 + d[None, :]
@@ -251,6 +251,8 @@ def chain(q, k, out, ends, HOW: tl.constexpr):
             mask = d[None, :] % 16 < program
         if HOW == "overflow":
             mask = n < end * tl.num_programs(0) * 2**29 + end
+        if HOW == "underflow":
+            mask = n - big - big < end
         if HOW == "hash":
             u, w = n, d[:, None]
             for _ in tl.static_range(40):
@@ -275,13 +277,15 @@ def check_chain(device, how, ends=(70, 100, 75, 90, 0, 33, 5, 64), high=0):
         keys = k[torch.arange(cdiv(end, 32) * 32) ^ 1].float()
         if how == "columns":
             keys[:, torch.arange(32) % 16 >= program] = 0
+        elif how == "underflow":
+            keys[max(end - 22, 0) :] = 0
         else:
             keys[end:] = 0
         expected[rows] = q[rows].float() @ keys.T @ keys
         if how == "while":
             expected[rows] += sum((end - j).bit_length() for j in range(0, end, 32))
     out, table = torch.full((128, 32), NAN, device=device), torch.tensor(ends) + (high << 32)
-    kernel = chain[(8,)](q.to(device), k.to(device), out, table.to(device), how)
+    kernel = chain[(8,)](q.to(device), k.to(device), out, table.to(device), 2**31 - 11, how)
     assert torch.equal(out.cpu(), expected)
     return kernel
 
@@ -296,6 +300,11 @@ def test_an_end_that_is_the_low_half_of_a_word(device):
 
 def test_a_mask_whose_bound_wraps_around(device):
     check_chain(device, "overflow")
+
+
+def test_a_mask_whose_index_wraps_around(device):
+    """In 32 bits, `n - big - big` is `n + 22`. It feeds no address."""
+    check_chain(device, "underflow")
 
 
 def test_a_mask_that_is_the_same_in_each_iteration(device):
