@@ -197,7 +197,7 @@ LogicalResult BlockDialect::verifyRegionArgAttribute(Operation *op, unsigned, un
                                                      NamedAttribute given) {
   using namespace annotation;
   return verifyAsOneOf(op, given, divisibility, nonnegative, positive, equals, overlaps, large,
-                       wantedDivisor);
+                       wantedDivisors);
 }
 
 LogicalResult BlockDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,

@@ -49,7 +49,7 @@ inline constexpr ArgumentAnnotation<UnitAttr> large{"block.large"};
 
 // What `block-test-alignment` would like the launcher to say.
 
-inline constexpr ArgumentAnnotation<IntegerAttr> wantedDivisor{"block.wanted_divisor"};
+inline constexpr ArgumentAnnotation<IntegerAttr> wantedDivisors{"block.wanted_divisors"};
 
 // What a `block.dot` said, once it is a `linalg.contract`.
 

@@ -153,8 +153,36 @@ private:
       return false;
     bool isLess = test.getPredicate() == P::slt || test.getPredicate() == P::sle;
     bool isStrict = test.getPredicate() == P::slt || test.getPredicate() == P::sgt;
-    return addMargin((expand(test.getRhs()) - expand(test.getLhs())) * (isLess ? 1 : -1) - isStrict,
-                     shape);
+    Polynomial small = expand(test->getOperand(!isLess)), large = expand(test->getOperand(isLess));
+    return addRange(small, large, test.getLhs().getType(), shape) &&
+           addMargin(large - small - isStrict, shape);
+  }
+
+  /// The sides of a comparison may wrap. If the small one is the smaller as a whole number, then
+  /// neither does, unless it lies below the type's range, or the large one above it.
+  bool addRange(const Polynomial &small, const Polynomial &large, Type type,
+                ArrayRef<int64_t> shape) {
+    if (type.isInteger(32))
+      return addMargin(withoutRise(small - INT32_MIN), shape) &&
+             addMargin(withoutRise(Polynomial(INT32_MAX) - large), shape);
+    // Margins have only 64 bits themselves, so nothing may be added to an unknown number.
+    auto isPlain = [&](const Polynomial &side) {
+      return side.terms().size() == 1 ||
+             llvm::none_of(side.terms(), [&](const Polynomial::Term &term) {
+               return llvm::any_of(term.factors, [&](Value each) { return isInvariant(each); });
+             });
+    };
+    return isPlain(small) && isPlain(large);
+  }
+
+  /// Where `room` grows with the loop's variable, its least value.
+  Polynomial withoutRise(const Polynomial &room) const {
+    Value variable = uneven.loop.getInductionVar();
+    for (const Polynomial::Term &term : room.terms())
+      if (term.coefficient > 0 && ArrayRef(term.factors) == ArrayRef(variable))
+        return room + (Polynomial::of(uneven.loop.getLowerBound()) - Polynomial::of(variable)) *
+                          term.coefficient;
+    return room;
   }
 
   /// `room` must not be negative at any coordinates in `shape`.

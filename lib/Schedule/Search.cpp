@@ -183,7 +183,8 @@ std::vector<Plan> rankPlans(func::FuncOp kernel, Choices given) {
   SmallVector<int64_t> counts{*hinted.warps};
   if (!hasDots && !given.warps && !observesWarps(kernel)) {
     int64_t best = counts[0] = warpsWithoutDots(kernel, *hinted.warps);
-    if (2 * best <= threshold::kMostUsefulWarps)
+    // With more warps, fewer of the programs that wait for each other could run at once.
+    if (2 * best <= threshold::kMostUsefulWarps && !mayWaitForOthers(kernel))
       counts.push_back(2 * best);
     if (best % 2 == 0)
       counts.push_back(best / 2);

@@ -183,8 +183,9 @@ def BlockTestAlignment : BlockPass<"test-alignment"> {
     the kernel loads. Where alignment would widen a large access, it is tested at run time, and the
     access as it was written stays as the fallback. A loop is tested once, for all its accesses.
 
-    An integer argument that keeps such an access narrow gets `block.wanted_divisor = N`. If a
-    launch finds it a multiple of N, the kernel is compiled with that promise.
+    An integer argument that keeps such an access narrow gets `block.wanted_divisors`, which has a
+    bit for each power of two that would widen one. A launch promises the largest of those that
+    divides the argument.
 
     ```mlir
     // Before

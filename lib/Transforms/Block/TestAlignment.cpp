@@ -11,7 +11,7 @@
 // once for all its accesses, so that they can still be made ahead.
 //
 // Of an integer argument, the launcher says only whether it is a multiple of 16. Where a smaller
-// divisor would be enough, the pass asks for it by `block.wanted_divisor`.
+// divisor would be enough, the pass asks for it by `block.wanted_divisors`.
 
 #include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Target.h"
@@ -111,10 +111,10 @@ void askForDivisors(const Access &access, const Scalars &scalars, RunAnalysis &r
   for (auto [scalar, factor] : guessFor(access, unknown, runs)) {
     if (!isa<BlockArgument>(scalar))
       continue;
-    IntegerAttr earlier = annotation::wantedDivisor.on(kernel, numberOf(scalar));
-    if (!earlier || *factor < earlier.getInt())
-      kernel.setArgAttr(numberOf(scalar), annotation::wantedDivisor.name,
-                        Builder(kernel).getI64IntegerAttr(*factor));
+    IntegerAttr earlier = annotation::wantedDivisors.on(kernel, numberOf(scalar));
+    int64_t all = *factor | (earlier ? earlier.getInt() : 0);
+    kernel.setArgAttr(numberOf(scalar), annotation::wantedDivisors.name,
+                      Builder(kernel).getI64IntegerAttr(all));
   }
 }
 

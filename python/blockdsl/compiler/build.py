@@ -49,7 +49,7 @@ def accesses_of(bytecode: bytes, options: Options) -> Accesses:
 
 
 def wanted_divisors_of(bytecode: bytes, options: Options) -> dict[int, int]:
-    """For some integer parameters, a divisor that would let the kernel move wider vectors."""
+    """For some integer parameters, the sum of the powers of two that would widen an access."""
     if options.target == "cpu":
         return {}
     key = cache.make_key("divisors", hashlib.sha256(bytecode).digest(), options)

@@ -29,7 +29,7 @@ def read_accesses(module: ir.Module) -> Accesses:
 
 def read_wanted_divisors(module: ir.Module) -> dict[int, int]:
     """At the linalg stage."""
-    name, arguments = "block.wanted_divisor", kernel_attributes(module).get("arg_attrs", ())
+    name, arguments = "block.wanted_divisors", kernel_attributes(module).get("arg_attrs", ())
     return {number: facts[name].value for number, facts in enumerate(arguments) if name in facts}
 
 

@@ -94,7 +94,9 @@ class Specialization:
     def divisors(self, reading: Reading) -> Divisors:
         """Only those that the kernel gains by, so that other sizes do not compile it again."""
         wanted = self.translation.wanted_divisors if reading.divisors else {}
-        return tuple((n, d) for n, d in reading.divisors.items() if n in wanted and d >= wanted[n])
+        # Of the wanted powers of two, those up to the value's own divisor divide it.
+        usable = {n: wanted.get(n, 0) % (2 * divisor) for n, divisor in reading.divisors.items()}
+        return tuple((n, 1 << (bits.bit_length() - 1)) for n, bits in usable.items() if bits)
 
     def compile(self, reading: Reading) -> CompiledKernel:
         """What a launch would run."""

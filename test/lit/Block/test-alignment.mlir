@@ -100,7 +100,7 @@ module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num
 
 // Only the launch can tell. The value that is stored has no bearing on the width.
 // CHECK-LABEL: func @asks_for_a_divisor
-// CHECK-SAME: %arg1: i32 {block.wanted_divisor = 4 : i64}, %arg2: i32)
+// CHECK-SAME: %arg1: i32 {block.wanted_divisors = 4 : i64}, %arg2: i32)
 // CHECK-NOT: scf.if
 func.func @asks_for_a_divisor(%p: !f32 {block.divisibility = 16}, %n: i32, %value: i32) {
   %i = block.arange : tensor<1024xi32>

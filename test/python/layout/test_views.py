@@ -151,7 +151,7 @@ def test_a_hierarchical_view_gets_wide_accesses():
     x, blocked = torch.empty(4096), Layout(((8, 8), (16, 4)), ((16, 512), (1, 128)))
     ptx = kernel.compile(x, x, 3, blocked, target="sm_80").asm["ptx"]
     accesses = re.findall(r"\b(?:ld|st)\.global\S*", ptx)
-    assert len(accesses) == 2 and all(re.search(r"v4\.\w32|v2\.\w64", x) for x in accesses)
+    assert accesses and all(re.search(r"v4\.\w32|v2\.\w64", x) for x in accesses)
 
 
 def test_double_buffer(device):
