@@ -749,7 +749,8 @@ def BlockShareComparisons : BlockPass<"share-comparisons"> {
     %index = arith.addi %first, %c5 : i32
     %inside = arith.cmpi slt, %index, %n : i32
     // After
-    %rounded = arith.addi %first, %c0 : i32
+    %zero = arith.constant 0 : i32
+    %rounded = arith.addi %first, %zero : i32
     %inside = arith.cmpi slt, %rounded, %n : i32
     ```
   }];

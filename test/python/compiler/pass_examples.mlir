@@ -371,6 +371,16 @@ func.func @groups(%n: i32, %size: i32) {
 
 // -----
 
+// EXAMPLE: => --block-share-comparisons
+func.func @sixth(%first: i32 {block.divisibility = 8}, %n: i32 {block.divisibility = 8}) -> i1 {
+  %c5 = arith.constant 5 : i32
+  %index = arith.addi %first, %c5 : i32
+  %inside = arith.cmpi slt, %index, %n : i32
+  return %inside : i1
+}
+
+// -----
+
 // EXAMPLE: => --block-count-loops
 // EXAMPLE: => --block-define-arith
 // EXAMPLE: => --block-expand-arith=host=true

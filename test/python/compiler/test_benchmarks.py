@@ -50,8 +50,9 @@ FASTEST = {
 }
 
 
-# The words that may be spilled, so that twice as many blocks fit a multiprocessor.
-SPILLS = {"recurrence": 2}
+# The words that may be spilled. The first workload sets one aside for each program, outside its
+# loops. The second spills so that twice as many blocks fit a multiprocessor.
+SPILLS = {"attention-ragged": 1, "recurrence": 2}
 
 
 def assert_is_clean(kernel, spills=0):
