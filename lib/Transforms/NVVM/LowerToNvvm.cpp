@@ -163,6 +163,7 @@ struct LowerToNvvm : impl::BlockLowerToNvvmBase<LowerToNvvm> {
         b.make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(b.getI8Type(), 0), false,
                                LLVM::Linkage::External, kSharedName, Attribute(), 1024, 3);
     kernel.walk(computeInPairs);
+    kernel.walk(narrowInPairs);
     WalkResult walk = kernel.walk([&](Operation *op) {
       std::optional<Results> results = lower(op, shared);
       if (!results || failed(*results))

@@ -211,6 +211,34 @@ private:
 
 } // namespace
 
+/// The instruction that made an 8-bit float, in the low byte of its result.
+static NVVM::ConvertF32x2ToF8x2Op narrowingBehind(Value byte) {
+  while (auto cast = byte.getDefiningOp<arith::BitcastOp>())
+    byte = cast.getIn();
+  auto low = byte.getDefiningOp<arith::TruncIOp>();
+  return low ? low.getIn().getDefiningOp<NVVM::ConvertF32x2ToF8x2Op>() : nullptr;
+}
+
+void narrowInPairs(vector::FromElementsOp op) {
+  auto singles = llvm::map_to_vector(op.getElements(), narrowingBehind);
+  auto isAlike = [&](NVVM::ConvertF32x2ToF8x2Op single) {
+    return single && single->getAttrDictionary() == singles[0]->getAttrDictionary();
+  };
+  if (elementBytes(op.getType().getElementType()) != 1 || singles.size() % 2 != 0 ||
+      !llvm::all_of(singles, isAlike))
+    return;
+  ScalarBuilder b(op);
+  SmallVector<Value> pairs;
+  for (size_t i = 0; i < singles.size(); i += 2) {
+    auto pair = cast<NVVM::ConvertF32x2ToF8x2Op>(b.clone(*singles[i]));
+    pair.getAMutable().assign(singles[i + 1].getB());
+    pairs.push_back(pair);
+  }
+  Value all = b.make<vector::FromElementsOp>(VectorType::get(pairs.size(), b.getI16Type()), pairs);
+  op.replaceAllUsesWith(b.value<LLVM::BitcastOp>(op.getType(), all));
+  op.erase();
+}
+
 /// ptxas pairs them too, but not with their neighbours in memory, and then has to shuffle bytes.
 void computeInPairs(vector::FromElementsOp op) {
   Type element = op.getType().getElementType();

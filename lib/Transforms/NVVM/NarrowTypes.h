@@ -1,4 +1,4 @@
-// Faster forms of the arithmetic that unpacks quantised weights.
+// Faster forms of the arithmetic that quantises numbers, and unpacks them again.
 
 #ifndef BLOCKDSL_TRANSFORMS_NVVM_NARROW_TYPES_H
 #define BLOCKDSL_TRANSFORMS_NVVM_NARROW_TYPES_H
@@ -12,6 +12,9 @@ std::pair<Value, int64_t> wordOfByte(Value byte);
 
 /// The result of an `arith.sitofp` or an `arith.uitofp`, or null if LLVM's way is as good.
 Value convertInteger(ScalarBuilder &b, Operation *op);
+
+/// Makes neighbouring 8-bit floats two at a time.
+void narrowInPairs(vector::FromElementsOp op);
 
 /// Computes two 16-bit floats side by side, as far back as their ops match. Small integers become
 /// such a pair with no conversion at all.
