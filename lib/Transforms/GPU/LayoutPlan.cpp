@@ -53,12 +53,13 @@ static ThreadLayout plainLayout(Value block) {
       return other != axis;
     });
     if (other != axis) {
+      int64_t word = llvm::divideCeilSigned(4, elementBytes(block.getType()));
+      while (width > word && sizeOf(block) / (width * word) < warps * blockdsl::kWarpSize)
+        width /= 2;
       Shape runs(shape);
       runs[axis] /= width;
-      ThreadLayout layout = ThreadLayout::coalesced(
-          runs, other,
-          std::gcd<int64_t>(shape[other], llvm::divideCeilSigned(4, elementBytes(block.getType()))),
-          warps);
+      ThreadLayout layout =
+          ThreadLayout::coalesced(runs, other, std::gcd(shape[other], word), warps);
       std::array levels{layout[blockdsl::Register], layout[blockdsl::Lane], layout[blockdsl::Warp]};
       for (Digit &digit : llvm::concat<Digit>(levels[0], levels[1], levels[2]))
         digit.stride *= digit.axis == axis ? width : 1;
@@ -244,11 +245,15 @@ LayoutPlan::LayoutPlan(func::FuncOp kernel) {
   for (MmaOp dot : dots)
     claim(dot.getAcc(), Tiling::of(dot).accumulator());
   for (MmaOp dot : dots) {
-    if (inRegisters(dot.getLhs()))
+    if (inRegisters(dot.getLhs()) && originOf(dot.getLhs()))
       claim(dot.getLhs(), Tiling::of(dot).lhs());
     if (inRegisters(dot.getRhs()))
       claim(dot.getRhs(), Tiling::of(dot).rhs());
   }
+  spread();
+  // What comes from another dot keeps that one's layout until it has the type of the operand.
+  for (MmaOp dot : dots)
+    claim(dot.getLhs(), Tiling::of(dot).lhs());
   spread();
   auto rank = [](const Access &a) {
     return std::tuple(!isSeldomRun(a.op), sizeOf(a.data), !a.writes(), a.width);

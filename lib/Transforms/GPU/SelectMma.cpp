@@ -13,14 +13,47 @@ namespace mlir::block {
 
 namespace {
 
-/// Exchanges the last two axes.
-Value transpose(ScalarBuilder &b, Value block) {
-  unsigned rank = shapeOf(block).size();
-  auto order = llvm::to_vector(llvm::seq(rank));
-  std::swap(order[rank - 1], order[rank - 2]);
+/// Exchanges an axis with the next.
+Value transpose(ScalarBuilder &b, Value block, unsigned axis) {
+  auto order = llvm::to_vector(llvm::seq<unsigned>(shapeOf(block).size()));
+  std::swap(order[axis], order[axis + 1]);
   AffineMap map = AffineMap::getPermutationMap(order, b.getContext());
   return buildView(b, cast<RankedTensorType>(block.getType()).clone(map.compose(shapeOf(block))),
                    block, map.getResults());
+}
+
+Value transpose(ScalarBuilder &b, Value block) {
+  return transpose(b, block, shapeOf(block).size() - 2);
+}
+
+/// Of each eight elements along an axis, puts the even ones first.
+Value evensFirst(ScalarBuilder &b, Value block, unsigned axis) {
+  auto type = cast<RankedTensorType>(block.getType());
+  Shape split(type.getShape());
+  split[axis] /= 8;
+  split.insert(split.begin() + axis + 1, {4, 2});
+  return b.make<ConvertOp>(type,
+                           transpose(b, b.make<ConvertOp>(type.clone(split), block), axis + 1));
+}
+
+/// A lane holds the columns `2t` and `2t + 1` of a dot's result, but `t` and `t + 4` of a tf32
+/// operand. The order along K is free, so one can stand for the other if the right operand is
+/// reordered too. That costs nothing when it passes through registers anyway.
+void reorderAlongK(ScalarBuilder &b, PlannedDot &dot) {
+  if (dot.tiling.kind == MmaKind::FMA || dot.tiling.bytes != 4 || dot.tiling.k < 8 ||
+      !llvm::isPowerOf2_64(dot.tiling.k) || dot.lhs.staged || dot.lhs.isTransposed ||
+      originOf(dot.lhs.block) || !dot.rhs.staged || !dot.rhs.corner.empty())
+    return;
+  // A load goes straight to the dot's tile, unless it comes from a ring that lies the other way.
+  std::optional<Access> load = loadOf(dot.rhs.block);
+  if (load &&
+      (!annotation::feed.on(load->op) || load->axis == sharedLayoutOf(dot.rhs.staged).getAxis()))
+    return;
+  int last = dot.tiling.rank() - 1;
+  dot.lhs.block = evensFirst(b, dot.lhs.block, last);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfterValue(dot.rhs.block);
+  dot.rhs.block = evensFirst(b, dot.rhs.block, dot.rhs.isTransposed ? last : last - 1);
 }
 
 Value widenToF16(ScalarBuilder &b, Value block) {
@@ -68,6 +101,7 @@ void apply(PlannedDot dot) {
   if (dot.widens)
     for (PlannedDot::Operand *operand : {&dot.lhs, &dot.rhs})
       operand->block = widenToF16(b, operand->block);
+  reorderAlongK(b, dot);
   for (PlannedDot::Operand *operand : {&dot.lhs, &dot.rhs}) {
     if (operand->staged)
       operand->block = stage(operand->block, operand->staged);

@@ -107,6 +107,63 @@ static Registers lengthenRuns(ThreadBuilder &b, const Registers &values, const T
   return result;
 }
 
+/// Four lanes share eight runs of elements. Lane `t` has either the neighbours `2t` and `2t + 1`,
+/// or `t` and `t + 4`. Two shuffles turn one way into the other, and so a dot's result into an
+/// operand of 8 or 32 bits. Nothing if the layouts differ in more than that.
+static std::optional<Registers> regroupRuns(ThreadBuilder &b, const Registers &values,
+                                            const ThreadLayout &from, const ThreadLayout &to,
+                                            int rank) {
+  Digit old = from[Lane][0], fresh = to[Lane][0];
+  int64_t run = std::min(old.stride, fresh.stride);
+  if (old.extent != 4 || fresh.extent != 4 || old.replicates() || old.axis != fresh.axis ||
+      old.stride + fresh.stride != 3 * run || from[Warp] != to[Warp] ||
+      ArrayRef(from[Lane]).drop_front() != ArrayRef(to[Lane]).drop_front())
+    return std::nullopt;
+  bool parts = fresh.stride == run;
+  // The registers of the first run and of the second.
+  SmallVector<int64_t> sources[2], targets[2];
+  bool isWhole = true;
+  forEachRegister(to, rank, [&](Shape offset) {
+    if (offset[old.axis] % (8 * run) >= run)
+      return;
+    for (int second : {0, 1}) {
+      auto numberIn = [&](const ThreadLayout &layout, int64_t distance) {
+        Shape place = offset;
+        place[old.axis] += second * distance;
+        std::optional<int64_t> number = layout.registerAt(place);
+        isWhole &= number.has_value();
+        return number.value_or(0);
+      };
+      sources[second].push_back(numberIn(from, parts ? run : 4 * run));
+      targets[second].push_back(numberIn(to, parts ? 4 * run : run));
+    }
+  });
+  if (!isWhole || int64_t(2 * targets[0].size()) != to.count(Register))
+    return std::nullopt;
+
+  auto wordsOf = [&](ArrayRef<int64_t> numbers) {
+    return b.pack(llvm::map_to_vector(numbers, [&](int64_t number) { return values[number]; }));
+  };
+  int64_t senderBit = parts ? 2 : 1;
+  Value sendsSecond = b.greater(b.bitAnd(b.lane, senderBit), 0);
+  Value getsSecond = b.greater(b.bitAnd(b.lane, 3 - senderBit), 0);
+  // In the first shuffle, lanes 1 and 2 change places.
+  Value partner = b.select(b.bitXor(sendsSecond, getsSecond), b.bitXor(b.lane, 3), b.lane);
+  Registers words[2] = {wordsOf(sources[0]), wordsOf(sources[1])};
+  for (auto [first, second] : llvm::zip(words[0], words[1])) {
+    Value early = b.shuffle(b.select(sendsSecond, second, first), partner);
+    Value late = b.shuffle(b.select(sendsSecond, first, second), b.bitXor(partner, senderBit));
+    first = b.select(getsSecond, late, early);
+    second = b.select(getsSecond, early, late);
+  }
+  Registers result(to.count(Register));
+  for (int second : {0, 1})
+    for (auto [number, element] :
+         llvm::zip(targets[second], b.unpack(words[second], values[0].getType())))
+      result[number] = element;
+  return result;
+}
+
 Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, Spread to) {
   if (auto same = from.layout.reshaped(from.shape, to.shape))
     from = {*same, to.shape};
@@ -135,6 +192,8 @@ Registers convertLayout(ThreadBuilder &b, const Registers &values, Spread from, 
   if (from.layout.withLongerRuns() == to.layout &&
       llvm::is_contained({2, 4}, int(from.layout[Lane][0].stride * elementBytes(element))))
     return lengthenRuns(b, values, from.layout, to.layout, rank);
+  if (std::optional<Registers> regrouped = regroupRuns(b, values, from.layout, to.layout, rank))
+    return *regrouped;
 
   Shape window = chooseWindow(from.layout, to.layout, to.shape, elementBytes(element)), counts,
         held;

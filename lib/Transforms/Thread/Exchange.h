@@ -1,4 +1,4 @@
-// Moves elements between threads, through shared memory.
+// Moves elements between threads, by shuffles or through shared memory.
 
 #ifndef BLOCKDSL_TRANSFORMS_THREAD_EXCHANGE_H
 #define BLOCKDSL_TRANSFORMS_THREAD_EXCHANGE_H
