@@ -29,6 +29,9 @@ struct Access {
   std::optional<Eviction> eviction = std::nullopt;
 };
 
+inline int64_t elementsOf(const Access &access) { return llvm::product_of(access.shape()); }
+inline int64_t bytesOf(const Access &access) { return elementsOf(access) * access.bytes(); }
+
 } // namespace mlir::block
 
 #endif // BLOCKDSL_ANALYSIS_ACCESS_H

@@ -10,6 +10,12 @@ ValueRange controlsOf(Operation *op) {
   return op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : 1);
 }
 
+std::optional<int64_t> staticTripsOf(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
+  return trips ? std::optional<int64_t>(trips->getLimitedValue(INT64_MAX)) : std::nullopt;
+}
+
 bool isSeldomRun(Operation *op) {
   for (Region *region = op->getParentRegion(); region; region = region->getParentRegion())
     if (isVersioned(region->getParentOp()) && region->getRegionNumber() == 1)

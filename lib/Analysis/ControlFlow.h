@@ -19,6 +19,9 @@ inline bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::WhileOp, 
 /// What decides how often a loop's or a branch's regions run: its bounds, or its condition.
 ValueRange controlsOf(Operation *op);
 
+/// Nothing unless `op` is a `for` loop whose bounds are constants.
+std::optional<int64_t> staticTripsOf(Operation *op);
+
 /// Whether a branch chooses between a fast version and one for when a test seldom fails. Its
 /// condition then comes from `llvm.intr.expect`.
 inline bool isVersioned(Operation *op) {

@@ -100,6 +100,15 @@ static StringRef whyNotCopied(const Access &load) {
   return "";
 }
 
+bool standsAlone(const Access &load, scf::ForOp loop, const Dependences &dependences) {
+  Slice slice(loop);
+  slice.add(load.op);
+  return !slice.contains(load.data) && llvm::all_of(slice.operations(), [&](Operation *op) {
+    return isRepeatable(op, dependences) && (op == load.op || !Access::of(op)) &&
+           !isa<RegionBranchOpInterface>(op);
+  });
+}
+
 StringRef whyNotEarly(const Access &load, Operation *scope, const Dependences &dependences) {
   if (StringRef reason = whyNotCopied(load); !reason.empty())
     return reason;

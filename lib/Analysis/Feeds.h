@@ -51,6 +51,9 @@ bool feedsDot(Value block);
 /// Whether the op can run a second time, or earlier, and needs no shared memory of its own.
 bool isRepeatable(Operation *op, const Dependences &dependences);
 
+/// Whether the load can be made from the loop's variables alone, so that it waits for no other.
+bool standsAlone(const Access &load, scf::ForOp loop, const Dependences &dependences);
+
 /// Why a load cannot run ahead of the rest of `scope`, or nothing. In a loop, the same warps would
 /// make it some iterations early. In the kernel, producer warps would.
 StringRef whyNotEarly(const Access &load, Operation *scope, const Dependences &dependences);

@@ -30,7 +30,8 @@ static double latencyOf(const Demand &demand, const Plan &plan) {
     own = overlapped(
         {own, kLoadCycles / demand.lead, kProducerInstructionCycles * demand.producerInstructions},
         kSharpnessOfLatencies);
-  return plan.persistent && plan.producerWarps > 0 ? own : own + kProgramCyclesPerIteration;
+  bool hidesStart = plan.persistent && plan.producerWarps > 0;
+  return hidesStart ? own : own + kStartCycles / std::min(demand.tripsInRow, kUsualTripCount);
 }
 
 static double cyclesOf(ArrayRef<Demand> demands, const Plan &plan, double blocks) {

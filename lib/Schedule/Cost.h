@@ -20,6 +20,8 @@ namespace mlir::block {
 struct Demand {
   /// How often a program is expected to run it.
   double trips = 1;
+  /// How many of those follow one start of the rings.
+  double tripsInRow = 1;
   /// With all four tensor cores at work.
   double tensorCycles = 0;
   double sharedBytes = 0, globalBytes = 0;

@@ -216,12 +216,9 @@ private:
 
 double expectedTrips(Block *block) {
   double trips = isSeldomRun(&block->front()) ? 0 : 1;
-  for (Operation *op = block->getParentOp(); !isa<func::FuncOp>(op); op = op->getParentOp()) {
-    auto loop = dyn_cast<scf::ForOp>(op);
-    auto count = loop ? loop.getStaticTripCount() : std::nullopt;
+  for (Operation *op = block->getParentOp(); !isa<func::FuncOp>(op); op = op->getParentOp())
     if (!isa<scf::IfOp>(op))
-      trips *= count ? count->getLimitedValue() : cost::kUsualTripCount;
-  }
+      trips *= staticTripsOf(op).value_or(cost::kUsualTripCount);
   return trips;
 }
 
@@ -233,8 +230,12 @@ SmallVector<Demand> demandsOf(const Plan &plan) {
     bodies.insert(dot.op->getBlock());
   SmallVector<Demand> demands;
   for (Block *body : bodies)
-    if (double trips = expectedTrips(body))
-      demands.emplace_back(Counter(plan, body).count()).trips = trips;
+    if (double trips = expectedTrips(body)) {
+      Demand &demand = demands.emplace_back(Counter(plan, body).count());
+      demand.trips = trips;
+      demand.tripsInRow =
+          plan.producerWarps > 0 ? trips : staticTripsOf(body->getParentOp()).value_or(trips);
+    }
   return demands;
 }
 

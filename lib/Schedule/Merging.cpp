@@ -25,7 +25,7 @@ static int64_t chooseMergeWithoutDots(func::FuncOp kernel) {
   int64_t allBytes = 0, largestBytes = 1, arithmetic = 0;
   kernel.walk([&](Operation *op) {
     if (auto access = Access::of(op)) {
-      int64_t bytes = llvm::product_of(access->shape()) * access->bytes();
+      int64_t bytes = bytesOf(*access);
       allBytes += bytes;
       largestBytes = std::max(largestBytes, bytes);
     }
@@ -120,7 +120,7 @@ static std::optional<int64_t> bytesOfIteration(scf::ForOp loop) {
     if (auto load = Access::of(&op); load && isMatrix(load->data)) {
       if (!load->isTile() || load->width * load->bytes() < kVectorBytes)
         return std::nullopt;
-      bytes += llvm::product_of(load->shape()) * load->bytes();
+      bytes += bytesOf(*load);
     }
   return bytes;
 }
@@ -132,8 +132,8 @@ static int64_t chooseIterations(func::FuncOp kernel) {
     if (isSeldomRun(loop))
       continue;
     auto bytes = bytesOfIteration(loop);
-    auto trips = loop.getStaticTripCount();
-    if (!bytes || (trips && trips->ult(threshold::kFewestTripsToMerge)))
+    std::optional<int64_t> trips = staticTripsOf(loop);
+    if (!bytes || (trips && *trips < threshold::kFewestTripsToMerge))
       return 1;
     for (Operation *dot : llvm::make_first_range(instances.sinks)) {
       Product product = *Product::of(cast<linalg::ContractOp>(dot));
@@ -154,8 +154,8 @@ static int64_t chooseIterationsOnCpu(func::FuncOp kernel) {
   for (auto &[loop, instances] : mergeableLoops(kernel))
     for (Operation *dot : llvm::make_first_range(instances.sinks)) {
       Product product = *Product::of(cast<linalg::ContractOp>(dot));
-      auto trips = loop.getStaticTripCount();
-      bool suits = loadOf(product.lhs) && loadOf(product.rhs) && !(trips && trips->ult(2));
+      std::optional<int64_t> trips = staticTripsOf(loop);
+      bool suits = loadOf(product.lhs) && loadOf(product.rhs) && !(trips && *trips < 2);
       int64_t most = std::min(threshold::kStepsAlongKOnCpu / product.k,
                               count.value_or(threshold::kMostMergedIterationsOnCpu));
       count = suits ? most : 1;

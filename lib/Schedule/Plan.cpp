@@ -78,56 +78,6 @@ int64_t reserveMore(int64_t reserved, int64_t excess) {
   return std::max(reserved + excess, 2 * reserved + threshold::kReplanStepBytes);
 }
 
-/// Whether an iteration loads few bytes, which its threads can hold beside their own.
-static bool isThin(const Plan &plan, scf::ForOp loop) {
-  int64_t bytes = 0;
-  for (Operation &op : *loop.getBody())
-    if (auto load = Access::of(&op); load && !load->writes() && isTensor(load->data))
-      bytes += llvm::product_of(load->shape()) * load->bytes();
-  int64_t room = 4 * threshold::kPrefetchRegisters * plan.warps * kWarpSize;
-  return bytes > 0 && bytes <= std::min(room, threshold::kBytesOfThinLoop);
-}
-
-/// Without dots, a block is usually light enough for others to run while it waits.
-static void planLoop(Plan &plan, scf::ForOp loop) {
-  SmallVector<const PlannedDot *> dots = plan.dotsIn(loop.getBody());
-  bool gains = plan.dots.empty() && isThin(plan, loop);
-  if (dots.empty() && plan.choices.prefetch.value_or(0) == 0 && !gains)
-    return;
-  int64_t registers = plan.registersIn(loop.getBody());
-  // With two dots, the tensor cores can run the second during the arithmetic between them.
-  int64_t wgmmas = llvm::count_if(
-      dots, [](const PlannedDot *dot) { return dot->plan.getKind() == MmaKind::Warpgroup; });
-  bool delaysLastDot = wgmmas == 2 && registers <= registerBudget(plan.warps);
-
-  int64_t forOperands = 0, forOthers = 0;
-  if (plan.choices.prefetch > 0) {
-    forOperands = forOthers = *plan.choices.prefetch;
-  } else if (plan.choices.stages > 1) {
-    int64_t available = registersAtEntry(plan.warps, plan.blocks());
-    int64_t uncrowded = std::min(available, threshold::kRegistersWithOperandsAhead);
-    forOperands = std::max<int64_t>(uncrowded - registers, 0);
-    forOthers = threshold::kPrefetchRegisters;
-  }
-  auto isDeepAndOwn = [&](const RingPlan &ring) {
-    return ring.kind == RingKind::Inline && ring.depth >= threshold::kFewestSlotsToSpareOne &&
-           ring.feeds[0].load.op->getParentOp() == loop;
-  };
-  auto onlyAccumulates = [&](const PlannedDot *dot) {
-    return dot->plan.getKind() == MmaKind::Warpgroup && dot->lhs.staged &&
-           llvm::all_of(dot->op->getUsers(), llvm::IsaPred<scf::YieldOp>);
-  };
-  bool needsSpare = llvm::any_of(plan.rings, isDeepAndOwn) &&
-                    (delaysLastDot || llvm::all_of(dots, onlyAccumulates));
-  // Only beside dots are a function's instructions scarcer than the memory's bandwidth.
-  bool testsArms = !dots.empty();
-  // The variant with multicast is for rows that are no whole cache lines, so no whole tiles either.
-  bool trimsLastDot = dots.size() == 1 && onlyAccumulates(dots[0]) &&
-                      llvm::any_of(plan.rings, [](const RingPlan &ring) { return ring.multicast; });
-  plan.loops[loop] = LoopPlanAttr::get(loop.getContext(), delaysLastDot, forOperands, forOthers,
-                                       needsSpare, testsArms, trimsLastDot);
-}
-
 /// Light programs hide each other's latency, so their slow versions must not take the registers.
 static int64_t blocksOfLightPrograms(const Plan &plan, int64_t most) {
   bool hasVersions = false;
@@ -145,6 +95,8 @@ static void planOccupancy(Plan &plan) {
     plan.residentBlocks = plan.blocks();
   else if (usesTensorCores && plan.waves > 0 && plan.consumerRegisters == 0)
     plan.residentBlocks = blocksOfLightPrograms(plan, blocks);
+  else if (plan.dots.empty() && blocks > 0 && blocks < threshold::kBlocksThatKeepMemoryBusy)
+    plan.wantedBlocks = blocks + 1;
   else if (!usesTensorCores && blocks > 1 && plan.residentBlocks == 0)
     plan.wantedBlocks = blocks;
   else if (usesTensorCores && plan.residentBlocks == 0 && estimate(plan).blocks > 1)
@@ -171,7 +123,7 @@ void Plan::complete() {
   consumersRecompute |=
       llvm::any_of(dots, [&](const PlannedDot &dot) { return isCrowdedByOperands(*this, dot); });
   planWgmmaColumns(*this);
-  kernel.walk([&](scf::ForOp loop) { planLoop(*this, loop); });
+  planLoops(*this);
   planOccupancy(*this);
 }
 

@@ -108,6 +108,7 @@ bool paysForProducers(const Plan &plan);
 bool hasScatteredWork(const Plan &plan);
 void planPrograms(Plan &plan);
 void planRoles(Plan &plan);
+void planLoops(Plan &plan);
 
 /// What rings must leave free in the next plan, if those that left `reserved` were `excess` too
 /// large.

@@ -4,6 +4,7 @@
 // load, such as scales. A ring is as deep as `num_stages` asks and shared memory allows. Where
 // producer warps pay, they fill all of a kernel's rings. Otherwise each loop fills its own.
 
+#include "lib/Analysis/ControlFlow.h"
 #include "lib/Analysis/Origins.h"
 #include "lib/Schedule/Plan.h"
 #include "lib/Schedule/Thresholds.h"
@@ -91,17 +92,41 @@ static void addVectors(const Plan &plan, SmallVectorImpl<Feed> &feeds, Operation
     }
 }
 
+/// The tiles that go with a dot's result before or after its loop, such as a residual.
+static SmallVector<Feed> findAddends(const Plan &plan, ArrayRef<Feed> feeds,
+                                     const Dependences &dependences) {
+  Slice addresses(plan.kernel);
+  for (const Feed &feed : feeds)
+    addresses.add(feed.load.op);
+  SmallVector<Feed> addends;
+  plan.kernel->walk([&](LoadTileOp op) {
+    Access load = *Access::of(op);
+    auto goesWith = [&](const PlannedDot &dot) {
+      return shapeOf(dot.op->getResult(0)) == load.shape() &&
+             op->getBlock()->findAncestorOpInBlock(*dot.op);
+    };
+    if (llvm::none_of(plan.dots, goesWith) || !plan.dotsIn(op->getBlock()).empty() ||
+        addresses.operations().contains(op) ||
+        !whyNotEarly(plan, load, plan.kernel, dependences).empty())
+      return;
+    if (Feed addend(load, {}, 1); addend.whyNotTma().empty())
+      addends.push_back(addend);
+  });
+  return addends;
+}
+
 static int64_t roomForRings(const Plan &plan, ArrayRef<Feed> feeds, Operation *scope) {
   return plan.sharedBytesOfBlock() - threshold::kUnplannedBytes - plan.target.getReservedBytes() -
          predictStagedBytes(plan.dots, feeds, scope);
 }
 
 /// Producer warps cost occupancy. That matters more to a loop that computes on all its tiles before
-/// its dots, or that stores in every iteration, and such a loop is faster when it loads for itself.
+/// its dots, or that stores for each dot, and such a loop is faster when it loads for itself.
 static bool gainsFromProducer(const Plan &plan, const Feed &feed) {
   auto isStore = [](Operation &op) { return isa<StoreOp, StoreTileOp>(op); };
+  Block *body = feed.load.op->getBlock();
   return feed.depth > 1 && !stagedTypes(plan, feed.load).empty() &&
-         llvm::none_of(*feed.load.op->getBlock(), isStore);
+         (llvm::none_of(*body, isStore) || plan.dotsIn(body).size() > 1);
 }
 
 static SmallVector<RingPlan, 2> groupIntoRings(Plan &plan, ArrayRef<Feed> feeds) {
@@ -122,8 +147,9 @@ static SmallVector<RingPlan, 2> groupIntoRings(Plan &plan, ArrayRef<Feed> feeds)
 }
 
 /// Makes the deepest rings shallower until all fit. Gives the room that is then left.
-static std::optional<int64_t> shrinkToFit(MutableArrayRef<RingPlan> rings, int64_t room) {
-  for (int64_t deepest = kMaxRingDepth; deepest >= 2; --deepest) {
+static std::optional<int64_t> shrinkToFit(MutableArrayRef<RingPlan> rings, int64_t room,
+                                          int64_t fewestSlots = 2) {
+  for (int64_t deepest = kMaxRingDepth; deepest >= fewestSlots; --deepest) {
     int64_t left = room;
     for (RingPlan &ring : rings) {
       ring.depth = std::min(ring.depth, deepest);
@@ -133,6 +159,21 @@ static std::optional<int64_t> shrinkToFit(MutableArrayRef<RingPlan> rings, int64
       return left;
   }
   return std::nullopt;
+}
+
+/// Addends get a slot each, as far as that leaves the other rings deep enough. Gives the room that
+/// is then left of `left`.
+static int64_t planAddends(Plan &plan, ArrayRef<Feed> addends, int64_t left) {
+  for (const Feed &addend : addends) {
+    SmallVector<RingPlan, 2> rings = plan.rings;
+    rings.push_back({RingKind::TMA, addend.depth, {addend}});
+    int64_t fewest = std::min(plan.deepestRing(), threshold::kFewestSlotsBesideAddends);
+    if (std::optional<int64_t> rest = shrinkToFit(rings, plan.ringBytes() + left, fewest)) {
+      plan.rings = rings;
+      left = *rest;
+    }
+  }
+  return left;
 }
 
 /// What dots computed is stored through TMA, if the rings leave room to stage it.
@@ -188,6 +229,7 @@ static bool planForProducer(Plan &plan, const Dependences &dependences) {
     return false;
   }
   plan.meetsAtStores = dependences.meetsAtStores;
+  left = planAddends(plan, findAddends(plan, feeds, dependences), *left);
   planTmaStores(plan, dependences, *left);
   bool needsOneWarp = allByTma && plan.warps < threshold::kFewestWarpsToTakeRegisters;
   plan.producerWarps = needsOneWarp ? 1 : std::min(plan.warps, kWarpsInGroup);
@@ -227,6 +269,9 @@ static void planForLoop(Plan &plan, scf::ForOp loop) {
   for (const Feed &feed : feeds)
     stageBytes += feed.slotBytes();
   int64_t depth = std::min(feeds[0].depth, roomForRings(plan, feeds, loop) / stageBytes);
+  // With one slot more than there are trips, all loads start before the loop.
+  if (std::optional<int64_t> trips = staticTripsOf(loop); trips && *trips < depth)
+    depth = *trips + 1;
   if (depth > 1)
     for (const Feed &feed : feeds)
       plan.rings.push_back({RingKind::Inline, depth, {feed}});

@@ -31,10 +31,14 @@ public:
     consider(base, hinted);
     SmallVector<Demand> demands = demandsOf(plans[0]);
     bool spills = scores[0] > estimate(plans[0]).cycles;
-    // Where tiles pass through registers, the model cannot tell more than whether they fit.
     auto *busiest = llvm::max_element(
         demands, [](const Demand &a, const Demand &b) { return a.trips < b.trips; });
-    if (!demands.empty() && (busiest->lead > 0 || spills || hinted.stages == 1))
+    // Where tiles pass through registers, the model cannot tell more than whether they fit. But
+    // dots by FMA outside any loop wait for little but their own instructions.
+    auto isPredictable = [](const Demand &demand) {
+      return demand.lead > 0 || (demand.trips == 1 && demand.tensorCycles == 0);
+    };
+    if (!demands.empty() && (isPredictable(*busiest) || spills || hinted.stages == 1))
       for (int64_t warps : warpCounts()) {
         Choices choices = hinted;
         choices.warps = warps;

@@ -60,6 +60,8 @@ constexpr int64_t kWarpsOfFullBlock = 8;
 /// Without dots, a thread with more elements is short of registers. One with fewer spends its time
 /// on addresses and reductions.
 constexpr int64_t kMostElementsInThread = 64, kFewestElementsInThread = 16;
+/// A loop also carries values, and has no later blocks to fill the multiprocessor with.
+constexpr int64_t kMostElementsInLoop = 48;
 /// Such a thread does less harm if its largest access has this many bytes: two vectors, or in a
 /// loop half of one.
 constexpr int64_t kFewestBytesInThread = 32, kFewestBytesInLoop = 8;
@@ -96,6 +98,8 @@ constexpr int64_t kReplanStepBytes = 16 * 1024;
 constexpr int64_t kShortestVectorInRing = 16;
 /// With fewer, loading one iteration less ahead costs more than running dots gain.
 constexpr int64_t kFewestSlotsToSpareOne = 4;
+/// A shallower ring costs a loop more than its program gains by finding an addend loaded.
+constexpr int64_t kFewestSlotsBesideAddends = 4;
 /// With two buffers a warp fills one while TMA reads the other. More gain nothing.
 constexpr int64_t kMostStoreBuffers = 2;
 
@@ -136,9 +140,15 @@ constexpr int64_t kPrefetchRegisters = 8;
 /// A loop without dots that loads no more in an iteration has too little under way, unless the grid
 /// is large. Then loading ahead costs it about 2%.
 constexpr int64_t kBytesOfThinLoop = 4096;
+/// ptxas unrolls a loop with no more trips, and then starts its loads together.
+constexpr int64_t kTripsOfShortLoop = 16;
+/// On a small grid, a loop without dots loads ahead into one of every so many of its registers.
+constexpr int64_t kRegistersForEachOneAhead = 4;
 /// ptxas spends registers freely. A kernel that hardly uses the tensor cores gains more from having
 /// 16 warps at once to wait for memory, which leaves each thread this many.
 constexpr int64_t kRegistersOfLightProgram = 128;
+/// A block loads, computes and stores in turn. With fewer than these, at times none is loading.
+constexpr int64_t kBlocksThatKeepMemoryBusy = 3;
 
 } // namespace mlir::block::threshold
 
@@ -162,7 +172,7 @@ constexpr double kLoadCycles = 1043, kProducerInstructionCycles = 1.9;
 /// with three to six slots.
 constexpr double kWorthOfFreeSlot = 1.3;
 /// A program's start and its last stores, unless producers hide them.
-constexpr double kProgramCyclesPerIteration = 38;
+constexpr double kStartCycles = 1216;
 constexpr double kSharpnessOfUnits = 2.8, kSharpnessOfLatencies = 4.7;
 
 /// What ptxas takes when it may.

@@ -9,9 +9,6 @@
 
 namespace mlir::block {
 
-static int64_t elementsOf(const Access &access) { return llvm::product_of(access.shape()); }
-static int64_t bytesOf(const Access &access) { return elementsOf(access) * access.bytes(); }
-
 static bool updatesInPlace(ArrayRef<Access> accesses) {
   SmallVector<Footprint> loads, stores;
   for (const Access &access : accesses)
@@ -33,8 +30,11 @@ int64_t warpsWithoutDots(func::FuncOp kernel, int64_t hint) {
 
   int64_t warps = hint;
   auto inThread = [&](int64_t count) { return count / (warps * kWarpSize); };
-  while (inThread(mostElements) > threshold::kMostElementsInThread &&
-         2 * warps <= threshold::kMostUsefulWarps)
+  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
+  // For a lone warp's loop, a second warp would bring barriers into each reduction.
+  int64_t most =
+      loops && hint > 1 ? threshold::kMostElementsInLoop : threshold::kMostElementsInThread;
+  while (inThread(mostElements) > most && 2 * warps <= threshold::kMostUsefulWarps)
     warps *= 2;
 
   const Access &largest = *llvm::max_element(
@@ -44,7 +44,6 @@ int64_t warpsWithoutDots(func::FuncOp kernel, int64_t hint) {
   bool gainsByVectors =
       largest.width * largest.bytes() == kVectorBytes && !updatesInPlace(accesses);
   // A loop may be all that a small grid has to keep its multiprocessors busy.
-  bool loops = containsOp<scf::ForOp, scf::WhileOp>(kernel);
   int64_t fewestBytes = loops ? threshold::kFewestBytesInLoop : threshold::kFewestBytesInThread;
   int64_t largestBlock = largestBlockOf(kernel);
   auto areTooMany = [&] {

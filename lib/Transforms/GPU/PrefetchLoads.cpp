@@ -26,16 +26,6 @@ bool comesInParts(const Access &load) {
          std::gcd(load.width, layoutOf(load.data).run(load.axis)) * load.bytes() < 4;
 }
 
-/// Whether the load can be made from the loop's variables alone, so that it waits for no other.
-bool standsAlone(const Access &load, scf::ForOp loop, const Dependences &dependences) {
-  Slice slice(loop);
-  slice.add(load.op);
-  return !slice.contains(load.data) && llvm::all_of(slice.operations(), [&](Operation *op) {
-    return isRepeatable(op, dependences) && (op == load.op || !Access::of(op)) &&
-           !isa<RegionBranchOpInterface>(op);
-  });
-}
-
 SmallVector<Access> chooseLoads(scf::ForOp loop) {
   bool isInnermost = true;
   loop.getBody()->walk([&](LoopLikeOpInterface) { isInnermost = false; });
