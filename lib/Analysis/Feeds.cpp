@@ -62,11 +62,19 @@ static bool isDoneBefore(const Access &load, Operation *next) {
   return block == next->getBlock() && isControlFlow(last) && last->isBeforeInBlock(next);
 }
 
+/// Whether `next` follows a loop or a branch around `first`, as a peeled last iteration does.
+static bool isNestedBefore(Operation *first, Operation *next) {
+  Operation *outer = next->getBlock()->findAncestorOpInBlock(*first);
+  return outer && outer != first && outer->isBeforeInBlock(next);
+}
+
 bool Feed::canShareRingWith(const Feed &other) const {
+  auto precedes = [](const Access &first, const Access &next) {
+    return isDoneBefore(first, next.op) || isNestedBefore(first.op, next.op);
+  };
   bool areApart = !other.load.op->getParentOp()->isAncestor(load.op) &&
                   !load.op->getParentOp()->isAncestor(other.load.op);
-  bool takeTurns =
-      areApart || isDoneBefore(load, other.load.op) || isDoneBefore(other.load, load.op);
+  bool takeTurns = areApart || precedes(load, other.load) || precedes(other.load, load);
   return takeTurns && depth == other.depth && tile == other.tile;
 }
 

@@ -206,7 +206,10 @@ std::optional<Instances> Instances::ofIterations(scf::ForOp loop) {
 
 std::vector<std::pair<scf::ForOp, Instances>> mergeableLoops(func::FuncOp kernel) {
   SetVector<Operation *> owners;
-  kernel.walk([&](linalg::ContractOp dot) { owners.insert(dot->getParentOp()); });
+  kernel.walk([&](linalg::ContractOp dot) {
+    if (dot->getParentOfType<LoopLikeOpInterface>())
+      owners.insert(dot->getParentOp());
+  });
   std::vector<std::pair<scf::ForOp, Instances>> loops;
   for (Operation *owner : owners) {
     auto loop = dyn_cast<scf::ForOp>(owner);

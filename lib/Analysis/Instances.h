@@ -61,7 +61,7 @@ private:
   DenseMap<Value, int> axes;
 };
 
-/// All the loops that hold the kernel's products, or none if any cannot merge its iterations.
+/// All the loops that hold products, or none if any cannot merge its iterations.
 std::vector<std::pair<scf::ForOp, Instances>> mergeableLoops(func::FuncOp kernel);
 
 /// Its number of elements, which merging multiplies.

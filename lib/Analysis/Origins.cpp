@@ -64,6 +64,15 @@ int likelyContiguousAxis(Value block) {
   return originOf(block, /*entersBranches=*/true, budget).value_or(Origin()).axis;
 }
 
+/// Whether two dots are steps of one sum over loaded tiles, as with a peeled last iteration.
+static bool continues(Operation *next, Operation *dot) {
+  auto loadsFactors = [](Operation *op) {
+    return loadOf(op->getOperand(0)) && loadOf(op->getOperand(1));
+  };
+  return loadsFactors(next) && loadsFactors(dot) &&
+         next->getResultTypes()[0] == dot->getResultTypes()[0];
+}
+
 bool isAlone(linalg::ContractOp op) {
   SetVector<Operation *> dots;
   op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()->walk([&](Operation *dot) {
@@ -75,7 +84,8 @@ bool isAlone(linalg::ContractOp op) {
         dot->getResult(0),
         [&](OpOperand &use) {
           Operation *user = use.getOwner();
-          return user != dot && dots.contains(user) && (dot == op || user == op);
+          return user != dot && dots.contains(user) && (dot == op || user == op) &&
+                 !continues(user, dot);
         },
         Through::AnyView);
   });

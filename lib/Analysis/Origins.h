@@ -31,6 +31,7 @@ std::optional<Origin> originOf(Value block);
 int likelyContiguousAxis(Value block);
 
 /// Whether no other dot's result goes into this one, and this one's into no other.
+/// Further steps of the same sum do not count.
 bool isAlone(linalg::ContractOp op);
 
 } // namespace mlir::block

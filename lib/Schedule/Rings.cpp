@@ -131,12 +131,16 @@ static bool gainsFromProducer(const Plan &plan, const Feed &feed) {
 
 static SmallVector<RingPlan, 2> groupIntoRings(Plan &plan, ArrayRef<Feed> feeds) {
   SmallVector<RingPlan, 2> rings;
-  for (const Feed &feed : feeds) {
+  for (Feed feed : feeds) {
     auto *ring = llvm::find_if(rings, [&](const RingPlan &ring) {
-      return llvm::all_of(ring.feeds, [&](const Feed &f) { return f.canShareRingWith(feed); });
+      // A load that is made once takes whatever depth saves it a slot of its own.
+      Feed joining = feed;
+      joining.depth = feed.depth == 1 ? ring.depth : feed.depth;
+      return llvm::all_of(ring.feeds, [&](const Feed &f) { return f.canShareRingWith(joining); });
     });
     if (ring == rings.end())
       ring = &rings.emplace_back(RingPlan{RingKind::TMA, feed.depth, {}});
+    feed.depth = ring->depth;
     ring->feeds.push_back(feed);
     if (StringRef reason = feed.whyNotTma(); !reason.empty()) {
       plan.remark(feed.load.op, "this load uses cp.async and not TMA: " + reason);

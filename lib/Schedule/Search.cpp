@@ -5,6 +5,7 @@
 // still count for something: their author knew the size of the grid, and the planner does not.
 
 #include "lib/Analysis/ControlFlow.h"
+#include "lib/Analysis/Origins.h"
 #include "lib/Analysis/Programs.h"
 #include "lib/Schedule/Cost.h"
 #include "lib/Schedule/Thresholds.h"
@@ -21,6 +22,11 @@ bool haveSameRoles(const Plan &a, const Plan &b) {
          a.residentBlocks == b.residentBlocks;
 }
 
+bool loadsLessAhead(const Plan &plan, const Plan &other) {
+  return plan.deepestRing() < other.deepestRing() ||
+         (plan.producerWarps == 0 && other.producerWarps > 0);
+}
+
 class Search {
 public:
   Search(func::FuncOp kernel, const Choices &given, const Choices &hinted)
@@ -28,6 +34,7 @@ public:
 
   std::vector<Plan> run() {
     Plan base(kernel, hinted);
+    hasLoneDots = llvm::all_of(base.dots, [](const PlannedDot &dot) { return isAlone(dot.op); });
     consider(base, hinted);
     SmallVector<Demand> demands = demandsOf(plans[0]);
     bool spills = scores[0] > estimate(plans[0]).cycles;
@@ -154,6 +161,8 @@ private:
       return score;
     if (plans[0].dynamic && plan.verdicts->work == Work::Unequal && plan.producerWarps == 0)
       score *= threshold::kGainToDropDynamic;
+    if (hasLoneDots && loadsLessAhead(plan, plans[0]))
+      score *= threshold::kGainToLoadLessAhead;
     score *= 1 + threshold::kCostOfSlot * (plan.deepestRing() - *hinted.stages);
     return score * (hasHintedWarps              ? threshold::kGainToLeaveHints
                     : plan.warps > hinted.warps ? threshold::kGainToAddWarps
@@ -162,6 +171,7 @@ private:
 
   func::FuncOp kernel;
   const Choices &given, &hinted;
+  bool hasLoneDots = false;
   /// The first is what the hints lead to.
   std::vector<Plan> plans;
   SmallVector<double> scores;

@@ -50,6 +50,9 @@ constexpr double kGainToLeaveHints = 1.03, kGainToAddWarps = 1.06, kGainToDropWa
 /// Uneven programs are often much shorter than the model assumes. Producers that take them from a
 /// counter then hide their starts.
 constexpr double kGainToDropDynamic = 1.15;
+/// Plain products get small tiles where the grid is small. The further blocks for which a plan
+/// gives up slots or producers may then not exist.
+constexpr double kGainToLoadLessAhead = 1.15;
 /// Between equals the shallower ring wins, since it leaves more to the L1 cache.
 constexpr double kCostOfSlot = 0.004;
 inline constexpr int64_t kDepthsToTry[] = {2, 3, 4, 5, 6, 8};
