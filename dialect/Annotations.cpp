@@ -32,19 +32,21 @@ LogicalResult TargetAttr::verify(ErrorSource error, StringRef chip, int64_t numW
 LogicalResult ChoicesAttr::verify(ErrorSource error, int64_t warps, int64_t stages,
                                   int64_t producers, int64_t blocks, int64_t registers,
                                   int64_t persistent, int64_t order, int64_t merge,
-                                  int64_t iterations, int64_t prefetch, int64_t dynamic) {
+                                  int64_t iterations, int64_t prefetch, int64_t dynamic,
+                                  int64_t addends) {
   using namespace blockdsl;
   auto isWithin = [&](StringRef name, int64_t value, int64_t least, int64_t most) {
     return value == -1 || succeeded(expectWithin(error, name, value, least, most));
   };
-  return success(
-      isWithin("warps", warps, 1, kMaxWarps) && isWithin("stages", stages, 1, kMaxRingDepth) &&
-      isWithin("producers", producers, 0, 1) &&
-      isWithin("blocks", blocks, 0, kMostResidentBlocks) &&
-      (registers == 0 || isWithin("registers", registers, kFewestRegisters, 1024)) &&
-      isWithin("persistent", persistent, 0, 64) && isWithin("order", order, 1, 64) &&
-      isWithin("merge", merge, 1, 1024) && isWithin("iterations", iterations, 1, 16) &&
-      isWithin("prefetch", prefetch, 0, kMostRegisters) && isWithin("dynamic", dynamic, 0, 1));
+  return success(isWithin("warps", warps, 1, kMaxWarps) &&
+                 isWithin("stages", stages, 1, kMaxRingDepth) &&
+                 isWithin("producers", producers, 0, 1) &&
+                 isWithin("blocks", blocks, 0, kMostResidentBlocks) &&
+                 (registers == 0 || isWithin("registers", registers, kFewestRegisters, 1024)) &&
+                 isWithin("persistent", persistent, 0, 64) && isWithin("order", order, 1, 64) &&
+                 isWithin("merge", merge, 1, 1024) && isWithin("iterations", iterations, 1, 16) &&
+                 isWithin("prefetch", prefetch, 0, kMostRegisters) &&
+                 isWithin("dynamic", dynamic, 0, 1) && isWithin("addends", addends, 0, 1));
 }
 
 LogicalResult ScheduleAttr::verify(ErrorSource error, int64_t warps, int64_t producerWarps,

@@ -71,7 +71,8 @@ def Block_ChoicesAttr : Block_Record<"Choices", "choices"> {
     Block_Choice<"iterations of a loop of dots that run as one">:$iterations,
     Block_Choice<"registers for the loads of a loop's next iteration">:$prefetch,
     Block_Choice<"1 if a persistent block takes whichever program is next, 0 if its share is fixed">
-        :$dynamic);
+        :$dynamic,
+    Block_Choice<"1 if producers also load tiles that join a dot's result, where they can">:$addends);
   let genVerifyDecl = 1;
 }
 

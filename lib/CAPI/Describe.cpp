@@ -68,6 +68,7 @@ DictionaryAttr describeChoices(ChoicesAttr choices) {
       .add("iterations", choices.getIterations())
       .add("prefetch", choices.getPrefetch())
       .add("dynamic", choices.getDynamic())
+      .add("addends", choices.getAddends())
       .done();
 }
 

@@ -171,6 +171,7 @@ Choices Plan::made() const {
   made.registers = choices.registers.value_or(0);
   made.persistent = persistent ? std::max<int64_t>(waves, 1) : 0;
   made.dynamic = dynamic;
+  made.addends = hasAddends;
   made.order = order;
   made.merge = choices.merge.value_or(1);
   made.iterations = choices.iterations.value_or(1);

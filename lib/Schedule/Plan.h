@@ -65,6 +65,7 @@ struct Plan {
   int64_t warps, producerWarps = 0;
   SmallVector<PlannedDot, 2> dots;
   SmallVector<RingPlan, 2> rings;
+  bool hasAddends = false;
   /// The stores that may use TMA, and the staging buffers that each warp has for them.
   SetVector<Operation *> tmaStores;
   int64_t storeBuffers = 0;

@@ -174,6 +174,7 @@ static int64_t planAddends(Plan &plan, ArrayRef<Feed> addends, int64_t left) {
     int64_t fewest = std::min(plan.deepestRing(), threshold::kFewestSlotsBesideAddends);
     if (std::optional<int64_t> rest = shrinkToFit(rings, plan.ringBytes() + left, fewest)) {
       plan.rings = rings;
+      plan.hasAddends = true;
       left = *rest;
     }
   }
@@ -233,7 +234,8 @@ static bool planForProducer(Plan &plan, const Dependences &dependences) {
     return false;
   }
   plan.meetsAtStores = dependences.meetsAtStores;
-  left = planAddends(plan, findAddends(plan, feeds, dependences), *left);
+  if (plan.choices.addends != 0)
+    left = planAddends(plan, findAddends(plan, feeds, dependences), *left);
   planTmaStores(plan, dependences, *left);
   bool needsOneWarp = allByTma && plan.warps < threshold::kFewestWarpsToTakeRegisters;
   plan.producerWarps = needsOneWarp ? 1 : std::min(plan.warps, kWarpsInGroup);

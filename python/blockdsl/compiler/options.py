@@ -21,6 +21,7 @@ CHOICES = (
     "iterations",
     "prefetch",
     "dynamic",
+    "addends",
 )
 
 

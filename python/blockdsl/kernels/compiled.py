@@ -10,6 +10,7 @@ from typing import Any
 from .._once import once
 from ..artifact import Artifact
 from ..compiler import Options, compile_module, key_of, ptxas, sass
+from ..compiler.options import CHOICES
 from ..compiler.pipeline import Lowering, stages, text_of
 from ..layout._threads import Variable
 from .exiting import delaying_exit
@@ -150,13 +151,14 @@ class CompiledKernel:
 
     @delaying_exit()
     def variant(self, **changes: Any) -> "CompiledKernel":
-        """The same module, compiled with some other options."""
+        """The same module, compiled with some other options or choices of its schedule."""
         if self._options.is_planned:
             raise ValueError(
                 f"the {self._options.given_stage} stage of {self.name} uses TMA, which cannot "
                 "describe these arrays' addresses or strides. Compile its linalg stage"
             )
-        options = dataclasses.replace(self._options, **changes)
+        choices = {name: int(changes.pop(name)) for name in CHOICES if name in changes}
+        options = dataclasses.replace(self._options, **changes).with_choices(choices)
         if options not in self._variants:
             artifact = compile_module(self.artifact.bytecode, options)
             self._variants.setdefault(options, CompiledKernel(artifact, options, self._origin))

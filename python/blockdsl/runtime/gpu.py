@@ -87,7 +87,7 @@ class GpuLauncher:
         recipes = self._interface.tensor_maps
         values = dict(zip(tensor_maps.arguments_used(recipes), used, strict=True))
         maps = [tensor_maps.evaluate(recipe, values) for recipe in recipes]
-        if changes := tensor_maps.variant_for(maps, self._interface.could_multicast):
+        if changes := tensor_maps.variant_for(maps, self._interface):
             return self._variant(**changes)
         encoded = [driver.encode(self._device, each) for each in maps]
         return b"".join(filter(None, encoded)) if all(encoded) else self._variant(tma=False)

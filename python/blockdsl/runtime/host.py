@@ -73,7 +73,7 @@ class EmulatedLauncher:
             require_all_at_once(x * y * z, 1)  # The emulator runs one block at a time.
         interface, values = self._kernel.artifact.interface, memoryview(slots).cast("q")
         maps = [tensor_maps.evaluate(recipe, values) for recipe in interface.tensor_maps]
-        if changes := tensor_maps.variant_for(maps, interface.could_multicast):
+        if changes := tensor_maps.variant_for(maps, interface):
             return self._variant(**changes)(grid, slots)
         words = words_of(slots)
         if interface.takes_grid:

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..artifact import Polynomial, Recipe
+from ..artifact import Interface, Polynomial, Recipe
 
 ALIGNMENT = 16
 FIRST_STRIDE_LIMIT = 2**32
@@ -53,15 +53,16 @@ def evaluate(recipe: Recipe, values: Mapping[int, int] | Sequence[int]) -> Tenso
     )
 
 
-def variant_for(maps: Sequence[TensorMap | None], could_multicast: bool) -> dict[str, bool]:
+def variant_for(maps: Sequence[TensorMap | None], interface: Interface) -> dict[str, bool]:
     """The changes of options, if any, that give the kernel for these maps.
 
     A row that straddles the cache's lines costs twice the requests, which multicast wins back.
     With other rows, tying blocks together only costs time.
     """
     if None in maps:
-        return {"tma": False}
-    if could_multicast and any(each.strides[0] % LINE_BYTES for each in maps if each):
+        # An addend is often a bias with a stride of 0, which need not cost the operands their maps.
+        return {"addends": False} if interface.schedule.get("addends") == 1 else {"tma": False}
+    if interface.could_multicast and any(each.strides[0] % LINE_BYTES for each in maps if each):
         return {"multicast": True}
     return {}
 
