@@ -22,6 +22,10 @@ bool haveSameRoles(const Plan &a, const Plan &b) {
          a.residentBlocks == b.residentBlocks;
 }
 
+bool isPlainProduct(const PlannedDot &dot) {
+  return loadOf(dot.lhs.block) && loadOf(dot.rhs.block) && isAlone(dot.op);
+}
+
 bool loadsLessAhead(const Plan &plan, const Plan &other) {
   return plan.deepestRing() < other.deepestRing() ||
          (plan.producerWarps == 0 && other.producerWarps > 0);
@@ -34,7 +38,7 @@ public:
 
   std::vector<Plan> run() {
     Plan base(kernel, hinted);
-    hasLoneDots = llvm::all_of(base.dots, [](const PlannedDot &dot) { return isAlone(dot.op); });
+    hasPlainProducts = llvm::all_of(base.dots, isPlainProduct);
     consider(base, hinted);
     SmallVector<Demand> demands = demandsOf(plans[0]);
     bool spills = scores[0] > estimate(plans[0]).cycles;
@@ -161,7 +165,7 @@ private:
       return score;
     if (plans[0].dynamic && plan.verdicts->work == Work::Unequal && plan.producerWarps == 0)
       score *= threshold::kGainToDropDynamic;
-    if (hasLoneDots && loadsLessAhead(plan, plans[0]))
+    if (hasPlainProducts && loadsLessAhead(plan, plans[0]))
       score *= threshold::kGainToLoadLessAhead;
     score *= 1 + threshold::kCostOfSlot * (plan.deepestRing() - *hinted.stages);
     return score * (hasHintedWarps              ? threshold::kGainToLeaveHints
@@ -171,7 +175,7 @@ private:
 
   func::FuncOp kernel;
   const Choices &given, &hinted;
-  bool hasLoneDots = false;
+  bool hasPlainProducts = false;
   /// The first is what the hints lead to.
   std::vector<Plan> plans;
   SmallVector<double> scores;
