@@ -223,3 +223,20 @@ module attributes {block.target = #block.target<chip = "sm_80", num_warps = 4, n
     return
   }
 }
+
+// -----
+
+!acc = tensor<16x16xf32>
+
+// Outside a loop, the cost model knows a dot by FMA well enough to overrule `num_warps`.
+// CHECK: #block.schedule<warps = 1,
+// CHECK-LABEL: func @small_dot_by_fma
+// CHECK: #block.dot_plan<kind = fma
+module attributes {block.target = #block.target<chip = "sm_90", num_warps = 8, num_stages = 3>} {
+  func.func @small_dot_by_fma(%p: i64, %s: i64, %e: i32) {
+    %x = block.load_tile %p strides[%s, %s] limits[%e, %e] {axis = 1, width = 4} : i64 -> !acc
+    %d = block.dot %x, %x, %x ieee : !acc, !acc -> !acc
+    block.store_tile %p, %d strides[%s, %s] limits[%e, %e] {axis = 1, width = 4} : i64, !acc
+    return
+  }
+}

@@ -211,3 +211,33 @@ func.func @acquire(%in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisi
   block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
   return
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// With three slots, both loads start before the loop.
+// CHECK-LABEL: func @two_trips
+// CHECK: kind = inline, depth = 3>
+module attributes {block.choices = #block.choices<warps = 4, stages = 5, producers = 0>} {
+  func.func @two_trips(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %c128 = arith.constant 128 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %c128 step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}

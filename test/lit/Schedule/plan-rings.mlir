@@ -445,3 +445,142 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 3, produce
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Of the tiles after the loop, only the first has the result's shape and suits TMA.
+// CHECK-LABEL: func @addend
+// CHECK: ring = 0, kind = tma, depth = 3>
+// CHECK: block.load_tile {{.+}}ring = 1, kind = tma, depth = 1>
+// CHECK-NOT: block.feed
+// CHECK: return
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @addend(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %c: !f32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %addend = block.load_tile %c strides[%row, %unit] limits[%c64, %c64] : !f32 -> !acc
+    %odd = arith.constant 4097 : i64
+    %unaligned = block.load_tile %c strides[%odd, %unit] limits[%c64, %c64] : !f32 -> !acc
+    %half = block.load_tile %c strides[%row, %unit] limits[%c64, %c64] : !f32 -> tensor<32x64xf32>
+    %first = arith.addf %sum, %addend : !acc
+    %second = arith.addf %first, %unaligned : !acc
+    block.store_tile %out, %second strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    block.store_tile %out, %half strides[%row, %unit] limits[%c64, %c64] : !f32, tensor<32x64xf32>
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @addend_is_stored_first
+// CHECK: kind = tma, depth = 3>
+// CHECK-NOT: block.feed
+// CHECK: return
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @addend_is_stored_first(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    block.store_tile %out, %sum strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    %addend = block.load_tile %out strides[%row, %unit] limits[%c64, %c64] : !f32 -> !acc
+    %total = arith.addf %sum, %addend : !acc
+    block.store_tile %out, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// The loop gives up slots for an addend, but keeps four.
+// CHECK-LABEL: func @addend_takes_slots
+// CHECK: kind = tma, depth = 4>
+// CHECK: kind = tma, depth = 1>
+module attributes {block.choices = #block.choices<warps = 4, stages = 6, producers = 1, blocks = 4>} {
+  func.func @addend_takes_slots(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %c: !f32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %addend = block.load_tile %c strides[%row, %unit] limits[%c64, %c64] : !f32 -> !acc
+    %total = arith.addf %sum, %addend : !acc
+    block.store_tile %out, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @no_room_for_an_addend
+// CHECK: kind = tma, depth = 5>
+// CHECK-NOT: block.feed
+// CHECK: return
+module attributes {block.choices = #block.choices<warps = 4, stages = 6, producers = 1, blocks = 5>} {
+  func.func @no_room_for_an_addend(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %c: !f32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %addend = block.load_tile %c strides[%row, %unit] limits[%c64, %c64] : !f32 -> !acc
+    %total = arith.addf %sum, %addend : !acc
+    block.store_tile %out, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
