@@ -86,3 +86,37 @@ func.func @chained_dots(%p: i64, %s: i64, %n: i32, %step: i32) {
   block.store_tile %p, %power strides[%s, %s] limits[%n, %n] {axis = 1, width = 4} : i64, !acc
   return
 }
+
+!bytes = tensor<64x64xi8>
+!sums = tensor<64x64xi32>
+
+// A result changes lanes only once it is narrow.
+// CHECK-LABEL: func @narrowed_before_it_moves
+// CHECK: arith.trunci
+// CHECK: block.convert {{.+}}xi8, {{.+}} lane = [4:2 d1, {{.+}} -> {{.+}} lane = [4:4 d1,
+// CHECK-NEXT: block.mma
+func.func @narrowed_before_it_moves(%p: i64, %s: i64, %n: i32) {
+  %zero = arith.constant dense<0> : !sums
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {axis = 0, width = 16} : i64 -> !bytes
+  %first = linalg.contract indexing_maps = #product
+      {block.dot_plan = #block.dot_plan<kind = warp, warps = [4, 1]>}
+      ins(%x, %x : !bytes, !bytes) outs(%zero : !sums) -> !sums
+  %narrow = arith.trunci %first : !sums to !bytes
+  %second = linalg.contract indexing_maps = #product
+      {block.dot_plan = #block.dot_plan<kind = warp, warps = [4, 1], lhs_in_registers = true>}
+      ins(%narrow, %x : !bytes, !bytes) outs(%zero : !sums) -> !sums
+  block.store_tile %p, %second strides[%s, %s] limits[%n, %n] {axis = 1, width = 2} : i64, !sums
+  return
+}
+
+!by_rows = tensor<64x64xi8, #block.shared<[64, 64], axis = 1, panel = 64>>
+!by_columns = tensor<64x64xi8, #block.shared<[64, 64], axis = 0, panel = 64>>
+
+// With runs of 16 bytes, half of the threads would have nothing to turn.
+// CHECK-LABEL: func @small_tile_is_turned
+// CHECK: block.convert %arg0 {{.+}} #block.layout<reg = [8:1 d1, 4:1 d0], {{.+}} warp = [4:16 d1]>
+func.func @small_tile_is_turned(%staged: !by_rows) -> !by_columns {
+  %x = block.convert %staged : !by_rows -> !bytes
+  %y = block.convert %x : !bytes -> !by_columns
+  return %y : !by_columns
+}

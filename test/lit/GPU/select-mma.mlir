@@ -163,3 +163,43 @@ func.func @fp8_is_widened(%a: !fp8, %b: !fp8, %c: !acc) -> !acc {
       ins(%a, %b : !fp8, !fp8) outs(%c : !acc) -> !acc
   return %d : !acc
 }
+
+// Of each eight columns of a result, and rows of the other operand, the even ones come first.
+// CHECK-LABEL: func @tf32_result_is_reordered
+// CHECK-DAG: block.convert {{.+}} -> tensor<8x4x2x64xf32>
+// CHECK-DAG: block.convert {{.+}} -> tensor<64x8x4x2xf32>
+// CHECK-DAG: %[[A:.+]] = block.convert {{.+}} : tensor<64x8x2x4xf32> -> tensor<64x64xf32>
+// CHECK-DAG: %[[ROWS:.+]] = block.convert {{.+}} : tensor<8x2x4x64xf32> -> tensor<64x64xf32>
+// CHECK-DAG: %[[B:.+]] = block.convert %[[ROWS]] {{.+}} #block.shared
+// CHECK: block.mma warpgroup %[[A]], %[[B]],
+func.func @tf32_result_is_reordered(%p: tensor<64x64xi64>, %result: !acc) -> !acc {
+  %x = block.load %p {axis = 1} : tensor<64x64xi64> -> !acc
+  %b = arith.negf %x : !acc
+  %d = linalg.contract indexing_maps = #product
+      {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+      ins(%result, %b : !acc, !acc) outs(%result : !acc) -> !acc
+  return %d : !acc
+}
+
+// This right operand would otherwise not pass through registers.
+// CHECK-LABEL: func @loaded_rhs_is_not_reordered
+// CHECK: block.mma warpgroup %arg1,
+func.func @loaded_rhs_is_not_reordered(%p: tensor<64x64xi64>, %result: !acc) -> !acc {
+  %b = block.load %p {axis = 0} : tensor<64x64xi64> -> !acc
+  %d = linalg.contract indexing_maps = #product
+      {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+      ins(%result, %b : !acc, !acc) outs(%result : !acc) -> !acc
+  return %d : !acc
+}
+
+// A load can have the operand's layout from the start.
+// CHECK-LABEL: func @loaded_lhs_is_not_reordered
+// CHECK: %[[A:.+]] = block.load
+// CHECK: block.mma warpgroup %[[A]],
+func.func @loaded_lhs_is_not_reordered(%p: tensor<64x64xi64>, %b: !acc) -> !acc {
+  %a = block.load %p {axis = 1} : tensor<64x64xi64> -> !acc
+  %d = linalg.contract indexing_maps = #product
+      {block.tf32, block.dot_plan = #block.dot_plan<kind = warpgroup, warps = [4, 1], lhs_in_registers = true>}
+      ins(%a, %b : !acc, !acc) outs(%b : !acc) -> !acc
+  return %d : !acc
+}

@@ -438,3 +438,30 @@ func.func @divided_indices(%p: i64, %s: i64, %n: i32) {
   block.store_tile %p, %2 strides[%s] limits[%n] {axis = 0, width = 1} : i64, !row
   return
 }
+
+// -----
+
+!bytes = tensor<64x64xi8>
+!sums = tensor<64x64xi32>
+#product = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+
+// A thread's 32 bytes change lanes as eight words, and not through shared memory.
+// CHECK-LABEL: func @result_to_int8_operand
+// CHECK: arith.trunci %{{.+}} : i32 to i8
+// CHECK-NOT: block.touch write %
+// CHECK-COUNT-8: gpu.shuffle idx
+// CHECK-NOT: gpu.shuffle
+// CHECK: block.ptx.store
+func.func @result_to_int8_operand(%p: i64, %s: i64, %n: i32) {
+  %zero = arith.constant dense<0> : !sums
+  %x = block.load_tile %p strides[%s, %s] limits[%n, %n] {axis = 0, width = 16} : i64 -> !bytes
+  %first = linalg.contract indexing_maps = #product
+      {block.dot_plan = #block.dot_plan<kind = warp, warps = [4, 1]>}
+      ins(%x, %x : !bytes, !bytes) outs(%zero : !sums) -> !sums
+  %narrow = arith.trunci %first : !sums to !bytes
+  %second = linalg.contract indexing_maps = #product
+      {block.dot_plan = #block.dot_plan<kind = warp, warps = [4, 1], lhs_in_registers = true>}
+      ins(%narrow, %x : !bytes, !bytes) outs(%zero : !sums) -> !sums
+  block.store_tile %p, %second strides[%s, %s] limits[%n, %n] {axis = 1, width = 2} : i64, !sums
+  return
+}
