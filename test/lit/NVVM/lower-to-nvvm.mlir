@@ -262,3 +262,27 @@ module attributes {block.launch = #block.launch<threads = 128>} {
     return
   }
 }
+
+// -----
+
+module attributes {block.launch = #block.launch<threads = 128>} {
+  // CHECK-LABEL: llvm.func @pairs_of_fp8
+  func.func @pairs_of_fp8(%a: f32, %b: f32, %byte: i8) {
+    %zero = arith.constant 0.0 : f32
+    %low_pair = nvvm.convert.f32x2.to.f8x2 %zero, %a {rnd = #nvvm.fp_rnd_mode<rn>, sat = #nvvm.sat_mode<satfinite>} : i16 (f8E4M3FN)
+    %low = arith.trunci %low_pair : i16 to i8
+    %high_pair = nvvm.convert.f32x2.to.f8x2 %zero, %b {rnd = #nvvm.fp_rnd_mode<rn>, sat = #nvvm.sat_mode<satfinite>} : i16 (f8E4M3FN)
+    %high = arith.trunci %high_pair : i16 to i8
+    %other_pair = nvvm.convert.f32x2.to.f8x2 %zero, %b {rnd = #nvvm.fp_rnd_mode<rn>, sat = #nvvm.sat_mode<satfinite>} : i16 (f8E5M2)
+    %other = arith.trunci %other_pair : i16 to i8
+    // The instruction puts its first operand in the high byte.
+    // CHECK: %[[PAIR:.+]] = nvvm.convert.f32x2.to.f8x2 %arg1, %arg0 {{.+}}(f8E4M3FN)
+    // CHECK: vector.from_elements %[[PAIR]] : vector<1xi16>
+    %alike = vector.from_elements %low, %high : vector<2xi8>
+    // CHECK-NOT: nvvm.convert
+    // CHECK-COUNT-2: vector.from_elements {{.+}} : vector<2xi8>
+    %two_types = vector.from_elements %low, %other : vector<2xi8>
+    %one_float = vector.from_elements %byte, %high : vector<2xi8>
+    return
+  }
+}

@@ -100,3 +100,18 @@ def test_sorting_fp8_keeps_infinities(device):
     x = x.to(device, torch.float8_e5m2)
     sort[(1,)](x, out)
     assert_equal(out, x.float().sort().values)
+
+
+@blockdsl.jit
+def copy(x, out, SIZE: tl.constexpr):
+    i = tl.arange(0, SIZE)
+    tl.store(out + i, tl.load(x + i))
+
+
+@pytest.mark.parametrize("size", [64, 512])
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2], ids=str)
+def test_vectors_of_fp8_keep_their_order(device, dtype, size):
+    """A GPU makes them in pairs. Each thread stores one pair at a time, or two."""
+    x, out = 20 * torch.randn(size), poison(device, size, dtype=dtype)
+    copy[(1,)](x.to(device), out, size, schedule={"warps": 1})
+    assert_equal(out.view(torch.uint8), x.to(dtype).view(torch.uint8))
