@@ -15,6 +15,7 @@ from compiler.fuzz.arguments import Array, Role
 from compiler.fuzz.numpy_values import Unsuitable
 from compiler.fuzz.programs import Launch, Program
 from compiler.fuzz.seeds import THEMES, generate
+from compiler.test_chained_dots import REGROUPING, REORDERING
 
 from blockdsl.compiler import compile_module
 from blockdsl.compiler.pipeline import Lowering, new_context, text_of
@@ -91,14 +92,17 @@ def test_the_merging_theme_reaches_both_kinds_of_merging(tmp_path):
 @pytest.mark.parametrize(
     ("seed", "mechanism"),
     [
-        (52, "block.cut"),
-        (69, "block.next_turn"),
-        (75, "block.meet"),
-        (108, "derive_map"),
-        (349, "nvvm.vote.sync"),
-        (63, " padding %"),
+        (54, "block.cut"),
+        (27, "block.next_turn"),
+        (79, "block.meet"),
+        (143, "derive_map"),
+        (170, "nvvm.vote.sync"),
+        (183, " padding %"),
         (14, "block.divisibility = [48] "),
-        (46, r"reshape .*\n.* = block.reduce "),
+        (280, r"reshape .*\n.* = block.reduce "),
+        (27, r"block.ring tma depth 1 .*xf64"),  # an addend, since no operand has that type
+        (28, REORDERING),
+        (144, REGROUPING),
     ],
 )
 def test_the_fuzzer_reaches_rare_mechanisms(seed, mechanism, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Writes loops that feed dots, in the forms that take wgmma, TMA, cp.async and clusters."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from compiler.fuzz.expressions import along
@@ -94,14 +95,14 @@ class Products(Hazards):
     def bound_along_k(self, size):
         return self.bound(size)
 
-    def matrix(self, axes):
+    def matrix(self, axes, dtype=None):
         outer = self.pick(0, 0, 1)
         pitch = max(axes[1 - outer].size, axes[1 - outer].extent) + 16
         pitch += self.pick(1, 2, 4, 8) if self.rarely() else -pitch % 16
         strides = [self.number(pitch if axis == outer else 1) for axis in range(2)]
         if self.views and self.chance(0.6):
             return Matrix(self.views[0], strides, True)
-        name = self.input(self.element)
+        name = self.input(dtype or self.element)
         if self.tidy:
             array = self.arguments[name]
             self.arguments[name] = array._replace(origin=array.origin // 16 * 16)
@@ -383,3 +384,44 @@ class Meetings(Products):
 
     def interfere(self, *streams):
         pass
+
+
+class Addends(Products):
+    """Products that are joined by tiles of their own shape, which producers may load ahead."""
+
+    def __init__(self, random, rows):
+        features = random.choice([[], [], ["counts"], ["overlap"]])
+        super().__init__(random, features, rows, random.choice(TIDY_GRIDS), is_large=False)
+        self.tidy, self.richness = True, 0.3
+
+    def addend(self):
+        axes = [
+            self.axis(f"tl.program_id({i}) * {extent}", extent, self.size(self.grid[i], extent))
+            for i, extent in enumerate((self.m, self.n))
+        ]
+        matrix = self.matrix(axes, self.pick(self.element, self.total, self.dtype()))
+        load = f"tl.load({matrix.start} + {matrix.offsets(axes)}{self.masking(axes)})"
+        return f"{load}.to(tl.{self.total})"
+
+    def product(self, acc=None):
+        early = self.chance(0.35) and self.let(self.addend())
+        if early and not acc and self.chance(0.6):
+            acc = self.define(early, (self.m, self.n), self.total)
+        acc = super().product(acc)
+        for _ in range(self.pick(1, 1, 2)):
+            term = early if early and self.chance(0.5) else self.addend()
+            self.perhaps_in_branch(partial(self.emit, f"{acc} {self.pick(*'+-*')}= {term}"), 0.1)
+        return acc
+
+
+class Chains(Products):
+    """Chained dots whose operands do not lie in the lanes as a result does: tf32 and int8."""
+
+    def __init__(self, random, rows):
+        super().__init__(random, [], rows, random.choice(TIDY_GRIDS), is_large=False)
+        self.element, self.total = self.pick(*[("float32", "float32")] * 2, ("int8", "int32"))
+        self.k = self.pick(32, 32, 48, 64) if self.element == "int8" else self.pick(8, 16, 24, 32)
+        self.extents[2], self.richness = self.k, 0.3
+
+    def is_chained(self):
+        return True

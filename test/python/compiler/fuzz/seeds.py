@@ -12,7 +12,7 @@ from compiler.fuzz.constants import WAYS
 from compiler.fuzz.hazards import Hazards
 from compiler.fuzz.neighbours import Neighbours
 from compiler.fuzz.numpy_values import Unsuitable
-from compiler.fuzz.products import Meetings, Products, Ragged
+from compiler.fuzz.products import Addends, Chains, Meetings, Products, Ragged
 from compiler.fuzz.programs import Launch, Program
 from compiler.fuzz.uneven import Uneven
 
@@ -21,7 +21,8 @@ FEATURES = ["overlap", "counts", "wrapping", "special"]
 # or else: "ordinary" has none and "mixed" all, "successive" has several loops of dots, with
 # "constant" a compile-time number changes between two launches, "merging" has adjacent tiles,
 # "uneven" has programs that share an operand but not their trip counts, "ragged" can multicast,
-# and with "meetings" producers have to wait at stores.
+# with "meetings" producers have to wait at stores, with "addends" they also load what joins a
+# result, and in "chains" a result becomes an operand of 8 or 32 bits.
 THEMES = [
     (True, "ordinary"),
     (False, "overlap"),
@@ -50,6 +51,8 @@ THEMES = [
     (True, "merging"),
     (True, "uneven"),
     (True, "uneven"),
+    (True, "addends"),
+    (True, "chains"),
 ]
 LARGE_SHARE = 0.03
 WIDE_SHARE = 0.15
@@ -121,9 +124,9 @@ def draw_options(generator, warps, stages, has_dots, theme):
     if theme == "uneven":
         extra = generator.choice([{}, {}, {"producers": 0}, {"persistent": 2}, {"dynamic": 1}])
         return options | {"schedule": {"merge": generator.choice([2, 3, 4, 4, 8])} | extra}
-    if theme in ("ragged", "meetings"):
+    if theme in ("ragged", "meetings", "addends"):
         schedule = {"warps": warps, "stages": min(stages, MAX_CHOSEN_STAGES), "producers": 1}
-        extras = [{"persistent": 1}] + [{}, {"dynamic": 1}] * (theme == "meetings")
+        extras = [{"persistent": 1}] + [{}, {"dynamic": 1}] * (theme != "ragged")
         return options | {"schedule": schedule | generator.choice(extras)}
     # Those that are most often refused come last.
     choices = {"prefetch": [0, 16, 64], "persistent": [0, 1, 1, 2]}
@@ -156,6 +159,11 @@ def draft(seed, generator, is_large):
         (rows, warps), loops = generator.choice(WGMMA_SHAPES), generator.choice([1, 2])
         writer, max_source = Meetings(generator, rows), MAX_LOOP_SOURCE * loops
         writer.write(loops)
+    elif theme in ("addends", "chains"):
+        rows, warps = generator.choice([*WGMMA_SHAPES, (16, 1), (32, 2), (48, 3)])
+        writer = (Addends if theme == "addends" else Chains)(generator, rows)
+        max_source = 2 * MAX_LOOP_SOURCE
+        writer.write(generator.choice([1, 1, 1, 2]))
     elif has_dots:
         loops = generator.choice([1, 1, 2, 3] if is_large else [1] * 7 + [2])
         loops = max(loops, 2) if theme == "successive" else loops
