@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from compiler.tensors import small
+from compiler.tensors import small, target_of
 
 import blockdsl
 import blockdsl.language as tl
@@ -333,6 +333,8 @@ def wide_chain(q, k, out, N):
 
 
 def test_programs_that_fit_only_apart(device):
+    if target_of(device) in ("sm_86", "sm_89", "sm_120", "sm_121"):
+        pytest.skip("needs more than 99 KB of shared memory")
     q, k = small(device, 32, 2048), small(device, 32, 2048)
     out = torch.full_like(q, NAN)
     wide_chain[(2,)](q, k, out, 32)
