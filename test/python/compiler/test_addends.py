@@ -166,7 +166,7 @@ def add_plainly(a, b, c, out, M, N, K, ROWS: tl.constexpr, SPLITS: tl.constexpr)
 
 @pytest.mark.parametrize(
     ("rows", "splits", "schedule"),
-    [(16, 1, {"merge": 4}), (128, 1, {"warps": 8}), (64, 3, {})],
+    [(16, 1, {"merge": 4}), (128, 1, {"warps": 8, "stages": 2}), (64, 3, {})],
     ids=["merged", "multicast", "split along K"],
 )
 def test_programs_that_work_together(device, rows, splits, schedule):
