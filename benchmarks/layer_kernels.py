@@ -194,3 +194,36 @@ def group_norm(
         inside = (c[:, None] < in_group) & (p < pixels)
         y = tl.load(x + rows + p, mask=inside, other=0.0) * gain[:, None] + shift[:, None]
         tl.store(out + rows + p, y * tl.sigmoid(y), mask=inside)
+
+
+@dsl.jit
+def embedding_bag(table, indices, weights, starts, out, width, BLOCK: tl.constexpr):
+    """The weighted sum of each bag's rows of a table."""
+    bag, d = tl.program_id(0), tl.arange(0, BLOCK)
+    acc = tl.zeros((BLOCK,), tl.float32)
+    for item in range(tl.load(starts + bag), tl.load(starts + bag + 1)):
+        row = tl.load(indices + item).to(tl.int64)
+        values = tl.load(table + row * width + d, mask=d < width, other=0.0)
+        acc += values.to(tl.float32) * tl.load(weights + item).to(tl.float32)
+    tl.store(out + bag * width + d, acc, mask=d < width)
+
+
+@dsl.jit
+def depthwise_conv(
+    x, weight, out, height, width, channels, SIZE: tl.constexpr, BP: tl.constexpr, BC: tl.constexpr
+):
+    """A convolution of each channel by itself, with channels last and zeros around the image."""
+    pixel = tl.program_id(0) * BP + tl.arange(0, BP)
+    c = tl.program_id(1) * BC + tl.arange(0, BC)
+    image = tl.program_id(2) * height * width * channels
+    acc = tl.zeros((BP, BC), tl.float32)
+    for i in range(SIZE):
+        for j in tl.static_range(SIZE):
+            row, column = pixel // width + i - SIZE // 2, pixel % width + j - SIZE // 2
+            inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+            at = image + (row * width + column)[:, None] * channels + c[None, :]
+            values = tl.load(x + at, mask=inside[:, None] & (c < channels), other=0.0)
+            taps = tl.load(weight + (i * SIZE + j) * channels + c, mask=c < channels, other=0.0)
+            acc += values.to(tl.float32) * taps.to(tl.float32)[None, :]
+    stored = (pixel[:, None] < height * width) & (c < channels)
+    tl.store(out + image + pixel[:, None] * channels + c[None, :], acc, mask=stored)

@@ -4,8 +4,9 @@ import layer_kernels
 import torch
 import torch.nn.functional as F
 import under_test
+from other_workloads import starts_of
 from under_test import dsl
-from workload_parts import attention_tiles, computing, moving, randn, tiles, uniform
+from workload_parts import attention_tiles, computing, moving, randint, randn, tiles, uniform
 
 
 def distances(length):
@@ -121,3 +122,35 @@ def group_norm(images, channels, pixels, groups):
 
     configs = [dict(BC=dsl.next_power_of_2(in_group), BP=128, num_warps=8)]
     return moving(launch, configs, out, lambda: F.silu(F.group_norm(x, groups, weight, bias)), x)
+
+
+def embedding_bag(rows, width, bags, largest):
+    """The rates count each row once for every bag that it is in."""
+    sizes = [bag * 37 % (largest + 1) for bag in range(bags)]
+    table, out, starts = randn(rows, width), randn(bags, width), starts_of(sizes)
+    indices, weights = randint(0, rows, sum(sizes)), randn(sum(sizes))
+    args = table, indices, weights, starts, out, width
+
+    def launch(**c):
+        return layer_kernels.embedding_bag[(bags,)](*args, **c)
+
+    def library():
+        return F.embedding_bag(indices, table, starts[:-1], mode="sum", per_sample_weights=weights)
+
+    configs = [dict(BLOCK=dsl.next_power_of_2(width), num_warps=1)]
+    return moving(launch, configs, out, library, table[:1].expand(sum(sizes), width))
+
+
+def depthwise_conv(images, side, channels, size):
+    (x, out), weight = randn(2, images, side, side, channels), randn(size, size, channels)
+    filters = weight.permute(2, 0, 1)[:, None].contiguous()
+
+    def launch(**c):
+        grid = dsl.cdiv(side * side, c["BP"]), dsl.cdiv(channels, c["BC"]), images
+        return layer_kernels.depthwise_conv[grid](x, weight, out, side, side, channels, size, **c)
+
+    def library():
+        planes = F.conv2d(x.permute(0, 3, 1, 2), filters, padding=size // 2, groups=channels)
+        return planes.permute(0, 2, 3, 1)
+
+    return moving(launch, [dict(BP=64, BC=64, num_warps=4)], out, library, x)

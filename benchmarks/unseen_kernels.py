@@ -119,33 +119,46 @@ def linear_gelu(
 
 
 @dsl.jit
-def embedding_bag(table, indices, weights, starts, out, width, BLOCK: tl.constexpr):
-    """The weighted sum of each bag's rows of a table."""
-    bag, d = tl.program_id(0), tl.arange(0, BLOCK)
-    acc = tl.zeros((BLOCK,), tl.float32)
-    for item in range(tl.load(starts + bag), tl.load(starts + bag + 1)):
-        row = tl.load(indices + item).to(tl.int64)
-        values = tl.load(table + row * width + d, mask=d < width, other=0.0)
-        acc += values.to(tl.float32) * tl.load(weights + item).to(tl.float32)
-    tl.store(out + bag * width + d, acc, mask=d < width)
+def nearest_centroid(
+    x,
+    centroids,
+    norms,
+    labels,
+    distances,
+    M,
+    N,
+    D: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+):
+    """The assignment step of k-means. `norms` has the centroids' squared lengths."""
+    m, d = tl.program_id(0) * BM + tl.arange(0, BM), tl.arange(0, D)
+    points = tl.load(x + m[:, None] * D + d[None, :], mask=m[:, None] < M, other=0.0)
+    least, nearest = tl.full((BM,), float("inf"), tl.float32), tl.zeros((BM,), tl.int32)
+    for start in range(0, N, BN):
+        n = start + tl.arange(0, BN)
+        tile = tl.load(centroids + n[None, :] * D + d[:, None], mask=n[None, :] < N, other=0.0)
+        scores = tl.load(norms + n, mask=n < N, other=float("inf")) - 2 * tl.dot(points, tile)
+        here, place = tl.min(scores, axis=1, return_indices=True)
+        nearest = tl.where(here < least, start + place, nearest)
+        least = tl.minimum(least, here)
+    wide = points.to(tl.float32)
+    tl.store(labels + m, nearest, mask=m < M)
+    tl.store(distances + m, least + tl.sum(wide * wide, axis=1), mask=m < M)
 
 
 @dsl.jit
-def depthwise_conv(
-    x, weight, out, height, width, channels, SIZE: tl.constexpr, BP: tl.constexpr, BC: tl.constexpr
-):
-    """A convolution of each channel by itself, with channels last and zeros around the image."""
-    pixel = tl.program_id(0) * BP + tl.arange(0, BP)
-    c = tl.program_id(1) * BC + tl.arange(0, BC)
-    image = tl.program_id(2) * height * width * channels
-    acc = tl.zeros((BP, BC), tl.float32)
-    for i in range(SIZE):
-        for j in tl.static_range(SIZE):
-            row, column = pixel // width + i - SIZE // 2, pixel % width + j - SIZE // 2
-            inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-            at = image + (row * width + column)[:, None] * channels + c[None, :]
-            values = tl.load(x + at, mask=inside[:, None] & (c < channels), other=0.0)
-            taps = tl.load(weight + (i * SIZE + j) * channels + c, mask=c < channels, other=0.0)
-            acc += values.to(tl.float32) * taps.to(tl.float32)[None, :]
-    stored = (pixel[:, None] < height * width) & (c < channels)
-    tl.store(out + image + pixel[:, None] * channels + c[None, :], acc, mask=stored)
+def route(logits, weights, choices, M, EXPERTS: tl.constexpr, TOP: tl.constexpr, BM: tl.constexpr):
+    """Each token's best experts, and a softmax over those."""
+    m, e, t = tl.program_id(0) * BM + tl.arange(0, BM), tl.arange(0, EXPERTS), tl.arange(0, TOP)
+    left = tl.load(logits + m[:, None] * EXPERTS + e[None, :], mask=m[:, None] < M).to(tl.float32)
+    best, chosen = tl.zeros((BM, TOP), tl.float32), tl.zeros((BM, TOP), tl.int32)
+    for rank in tl.static_range(TOP):
+        value, expert = tl.max(left, axis=1, return_indices=True)
+        best = tl.where(t[None, :] == rank, value[:, None], best)
+        chosen = tl.where(t[None, :] == rank, expert[:, None], chosen)
+        left = tl.where(e[None, :] == expert[:, None], -float("inf"), left)
+    shares = tl.exp(best - tl.max(best, axis=1)[:, None])
+    at, inside = m[:, None] * TOP + t[None, :], m[:, None] < M
+    tl.store(weights + at, shares / tl.sum(shares, axis=1)[:, None], mask=inside)
+    tl.store(choices + at, chosen, mask=inside)

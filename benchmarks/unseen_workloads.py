@@ -11,7 +11,6 @@ from workload_parts import (
     computing,
     moving,
     over_tiles,
-    randint,
     randn,
     tiles,
     uniform,
@@ -86,33 +85,30 @@ def linear_gelu(m, n, k):
     return computing(launch, configs, out, library, m * n * k, arrange=torch.stack)
 
 
-def embedding_bag(rows, width, bags, largest):
-    """The rates count each row once for every bag that it is in."""
-    sizes = [bag * 37 % (largest + 1) for bag in range(bags)]
-    table, out, starts = randn(rows, width), randn(bags, width), starts_of(sizes)
-    indices, weights = randint(0, rows, sum(sizes)), randn(sum(sizes))
-    args = table, indices, weights, starts, out, width
+def nearest_centroid(m, n, d):
+    x, centroids = randn(m, d), randn(n, d)
+    norms, out = centroids.float().square().sum(1), randn(m).float()
+    labels = torch.empty_like(out, dtype=torch.int32)
 
     def launch(**c):
-        return unseen_kernels.embedding_bag[(bags,)](*args, **c)
+        grid = (dsl.cdiv(m, c["BM"]),)
+        return unseen_kernels.nearest_centroid[grid](x, centroids, norms, labels, out, m, n, d, **c)
 
     def library():
-        return F.embedding_bag(indices, table, starts[:-1], mode="sum", per_sample_weights=weights)
+        return (norms - 2 * (x @ centroids.T)).min(1).values + x.float().square().sum(1)
 
-    configs = [dict(BLOCK=dsl.next_power_of_2(width), num_warps=1)]
-    return moving(launch, configs, out, library, table[:1].expand(sum(sizes), width))
+    return computing(launch, attention_tiles((128, 64, 4, 3)), out, library, m * n * d)
 
 
-def depthwise_conv(images, side, channels, size):
-    (x, out), weight = randn(2, images, side, side, channels), randn(size, size, channels)
-    filters = weight.permute(2, 0, 1)[:, None].contiguous()
+def route(tokens, experts, top):
+    logits, out = randn(tokens, experts), randn(tokens, top)
+    choices = torch.empty_like(out, dtype=torch.int32)
 
     def launch(**c):
-        grid = dsl.cdiv(side * side, c["BP"]), dsl.cdiv(channels, c["BC"]), images
-        return unseen_kernels.depthwise_conv[grid](x, weight, out, side, side, channels, size, **c)
+        grid = (dsl.cdiv(tokens, c["BM"]),)
+        return unseen_kernels.route[grid](logits, out, choices, tokens, experts, top, **c)
 
     def library():
-        planes = F.conv2d(x.permute(0, 3, 1, 2), filters, padding=size // 2, groups=channels)
-        return planes.permute(0, 2, 3, 1)
+        return logits.topk(top).values.softmax(1)
 
-    return moving(launch, [dict(BP=64, BC=64, num_warps=4)], out, library, x)
+    return moving(launch, [dict(BM=16, num_warps=4)], out, library, logits, choices)

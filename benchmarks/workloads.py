@@ -129,6 +129,8 @@ WORKLOADS = {
     "other-adamw": (layer.adamw, (4096 * 14336,), (5008,)),
     "other-distillation": (layer.distillation, (1024, 151936), (4, 9104)),
     "other-group-norm": (layer.group_norm, (32, 640, 4096, 32), (2, 640, 144, 32)),
+    "other-embedding-bag": (layer.embedding_bag, (2**22, 192, 65536, 60), (512, 192, 48, 20)),
+    "other-depthwise-conv": (layer.depthwise_conv, (64, 56, 192, 7), (1, 10, 64, 7)),
     "unseen-selected-attention": (
         unseen.selected_attention,
         (8192, 4, 16, 128, 16),
@@ -141,8 +143,8 @@ WORKLOADS = {
     ),
     "unseen-gram": (unseen.gram, (8, 2048, 8192), (1, 256, 128)),
     "unseen-linear-gelu": (unseen.linear_gelu, (16384, 4096, 1024), (144, 256, 128)),
-    "unseen-embedding-bag": (unseen.embedding_bag, (2**22, 192, 65536, 60), (512, 192, 48, 20)),
-    "unseen-depthwise-conv": (unseen.depthwise_conv, (64, 56, 192, 7), (1, 10, 64, 7)),
+    "unseen-nearest-centroid": (unseen.nearest_centroid, (2**17, 4000, 128), (200, 100, 128)),
+    "unseen-route": (unseen.route, (2**17, 128, 8), (40, 128, 8)),
 }
 
 
