@@ -527,7 +527,8 @@ def BlockSelectMma : BlockPass<"select-mma"> {
   let summary = "Turns each product into the `block.mma` that its plan describes";
   let description = [{
     Each product needs a `block.dot_plan`. An operand that the plan does not keep in registers is
-    converted to a tile in shared memory. A plan that the hardware cannot follow is an error.
+    converted to a tile in shared memory. A plan that the hardware cannot follow is an error. Where
+    that saves converting another product's result, both tf32 operands are reordered along K.
 
     ```mlir
     // Before
