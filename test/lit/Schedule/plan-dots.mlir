@@ -98,6 +98,52 @@ func.func @thin_lhs_swaps(%p: tensor<16x64xi64>, %q: tensor<64x64xi64>, %c: !thi
 
 // -----
 
+!lhs = tensor<16x64xf16>
+!tile = tensor<64x64xf16>
+!thin = tensor<16x64xf32>
+
+// Steps of one sum are no chain.
+// CHECK-LABEL: func @peeled_step_swaps_with_its_loop
+// CHECK-COUNT-2: #block.dot_plan<kind = warpgroup, warps = [4, 1], swapped = true>
+func.func @peeled_step_swaps_with_its_loop(%p: tensor<16x64xi64>, %q: tensor<64x64xi64>, %c: !thin, %n: i32, %step: i32, %out: i64, %s: i64, %e: i32) {
+  %sum = scf.for %k = %step to %n step %step iter_args(%acc = %c) -> !thin : i32 {
+    %a = block.load %p {axis = 1} : tensor<16x64xi64> -> !lhs
+    %b = block.load %q {axis = 1} : tensor<64x64xi64> -> !tile
+    %d = block.dot %a, %b, %acc ieee : !lhs, !tile -> !thin
+    scf.yield %d : !thin
+  }
+  %x = block.load %p {axis = 1} : tensor<16x64xi64> -> !lhs
+  %y = block.load %q {axis = 1} : tensor<64x64xi64> -> !tile
+  %total = block.dot %x, %y, %sum ieee : !lhs, !tile -> !thin
+  block.store_tile %out, %total strides[%s, %s] limits[%e, %e] : i64, !thin
+  return
+}
+
+// -----
+
+!lhs = tensor<16x64xf16>
+!tile = tensor<64x64xf16>
+!thin = tensor<16x64xf32>
+
+// The result has the same type, but belongs to another sum.
+// CHECK-LABEL: func @sum_that_becomes_an_operand_does_not_swap
+// CHECK-COUNT-2: #block.dot_plan<kind = warp,
+func.func @sum_that_becomes_an_operand_does_not_swap(%p: tensor<16x64xi64>, %q: tensor<64x64xi64>, %c: !thin, %n: i32, %step: i32, %out: i64, %s: i64, %e: i32) {
+  %sum = scf.for %k = %step to %n step %step iter_args(%acc = %c) -> !thin : i32 {
+    %a = block.load %p {axis = 1} : tensor<16x64xi64> -> !lhs
+    %b = block.load %q {axis = 1} : tensor<64x64xi64> -> !tile
+    %d = block.dot %a, %b, %acc ieee : !lhs, !tile -> !thin
+    scf.yield %d : !thin
+  }
+  %x = arith.truncf %sum : !thin to !lhs
+  %y = block.load %q {axis = 1} : tensor<64x64xi64> -> !tile
+  %total = block.dot %x, %y, %c ieee : !lhs, !tile -> !thin
+  block.store_tile %out, %total strides[%s, %s] limits[%e, %e] : i64, !thin
+  return
+}
+
+// -----
+
 !acc = tensor<64x64xf32>
 
 // The second dot would have to turn the first's result again.

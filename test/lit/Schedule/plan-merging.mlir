@@ -481,3 +481,76 @@ module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num
     return
   }
 }
+
+// -----
+
+!f32 = !block.ptr<f32>
+!lhs = tensor<64x16xf32>
+!rhs = tensor<16x64xf32>
+!acc = tensor<64x64xf32>
+
+// A dot outside all loops is no obstacle.
+// CHECK: #block.choices<merge = 1, iterations = 4>
+// CHECK-LABEL: func @peeled_step
+module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num_stages = 3>} {
+  func.func @peeled_step(%a: !f32, %b: !f32, %c: !f32, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %step = arith.constant 16 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %step iter_args(%acc = %zero) -> !acc : i32 {
+      %lhs = block.addptr %a, %k : !f32, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %step] : !f32 -> !lhs
+      %rhs = block.addptr %b, %k : !f32, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%step, %c64] : !f32 -> !rhs
+      %d = block.dot %x, %y, %acc ieee : !lhs, !rhs -> !acc
+      scf.yield %d : !acc
+    }
+    %lhs = block.addptr %a, %n : !f32, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %step] : !f32 -> !lhs
+    %rhs = block.addptr %b, %n : !f32, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%step, %c64] : !f32 -> !rhs
+    %total = block.dot %x, %y, %sum ieee : !lhs, !rhs -> !acc
+    block.store_tile %c, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f32 = !block.ptr<f32>
+!lhs = tensor<64x16xf32>
+!rhs = tensor<16x64xf32>
+!acc = tensor<64x64xf32>
+
+// Merged iterations would count past the end.
+// CHECK: #block.choices<merge = 1, iterations = 1>
+// CHECK-LABEL: func @peeled_step_needs_a_counter
+module attributes {block.target = #block.target<chip = "cpu", num_warps = 4, num_stages = 3>} {
+  func.func @peeled_step_needs_a_counter(%a: !f32, %b: !f32, %c: !f32, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %step = arith.constant 16 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum, %end = scf.for %k = %c0 to %n step %step iter_args(%acc = %zero, %at = %c0) -> (!acc, i32) : i32 {
+      %lhs = block.addptr %a, %k : !f32, i32
+      %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %step] : !f32 -> !lhs
+      %rhs = block.addptr %b, %k : !f32, i32
+      %y = block.load_tile %rhs strides[%unit, %row] limits[%step, %c64] : !f32 -> !rhs
+      %d = block.dot %x, %y, %acc ieee : !lhs, !rhs -> !acc
+      %next = arith.addi %at, %step : i32
+      scf.yield %d, %next : !acc, i32
+    }
+    %lhs = block.addptr %a, %end : !f32, i32
+    %x = block.load_tile %lhs strides[%row, %unit] limits[%c64, %step] : !f32 -> !lhs
+    %rhs = block.addptr %b, %end : !f32, i32
+    %y = block.load_tile %rhs strides[%unit, %row] limits[%step, %c64] : !f32 -> !rhs
+    %total = block.dot %x, %y, %sum ieee : !lhs, !rhs -> !acc
+    block.store_tile %c, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}

@@ -584,3 +584,137 @@ module attributes {block.choices = #block.choices<warps = 4, stages = 6, produce
     return
   }
 }
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// CHECK-LABEL: func @addends_are_declined
+// CHECK: #block.feed<ring = 0, kind = tma, depth = 3>
+// CHECK-NOT: block.feed
+// CHECK: return
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1, addends = 0>} {
+  func.func @addends_are_declined(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32,
+      %c: !f32 {block.divisibility = 16}) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %addend = block.load_tile %c strides[%row, %unit] limits[%c64, %c64] : !f32 -> !acc
+    %total = arith.addf %sum, %addend : !acc
+    block.store_tile %out, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// A load that is made once takes the depth of the ring that it joins.
+// CHECK-LABEL: func @peeled_step_shares_the_ring
+// CHECK: #block.feed<ring = 0, kind = tma, depth = 3>
+// CHECK: #block.feed<ring = 0, kind = tma, depth = 3>
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @peeled_step_shares_the_ring(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %end = block.addptr %in, %c64 : !f16, i32
+    %y = block.load_tile %end strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %total = block.dot %y, %y, %sum ieee : !tile, !tile -> !acc
+    block.store_tile %out, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// One dot needs both tiles, so only one can have the loop's ring.
+// CHECK-LABEL: func @two_later_tiles_at_one_time
+// CHECK: #block.feed<ring = 0, kind = tma, depth = 3>
+// CHECK: #block.feed<ring = 0, kind = tma, depth = 3>
+// CHECK: #block.feed<ring = 1, kind = tma, depth = 1>
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @two_later_tiles_at_one_time(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %end = block.addptr %in, %c64 : !f16, i32
+    %y = block.load_tile %end strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %z = block.load_tile %in strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %total = block.dot %y, %z, %sum ieee : !tile, !tile -> !acc
+    block.store_tile %out, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
+
+// -----
+
+!f16 = !block.ptr<f16>
+!f32 = !block.ptr<f32>
+!tile = tensor<64x64xf16>
+!acc = tensor<64x64xf32>
+
+// Slots are released in order, so this tile would stop the loop's ring.
+// CHECK-LABEL: func @tile_is_held_across_the_loop
+// CHECK: #block.feed<ring = 0, kind = tma, depth = 1>
+// CHECK: #block.feed<ring = 1, kind = tma, depth = 3>
+module attributes {block.choices = #block.choices<warps = 4, stages = 3, producers = 1>} {
+  func.func @tile_is_held_across_the_loop(
+      %in: !f16 {block.divisibility = 16}, %out: !f32 {block.divisibility = 16}, %n: i32) {
+    %c0 = arith.constant 0 : i32
+    %c64 = arith.constant 64 : i32
+    %unit = arith.constant 1 : i64
+    %row = arith.constant 4096 : i64
+    %zero = arith.constant dense<0.0> : !acc
+    %end = block.addptr %in, %c64 : !f16, i32
+    %y = block.load_tile %end strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+    %sum = scf.for %k = %c0 to %n step %c64 iter_args(%acc = %zero) -> !acc : i32 {
+      %at = block.addptr %in, %k : !f16, i32
+      %x = block.load_tile %at strides[%row, %unit] limits[%c64, %c64] : !f16 -> !tile
+      %d = block.dot %x, %x, %acc ieee : !tile, !tile -> !acc
+      scf.yield %d : !acc
+    }
+    %total = block.dot %y, %y, %sum ieee : !tile, !tile -> !acc
+    block.store_tile %out, %total strides[%row, %unit] limits[%c64, %c64] : !f32, !acc
+    return
+  }
+}
