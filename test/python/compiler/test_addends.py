@@ -3,6 +3,7 @@
 import pytest
 import torch
 from compiler.tensors import assert_equal, has_tma, poison, small
+from compiler.test_peeled_steps import rings_of
 
 import blockdsl
 import blockdsl.language as tl
@@ -121,8 +122,56 @@ def test_an_addend_that_lies_by_columns(device):
     assert addends_of(check(device, c=small(device, N, M).T)) == 1
 
 
-def test_a_bias_whose_rows_have_no_stride(device):
-    check(device, c=small(device, 1, N).expand(M, N))
+@pytest.mark.parametrize("addends", [0, 1])
+def test_addends_are_a_choice(device, addends):
+    kernel = check(device, schedule=PERSISTENT | {"addends": addends})
+    assert addends_of(kernel) == kernel.schedule["addends"] == addends
+
+
+@pytest.mark.parametrize("given", [{}, {"addends": 1}], ids=str)
+def test_a_bias_whose_rows_have_no_stride(device, given):
+    schedule = PERSISTENT | {"stages": 3} | given
+    kernel = check(device, c=small(device, 1, N).expand(M, N), schedule=schedule)
+    assert rings_of(kernel) == ["tma depth 3"] * 2
+    assert addends_of(check(device, schedule=schedule)) == 1
+
+
+@blockdsl.jit
+def add_strided(a, b, c, out, K, a_down, c_down):
+    m, n = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+    acc = tl.zeros((64, 64), tl.float32)
+    for k in range(0, K, 64):
+        acc = tl.dot(tl.load(a + m * a_down + k + n), tl.load(b + (k + m) * 64 + n), acc)
+    tl.store(out + m * 64 + n, acc + tl.load(c + m * c_down + n))
+
+
+def check_strided(device, a_rows, c_rows, kernel=add_strided, **options):
+    a, c = small(device, a_rows, 128).expand(64, 128), small(device, c_rows, 64).expand(64, 64)
+    b, out = small(device, 128, 64), poison(device, 64, 64)
+    launched = kernel[(1,)](a, b, c, out, 128, a.stride(0), c.stride(0), **options)
+    assert_equal(out, a.double() @ b.double() + c)
+    return launched
+
+
+def test_a_launch_gives_up_addends_and_then_tma(device):
+    def kinds(a_rows, c_rows):
+        kernel = check_strided(device, a_rows, c_rows, schedule=PERSISTENT)
+        return [ring.split()[0] for ring in rings_of(kernel)]
+
+    assert kinds(64, 64) == ["tma"] * 3
+    assert kinds(64, 1) == ["tma"] * 2
+    assert kinds(1, 1) == kinds(1, 64) == ["async"] * 2
+
+
+def test_autotuning_on_a_bias_whose_rows_have_no_stride(device):
+    def run_once(call, quantiles):
+        call()
+        return [1.0] * len(quantiles)
+
+    configs = [blockdsl.Config({}, num_stages=stages) for stages in (2, 3)]
+    tuned = blockdsl.autotune(configs, key=[], do_bench=run_once)(add_strided)
+    assert addends_of(check_strided(device, 64, 1, tuned, schedule=PERSISTENT)) == 0
+    assert addends_of(check_strided(device, 64, 64, tuned, schedule=PERSISTENT)) == 1
 
 
 def test_a_result_that_replaces_its_addend(device):

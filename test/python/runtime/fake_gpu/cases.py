@@ -319,6 +319,26 @@ def test_what_tma_cannot_address_takes_the_other_variant(record, tiled, make_lau
     assert {(each.grid, each.threads) for each in launches} == {((14, 1, 1), 128)}
 
 
+def test_addends_are_given_up_before_tma(record):
+    @blockdsl.jit
+    def add(a, c, out, K, a_down, c_down):
+        m, n = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+        acc = tl.zeros((64, 64), tl.float32)
+        for k in range(0, K, 64):
+            x = tl.load(a + m * a_down + k + n)
+            acc = tl.dot(x, x, acc)
+        tl.atomic_add(out + m * 64 + n, acc + tl.load(c + m * c_down + n), sem="relaxed")
+
+    def maps(*strides):
+        arrays = [Array(i << 20) for i in (1, 2, 3)]
+        kernel = add[(1,)](*arrays, 128, *strides, schedule={"producers": 1})
+        return len(kernel.artifact.interface.tensor_maps)
+
+    launches = record("")
+    assert [maps(128, 64), maps(128, 0), maps(0, 0), maps(128, 64)] == [2, 1, 0, 2]
+    assert len(launches) == 4
+
+
 def test_tensor_maps_are_encoded_once(tiled):
     count = ctypes.c_int.in_dll(LIBCUDA, "fake_encodings")
     before = count.value

@@ -173,7 +173,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
   REQUIRE(depth, INVALID_CONTEXT);
-  REQUIRE(rank == 2 && (uint64_t)address < 1ull << 57, INVALID_VALUE);
+  REQUIRE(rank >= 2 && rank <= 5 && (uint64_t)address < 1ull << 57, INVALID_VALUE);
   REQUIRE(steps[0] == 1 && steps[1] == 1 && !interleave && !fill, INVALID_VALUE);
   REQUIRE(promotion == CU_TENSOR_MAP_L2_PROMOTION_L2_128B, INVALID_VALUE);
   uint64_t words[16] = {type,   swizzle, (uint64_t)address, strides[0], extents[0], extents[1],
