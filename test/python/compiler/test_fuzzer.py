@@ -1,5 +1,6 @@
 """The kernel fuzzer's own parts: what its model of the language says, and how it reports."""
 
+import itertools
 import os
 import re
 import signal
@@ -87,6 +88,17 @@ def test_the_merging_theme_reaches_both_kinds_of_merging(tmp_path):
         if not (missing := {name for name in missing if schedule[name] == 1}):
             break
     assert not missing
+
+
+def test_the_peeled_theme_reaches_a_ring_that_is_shared_with_a_loop(tmp_path):
+    def is_shared(seed):
+        text = generate(seed)[0].assemble(tmp_path / f"kernel{seed}.py").asm["layouts"]
+        pops = re.findall(r"( +)%\w+ = block\.pop (%\w+)", text)
+        # The same ring again, less deeply nested.
+        return any(a[1] == b[1] and a[0] > b[0] for a, b in itertools.combinations(pops, 2))
+
+    first = THEMES.index((True, "peeled"))
+    assert any(map(is_shared, range(first, first + 8 * len(THEMES), len(THEMES))))
 
 
 @pytest.mark.parametrize(

@@ -425,3 +425,34 @@ class Chains(Products):
 
     def is_chained(self):
         return True
+
+
+class Peeled(Products):
+    """Loops whose last iteration stands after them, where its tiles may share their rings."""
+
+    def __init__(self, random, rows):
+        features = random.choice([[], [], [], ["overlap"]])
+        super().__init__(random, features, rows, random.choice(TIDY_GRIDS), is_large=False)
+        self.richness = 0.3
+        self.body = None  # writes an iteration of the current loop
+        self.last = None  # the name of its position along K, and the value for its last iteration
+
+    def plain(self, *arguments):
+        self.body = super().plain(*arguments)
+        return self.body
+
+    def chained(self, *arguments):
+        self.body = super().chained(*arguments)
+        return self.body
+
+    def loop_header(self, start, depth):
+        end = self.number(max(depth - 1, 0) // self.k * self.k, 0)
+        self.last = start, end
+        return f"for {start} in {self.range(f'0, {end}, {self.k}')}:", None
+
+    def product(self, acc=None):
+        acc = super().product(acc)
+        body, (start, end) = self.body, self.last
+        self.emit(f"{start} = {end} + pid * 0")
+        self.perhaps_in_branch(body, 0.2)
+        return acc

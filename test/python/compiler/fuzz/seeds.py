@@ -12,7 +12,7 @@ from compiler.fuzz.constants import WAYS
 from compiler.fuzz.hazards import Hazards
 from compiler.fuzz.neighbours import Neighbours
 from compiler.fuzz.numpy_values import Unsuitable
-from compiler.fuzz.products import Addends, Chains, Meetings, Products, Ragged
+from compiler.fuzz.products import Addends, Chains, Meetings, Peeled, Products, Ragged
 from compiler.fuzz.programs import Launch, Program
 from compiler.fuzz.uneven import Uneven
 
@@ -22,7 +22,8 @@ FEATURES = ["overlap", "counts", "wrapping", "special"]
 # "constant" a compile-time number changes between two launches, "merging" has adjacent tiles,
 # "uneven" has programs that share an operand but not their trip counts, "ragged" can multicast,
 # with "meetings" producers have to wait at stores, with "addends" they also load what joins a
-# result, and in "chains" a result becomes an operand of 8 or 32 bits.
+# result, in "chains" a result becomes an operand of 8 or 32 bits, and with "peeled" a loop's last
+# iteration stands after it.
 THEMES = [
     (True, "ordinary"),
     (False, "overlap"),
@@ -40,7 +41,7 @@ THEMES = [
     (False, "overlap"),
     (False, "ordinary"),
     (True, "mixed"),
-    (False, "wrapping"),
+    (True, "peeled"),
     (False, "special"),
     (True, "successive"),
     (False, "ordinary"),
@@ -124,10 +125,13 @@ def draw_options(generator, warps, stages, has_dots, theme):
     if theme == "uneven":
         extra = generator.choice([{}, {}, {"producers": 0}, {"persistent": 2}, {"dynamic": 1}])
         return options | {"schedule": {"merge": generator.choice([2, 3, 4, 4, 8])} | extra}
-    if theme in ("ragged", "meetings", "addends"):
+    if theme in ("ragged", "meetings", "addends", "peeled"):
         schedule = {"warps": warps, "stages": min(stages, MAX_CHOSEN_STAGES), "producers": 1}
         extras = [{"persistent": 1}] + [{}, {"dynamic": 1}] * (theme != "ragged")
-        return options | {"schedule": schedule | generator.choice(extras)}
+        schedule |= generator.choice(extras)
+        if theme == "addends":
+            schedule |= generator.choice([{"addends": 0}, {"addends": 1}, {}, {}])
+        return options | {"schedule": schedule}
     # Those that are most often refused come last.
     choices = {"prefetch": [0, 16, 64], "persistent": [0, 1, 1, 2]}
     if has_dots:
@@ -159,6 +163,10 @@ def draft(seed, generator, is_large):
         (rows, warps), loops = generator.choice(WGMMA_SHAPES), generator.choice([1, 2])
         writer, max_source = Meetings(generator, rows), MAX_LOOP_SOURCE * loops
         writer.write(loops)
+    elif theme == "peeled":
+        rows, warps = generator.choice([*WGMMA_SHAPES, (16, 4), (16, 4), (32, 2)])
+        writer, max_source = Peeled(generator, rows), 3 * MAX_LOOP_SOURCE
+        writer.write(generator.choice([1, 1, 1, 2]))
     elif theme in ("addends", "chains"):
         rows, warps = generator.choice([*WGMMA_SHAPES, (16, 1), (32, 2), (48, 3)])
         writer = (Addends if theme == "addends" else Chains)(generator, rows)
