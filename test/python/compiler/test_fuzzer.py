@@ -93,9 +93,9 @@ def test_the_merging_theme_reaches_both_kinds_of_merging(tmp_path):
 def test_the_peeled_theme_reaches_a_ring_that_is_shared_with_a_loop(tmp_path):
     def is_shared(seed):
         text = generate(seed)[0].assemble(tmp_path / f"kernel{seed}.py").asm["layouts"]
-        pops = re.findall(r"( +)%\w+ = block\.pop (%\w+)", text)
+        pushes = re.findall(r"( +)block\.push (%\w+)", text)
         # The same ring again, less deeply nested.
-        return any(a[1] == b[1] and a[0] > b[0] for a, b in itertools.combinations(pops, 2))
+        return any(a[1] == b[1] and a[0] > b[0] for a, b in itertools.combinations(pushes, 2))
 
     first = THEMES.index((True, "peeled"))
     assert any(map(is_shared, range(first, first + 8 * len(THEMES), len(THEMES))))
