@@ -117,6 +117,10 @@ def test_short_iterations_get_no_producers():
     assert compile_product(16, 32, 32).schedule["producers"] == 0
 
 
+def test_a_plain_product_keeps_its_producers_for_want_of_a_clear_gain():
+    assert compile_product(16, 128, 32).schedule["producers"] == 1
+
+
 def test_a_kernel_that_waits_for_memory_leaves_its_programs_to_the_hardware():
     assert compile_product(16, 64, 128).schedule["persistent"] == 0
 
