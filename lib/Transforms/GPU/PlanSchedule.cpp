@@ -34,7 +34,7 @@ StringRef whyNotAsChosen(const Plan &plan) {
   if (plan.choices.dynamic == 1 && !plan.dynamic)
     return "a dynamic kernel needs producer warps, and `persistent` of 1";
   if (plan.choices.producers == 1 && plan.producerWarps == 0)
-    return "producer warps could make none of its loads ahead";
+    return "producer warps could make none of its loads ahead, or not within the shared memory";
   if (plan.blocks() * (plan.warps + plan.producerWarps) > plan.chip.residentWarps)
     return "a multiprocessor cannot hold that many warps";
   return "";
