@@ -121,6 +121,7 @@ static Expected<std::string> emitPtx(mlir::Operation *op) {
     std::string heading = (".version 8.6\n.target " + written).str();
     ptx->replace(ptx->find(heading), heading.size(),
                  (".version " + chip.ptxVersion + "\n.target " + chip.architecture).str());
+    *ptx = blockdsl::shiftForHighWords(*ptx);
   }
   return ptx;
 }

@@ -1,5 +1,6 @@
 #include "lib/Workarounds/Llvm.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -34,6 +35,23 @@ void blockdsl::keepWrappingLoopsRolled(Function &function) {
         loop->replaceOperandWith(0, loop);
         latch->getTerminator()->setMetadata(LLVMContext::MD_loop, loop);
       }
+}
+
+std::string blockdsl::shiftForHighWords(const std::string &ptx) {
+  std::string result;
+  for (StringRef line : split(StringRef(ptx).rtrim(), '\n')) {
+    StringRef operands = line;
+    if (operands.consume_front("\tmov.b64 \t{_, ") && operands.consume_back(";")) {
+      auto [high, whole] = operands.split("}, ");
+      result += ("\t{ .reg .b64 shifted; shr.u64 shifted, " + whole + ", 32; cvt.u32.u64 " + high +
+                 ", shifted; }")
+                    .str();
+    } else {
+      result += line;
+    }
+    result += '\n';
+  }
+  return result;
 }
 
 void blockdsl::scalarizeOneLaneStores(Function &function) {

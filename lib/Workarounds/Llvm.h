@@ -4,6 +4,8 @@
 #ifndef BLOCKDSL_WORKAROUNDS_LLVM_H
 #define BLOCKDSL_WORKAROUNDS_LLVM_H
 
+#include <string>
+
 namespace llvm {
 class Function;
 } // namespace llvm
@@ -21,6 +23,11 @@ void unrollAsAtO3();
 /// ptxas 13.5 unrolls a loop as if several of its steps together could not wrap around, and such a
 /// loop may then never end. This forbids it to unroll loops whose steps are that large.
 void keepWrappingLoopsRolled(llvm::Function &function);
+
+/// LLVM takes the high word of 64 bits with `mov.b64 {_, h}`. In a loop, ptxas 13.5 reorders
+/// products through that as through the low word, and makes `x * high(m * n)` of `high(m * x) * n`.
+/// It leaves a shift alone, so this rewrites such moves. Only the last of LLVM's steps forms them.
+std::string shiftForHighWords(const std::string &ptx);
 
 /// LLVM 22's x86 back end forgets a truncation when it makes a one-lane masked store scalar.
 void scalarizeOneLaneStores(llvm::Function &function);

@@ -206,3 +206,21 @@ def test_a_hash_wraps_although_an_array_is_large(device):
     large, out = torch.empty(2**31, dtype=torch.int8, device=device), poison(device, 64)
     hash_beside_an_offset[(1,)](large, out, 1103515245)
     assert_equal(out, torch.arange(64, dtype=torch.int32) * 1103515245 < 5)
+
+
+@blockdsl.jit
+def less_high_words(out, m, n, end, step):
+    for x in tl.range(tl.program_id(0), end, step, loop_unroll_factor=1):
+        tl.store(out + x, x - tl.umulhi(m, x) * n)
+
+
+def test_a_product_with_the_high_word_of_another(device):
+    """ptxas would multiply the two factors that the loop does not change first."""
+    m, n, out = 1234567891, 3, torch.full((100,), -1, dtype=torch.int32, device=device)
+    less_high_words[(2,)](out, m, n, 100, 2)
+    assert out.tolist() == [x - (m * x >> 32) * n for x in range(100)]
+
+
+def test_ptxas_gets_high_words_by_shifts():
+    ptx = less_high_words.compile(torch.zeros(1).int(), 5, 3, 100, 2, target="sm_90").asm["ptx"]
+    assert "mul.lo.s64" in ptx and "shr.u64 shifted" in ptx and "{_," not in ptx
