@@ -40,7 +40,7 @@ endfunction()
 blockdsl_objects(BlockCompiler
   FOLDERS ${PROJECT_SOURCE_DIR}/dialect Analysis Schedule Transforms Transforms/* CAPI Workarounds
   PRECOMPILE ${PROJECT_SOURCE_DIR}/lib/Upstream.h)
-set_source_files_properties(CAPI/CodeGen.cpp Workarounds/Llvm.cpp
+set_source_files_properties(CAPI/CodeGen.cpp Workarounds/Llvm.cpp Workarounds/Waits.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 blockdsl_objects(BlockSupport FOLDERS Layout Target Runtime Runtime/*)
 

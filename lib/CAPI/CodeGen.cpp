@@ -72,10 +72,12 @@ static Expected<std::string> compile(mlir::Operation *op, TargetMachine &machine
     return error;
   optimizer.run(*module, modules);
   for (Function &function : *module)
-    if (machine.getTargetTriple().isNVPTX())
+    if (machine.getTargetTriple().isNVPTX()) {
       blockdsl::keepWrappingLoopsRolled(function);
-    else
+      blockdsl::completeLastWaits(function);
+    } else {
       blockdsl::scalarizeOneLaneStores(function);
+    }
 
   SmallString<0> code;
   raw_svector_ostream stream(code);

@@ -24,6 +24,11 @@ void unrollAsAtO3();
 /// loop may then never end. This forbids it to unroll loops whose steps are that large.
 void keepWrappingLoopsRolled(llvm::Function &function);
 
+/// A loop of `wgmma` waits for all but its newest group, and for that one behind the loop. Once the
+/// loop is unrolled whole, ptxas 13.5 takes the last partial wait for a complete one, and lifts
+/// reads of the sums above the real one. So such a wait becomes complete. test_waits.py has a case.
+void completeLastWaits(llvm::Function &function);
+
 /// LLVM takes the high word of 64 bits with `mov.b64 {_, h}`. In a loop, ptxas 13.5 reorders
 /// products through that as through the low word, and makes `x * high(m * n)` of `high(m * x) * n`.
 /// It leaves a shift alone, so this rewrites such moves. Only the last of LLVM's steps forms them.
