@@ -145,7 +145,9 @@ def describe_option(option):
 def describe_passes():
     records = Records("lib/Transforms/Passes.td")
     parts = ["## Passes", ABOUT_PASSES.strip()]
-    for record in records.of_class("BlockPass"):
+    files = re.findall(r"\w+Passes\.td", (ROOT / "lib/Transforms/Passes.td").read_text())
+    passes = sorted(records.of_class("BlockPass"), key=lambda each: files.index(place_of(each)[0]))
+    for record in passes:
         options = [describe_option(records[option]) for option in record["options"]]
         parts += entry(f"--{record['argument']}", record, "\n".join(options))
     return parts

@@ -1,4 +1,4 @@
-// The whole programs behind the examples of lib/Transforms/Passes.td, which quotes a few lines of
+// The whole programs behind the examples of lib/Transforms/*Passes.td, which quote a few lines of
 // each. In `EXAMPLE: A => B`, the flags A give the IR before, and A then B give the IR after. The
 // first flag of B is the pass that the example belongs to.
 
